@@ -1,0 +1,34 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+#
+# What every selftest sources. A test builds its topology, names its cases
+# with "check", and ends; the plan, the clean-up and the exit status follow:
+#
+#	source "$(dirname "$0")/lib.sh"
+#	two_hosts
+#	sends_nothing() { expect_eq "$(counter a tx_packets)" 0 "packets sent"; }
+#	check "an idle link is silent" sends_nothing
+#
+# Any command that fails ends its case, or the test if it is outside a case.
+#
+# Environment:
+#	DRIVER		link type under test: skiff (default) or rxe
+#	SOAK		1 runs the exhaustive variants
+#	ONLY		runs only the cases whose name matches this regular expression
+#	VERBOSE		1 shows the output of cases that pass, too
+#	DEADLINE	seconds that a wait or a command may take (default 120)
+
+set -Eeu -o pipefail
+shopt -s inherit_errexit
+export LC_ALL=C
+
+: "${DRIVER:=skiff}" "${SOAK:=0}" "${ONLY:=}" "${VERBOSE:=0}" "${DEADLINE:=120}"
+
+HERE=$(realpath "$(dirname "${BASH_SOURCE[0]}")")
+
+# shellcheck source=tools/testing/selftests/skiff/lib/cases.sh
+source "$HERE/lib/cases.sh"
+# shellcheck source=tools/testing/selftests/skiff/lib/hosts.sh
+source "$HERE/lib/hosts.sh"
+
+begin_test
