@@ -1,0 +1,67 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+#
+# The verbs, as a user program sees them: the cases of verbs/, over each kind
+# of path. Arguments go to verbs-test, so "ONLY=IPv4 verbs.sh rc.megabytes"
+# runs one case over one path.
+
+# shellcheck source=tools/testing/selftests/skiff/lib.sh
+source "$(dirname "$0")/lib.sh"
+
+chosen=("$@")
+
+# run_cases HOST ADDRESS HOST ADDRESS [OPTION...]: the options give way to the
+# script's arguments. The report nests in ours as it comes.
+run_cases()
+{
+	local a=${DEV[$1]},gid=$2,netns=${NS[$1]} b=${DEV[$3]},gid=$4,netns=${NS[$3]}
+
+	shift 4
+	((${#chosen[@]} == 0)) || set -- "${chosen[@]}"
+	[[ $DRIVER != rxe ]] || ((${#chosen[@]})) || set -- -k basic "$@"
+	! soaking || set -- -r 10 "$@"
+	"$HERE/verbs/verbs-test" -a "$a" -b "$b" "$@" 2>&1 | sed -u 's/^/  /' >&"$ktap"
+}
+
+over_ipv4()
+{
+	two_hosts 4200
+	run_cases a "${IP4[a]}" b "${IP4[b]}"
+}
+
+# Small packets, each of which crosses the wire alone.
+over_ipv6()
+{
+	need_ipv6
+	two_hosts 1500
+	offloads a off
+	offloads b off
+	run_cases a "${IP6[a]}" b "${IP6[b]}" -K local -K large
+}
+
+in_loopback()
+{
+	two_hosts 1500
+	run_cases a "${IP4[a]}" a "${IP4[a]}" -K local -K large
+}
+
+# with_rxe TYPE TYPE
+with_rxe()
+{
+	need_skiff
+	# An rxe that binds its port when it is loaded serves no other namespace.
+	load_driver rxe
+	[[ -z $(ss -Hlun 'sport = :4791') ]] || skip "this kernel's rxe has no network namespaces"
+
+	two_nics 1500
+	add_link a "$1"
+	add_link b "$2"
+	wait_ready a b
+	run_cases a "${IP4[a]}" b "${IP4[b]}" -k basic -K local
+}
+
+check "IPv4, MTU 4200" over_ipv4
+check "IPv6, MTU 1500, no offloads" over_ipv6
+check "loopback" in_loopback
+check "to rxe" with_rxe "$DRIVER" rxe
+check "from rxe" with_rxe rxe "$DRIVER"
