@@ -1,0 +1,86 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The rig's command line."""
+
+import argparse
+import math
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+from . import guest, host, qemu, root
+from .qemu import Machine
+from .util import CHECKOUT, RigError, say
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be 1 or more")
+    return int(text)
+
+
+def add_machine_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--kernel", default=Machine.kernel, help="a name in scripts/kernels (%(default)s)")
+    add("--cpus", type=positive, default=Machine.cpus, metavar="N")
+    add("--memory", type=positive, default=Machine.memory, metavar="MIB")
+    add("--icount", action="store_true", help="one CPU, whose nanoseconds count instructions")
+    add("--nic", choices=qemu.NICS, help="the pair's NIC; a lone guest gets two, cabled together")
+    add("--append", default="", metavar="ARGS", help="more for the kernel's command line")
+
+
+def machine_of(args: argparse.Namespace) -> Machine:
+    if args.icount and (args.cpus > 1 or args.pair):
+        raise RigError("--icount counts the instructions of one guest with one CPU")
+    return Machine(args.kernel, args.cpus, args.memory, args.icount, args.nic, args.pair,
+                   args.append)
+
+
+def _run(args: argparse.Namespace) -> int:
+    outcome = guest.run(machine_of(args), args.command, args.timeout,
+                        lambda line: print(line, flush=True), args.shared)
+    if outcome.fault:
+        say(outcome.fault)
+    return outcome.status
+
+
+def _chroot(args: argparse.Namespace) -> int:
+    return subprocess.run(root.chroot(args.command, CHECKOUT), check=False).returncode
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description="Build this checkout and run it in QEMU guests.")
+    commands = parser.add_subparsers(required=True)
+
+    run = commands.add_parser("run", help="run a command in a guest")
+    add_machine_options(run)
+    run.add_argument("--pair", action="store_true", help="two guests, joined by their NICs")
+    run.add_argument("--timeout", type=positive, default=300, metavar="S")
+    run.add_argument("--shared", type=Path, metavar="DIR", help="use and keep DIR as RIG_SHARED")
+    run.add_argument("command", nargs="+")
+    run.set_defaults(action=_run)
+
+    shell = commands.add_parser("shell", help="a prompt in a guest")
+    add_machine_options(shell)
+    shell.add_argument("--shared", type=Path, metavar="DIR", help="use and keep DIR as RIG_SHARED")
+    shell.set_defaults(action=_run, command=[], pair=False, timeout=math.inf)
+
+    chroot = commands.add_parser("chroot", help="run the guest's programs here, without booting")
+    chroot.add_argument("command", nargs="+")
+    chroot.set_defaults(action=_chroot)
+    return parser
+
+
+def main() -> int:
+    args = _parser().parse_args()
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        host.become_root()
+        host.prepare()
+        root.prepare()
+        return args.action(args)
+    except RigError as error:
+        say(str(error))
+        return 1
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT

@@ -1,0 +1,94 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The Debian root: a chroot to build in, and an image of it to boot.
+
+The root only ever gains packages, so checkouts whose lists differ can share it.
+"""
+
+import os
+import shutil
+from pathlib import Path
+
+from . import host
+from .util import CACHE, CHECKOUT, Command, lock, make_image, read_list, run, say
+
+SUITE = "trixie"
+ROOT = CACHE / "root"
+IMAGE = CACHE / "root.img"
+INSTALLED = CACHE / "root.packages"
+
+# Runs in a mount namespace of its own, so that no mount outlives the command.
+ENTER = """
+root=$1 cache=$2 tree=$3; shift 3
+mount -t proc proc "$root/proc"
+mount --rbind /dev "$root/dev"
+mount --bind "$cache" "$root/cache"
+mount --bind "$tree" "$root/skiff"
+exec chroot "$root" env -C /skiff "$@"
+"""
+ENVIRONMENT = [
+    "PATH=/usr/lib/ccache:/usr/sbin:/usr/bin",
+    "CCACHE_DIR=/cache/ccache",
+    "DEBIAN_FRONTEND=noninteractive",
+    "HOME=/root",
+    "LC_ALL=C.UTF-8",
+]
+
+
+def chroot(command: Command, tree: Path = ROOT / "skiff") -> Command:
+    """Wrap a command to run in the root, with the cache at /cache and a tree at /skiff."""
+    proxies = [f"{name}={value}" for name, value in os.environ.items() if name.endswith("_proxy")]
+    return ["unshare", "--mount", "sh", "-ec", ENTER, "sh", ROOT, CACHE, tree,
+            "-i", *ENVIRONMENT, *proxies, *command]
+
+
+def inside(path: Path) -> Path:
+    """Return the name that a path in the cache has in the chroot."""
+    return "/cache" / path.relative_to(CACHE)
+
+
+def _bootstrap() -> None:
+    say(f"building a Debian {SUITE} guest in {CACHE}: this takes some minutes, once")
+    mirror = host.mirror()
+    new = CACHE / "root.new"
+    shutil.rmtree(new, ignore_errors=True)
+    INSTALLED.unlink(missing_ok=True)
+    run(["unshare", "--mount", "mmdebstrap", "--variant=apt", "--include=ca-certificates",
+         "--dpkgopt=force-unsafe-io", *(f"--aptopt={line}" for line in host.apt_proxies()),
+         SUITE, new, f"deb {mirror} {SUITE} main", f"deb {mirror} {SUITE}-backports main"])
+    for name in ("cache", "skiff", "shared"):
+        (new / name).mkdir()
+    (new / "etc/hosts").write_text("127.0.0.1 localhost guest a b\n::1 localhost\n")
+    policy = new / "usr/sbin/policy-rc.d"  # Packages must not start daemons on the host.
+    policy.write_text("#!/bin/sh\nexit 101\n")
+    policy.chmod(0o755)
+    new.rename(ROOT)
+
+
+def _install(packages: list[str]) -> None:
+    say(f"installing in the guest: {' '.join(packages)}")
+    shutil.copyfile("/etc/resolv.conf", ROOT / "etc/resolv.conf")
+    run(chroot(["dpkg", "--configure", "--pending"]))
+    run(chroot(["apt-get", "update"]))
+    # One apt command for each suite, the stable one first: a name has one candidate.
+    for suite in sorted({package.partition("/")[2] for package in packages}):
+        names = [p.partition("/")[0] for p in packages if p.partition("/")[2] == suite]
+        run(chroot([*host.APT_INSTALL, *(["-t", suite] if suite else []), *names]))
+    run(chroot(["apt-get", "clean"]))
+
+
+def prepare() -> None:
+    """Bring the root and its image up to this checkout's list of packages."""
+    wanted = read_list(CHECKOUT / "scripts/guest/packages")
+    if IMAGE.exists() and set(wanted) <= set(read_list(INSTALLED)):
+        return
+    with lock("root"):
+        if not ROOT.exists():
+            _bootstrap()
+        installed = read_list(INSTALLED)
+        missing = [package for package in wanted if package not in installed]
+        if missing:
+            _install(missing)
+        if missing or not IMAGE.exists():
+            say("packing the guest's disk")
+            make_image(ROOT, IMAGE, "8G", 200_000)
+            INSTALLED.write_text("\n".join(installed + missing))

@@ -1,0 +1,104 @@
+# SPDX-License-Identifier: GPL-2.0
+"""A built copy of the checkout, one for each kernel, kept in the cache."""
+
+import filecmp
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from . import root
+from .kernel import Kernel
+from .util import CACHE, CHECKOUT, RigError, digest, lock, make_image, output, read
+
+JOBS = f"-j{os.cpu_count()}"
+# What a guest has no use for.
+INTERMEDIATE = shutil.ignore_patterns("*.o", "*.cmd", "*.mod", "*.mod.c")
+
+
+def sources() -> list[str]:
+    """Return the checkout's files: all that git tracks, or would."""
+    names = output(["git", "-c", f"safe.directory={CHECKOUT}", "-C", CHECKOUT, "ls-files", "-z",
+                    "--cached", "--others", "--exclude-standard"]).split("\0")
+    return sorted({name for name in names if (CHECKOUT / name).is_file()})
+
+
+def _same(a: Path, b: Path) -> bool:
+    return b.exists() and a.stat().st_mode == b.stat().st_mode and filecmp.cmp(a, b, shallow=False)
+
+
+def _sync(tree: Path) -> None:
+    """Copy what differs, with a new time stamp for make, and drop what is gone."""
+    manifest = tree / ".rig/sources"
+    manifest.parent.mkdir(parents=True, exist_ok=True)
+    names = sources()
+    gone = set(read(manifest).splitlines()) - set(names)
+    changed = [name for name in names if not _same(CHECKOUT / name, tree / name)]
+    if gone or changed:
+        (tree / ".rig/built").unlink(missing_ok=True)
+    for name in gone:
+        (tree / name).unlink(missing_ok=True)
+    for name in changed:
+        (tree / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(CHECKOUT / name, tree / name)
+    manifest.write_text("\n".join(names))
+
+
+@contextmanager
+def copy(purpose: str) -> Iterator[Path]:
+    """Hold an up-to-date copy of the checkout, with what was built there before."""
+    name = f"{CHECKOUT.name}-{digest(str(CHECKOUT))[:8]}-{purpose}"
+    with lock(name):
+        tree = CACHE / "trees" / name
+        _sync(tree)
+        yield tree
+
+
+def _index_modules(tree: Path, kernel: Kernel) -> None:
+    """Let modprobe find our modules. depmod is slow, and its answer seldom changes."""
+    modules = tree / ".rig/install/lib/modules" / kernel.release
+    facts = [fact.decode(errors="replace") for module in sorted(modules.rglob("*.ko"))
+             for fact in re.findall(rb"\b(?:name|alias|depends|softdep)=[^\0]*", module.read_bytes())]
+    index = kernel.directory / "indexes" / digest(*facts)
+    with lock(f"index-{kernel.name}"):
+        if not (index / "done").exists():
+            shutil.rmtree(index, ignore_errors=True)
+            both = index / "lib/modules" / kernel.release
+            both.mkdir(parents=True)
+            for path in kernel.modules.iterdir():
+                if not path.is_dir():
+                    shutil.copy(path, both, follow_symlinks=False)
+            (both / "kernel").symlink_to(root.inside(kernel.modules / "kernel"))
+            if modules.exists():
+                shutil.copytree(modules, both, dirs_exist_ok=True)
+            output(root.chroot(["depmod", "-b", root.inside(index), kernel.release]))
+            (index / "done").touch()
+    modules.mkdir(parents=True, exist_ok=True)
+    for name in ("modules.dep", "modules.dep.bin", "modules.alias.bin", "modules.softdep"):
+        shutil.copy(index / "lib/modules" / kernel.release / name, modules)
+
+
+def _build(tree: Path, kernel: Kernel) -> None:
+    shutil.rmtree(tree / ".rig/install", ignore_errors=True)
+    command = root.chroot(["scripts/guest/build", kernel.kdir, JOBS], tree)
+    if subprocess.run(command, stdin=subprocess.DEVNULL, stdout=sys.stderr, check=False).returncode:
+        raise RigError(f"the build for {kernel.name} failed")
+    _index_modules(tree, kernel)
+
+
+def build(kernel: Kernel, image: Path) -> None:
+    """Build the checkout, and leave a disk of it that later edits do not touch."""
+    with copy(kernel.directory.name) as tree:
+        packed = tree.with_name(f"{tree.name}.img")
+        if not (tree / ".rig/built").exists():
+            _build(tree, kernel)
+            staged = image.with_suffix(".d")
+            shutil.copytree(tree, staged, symlinks=True, ignore=INTERMEDIATE)
+            make_image(staged, packed, "1G", 8_000)
+            shutil.rmtree(staged)
+            (tree / ".rig/built").touch()
+        os.link(packed, image)

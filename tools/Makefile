@@ -1,0 +1,16 @@
+# SPDX-License-Identifier: GPL-2.0
+#
+# Every directory here that has a Makefile is a tool. Its install target
+# installs what has been built, under $(DESTDIR)$(PREFIX), and builds nothing.
+
+PREFIX ?= /usr/local
+export PREFIX DESTDIR
+
+TOOLS := $(patsubst %/Makefile,%,$(wildcard */Makefile))
+
+.PHONY: all install clean $(TOOLS)
+
+all install clean: $(TOOLS)
+
+$(TOOLS):
+	$(MAKE) -C $@ $(MAKECMDGOALS)
