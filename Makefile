@@ -8,7 +8,7 @@ DRIVER := drivers/infiniband/sw/skiff
 SELFTESTS := tools/testing/selftests/skiff
 RELEASE = $(shell sed -n 's/.*UTS_RELEASE "\(.*\)"/\1/p' $(KDIR)/include/generated/utsrelease.h)
 
-.PHONY: modules headers tools selftests install clean
+.PHONY: modules headers tools selftests install clean demo shell lint test bench help
 
 modules: headers
 ifneq ($(wildcard $(DRIVER)/Kbuild $(DRIVER)/Makefile),)
@@ -26,9 +26,7 @@ tools:
 	$(MAKE) -C tools
 
 selftests:
-ifneq ($(wildcard $(SELFTESTS)/Makefile),)
 	$(MAKE) -C $(SELFTESTS)
-endif
 
 install:
 ifneq ($(wildcard $(DRIVER)/rdma_skiff.ko),)
@@ -36,3 +34,38 @@ ifneq ($(wildcard $(DRIVER)/rdma_skiff.ko),)
 	$(if $(DESTDIR),,depmod $(RELEASE))
 endif
 	$(MAKE) -C tools install
+
+# Kbuild's own "clean" would need the headers of some kernel.
+clean:
+	find drivers -type f \( -name '*.o' -o -name '*.ko' -o -name '*.mod' -o -name '*.mod.c' -o \
+		-name '.*.cmd' -o -name '.*.d' -o -name Module.symvers -o -name modules.order \) -delete
+	$(MAKE) -C tools clean
+	$(MAKE) -C $(SELFTESTS) clean
+
+# The rest runs in QEMU guests, never on this machine: see Documentation/testing.rst.
+
+demo:
+	@scripts/rig run --pair -- scripts/guest/demo
+
+shell:
+	@scripts/rig shell --cpus 2 --nic virtio
+
+lint:
+	@scripts/rig lint $(FILES)
+
+test:
+	@scripts/rig test --lint
+
+bench:
+	@scripts/rig bench $(SECTIONS)
+
+help:
+	@echo 'make [KDIR=DIR]  build rdma_skiff.ko for the running kernel, or the one in DIR'
+	@echo 'make tools       build the programs'
+	@echo 'make install     install what has been built (DESTDIR, PREFIX, KDIR)'
+	@echo 'make clean       remove it'
+	@echo 'make demo        run perftest between two guests'
+	@echo 'make shell       a prompt in a guest'
+	@echo 'make lint        run the linters (FILES=...)'
+	@echo 'make test        the linters, KUnit and the selftests, on both kernels'
+	@echo 'make bench       compare skiff, rxe and TCP (SECTIONS=...)'

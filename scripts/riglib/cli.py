@@ -8,7 +8,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from . import guest, host, qemu, root
+from . import guest, host, kernel, lint, qemu, root, suite, tree
+from .ktap import Tally
 from .qemu import Machine
 from .util import CHECKOUT, RigError, say
 
@@ -44,6 +45,26 @@ def _run(args: argparse.Namespace) -> int:
     return outcome.status
 
 
+def _build(args: argparse.Namespace) -> int:
+    for name in args.kernel or kernel.SUPPORTED:
+        tree.build(kernel.prepare(name))
+    return 0
+
+
+def _lint(args: argparse.Namespace) -> int:
+    tally = lint.run(args.kernel or kernel.SUPPORTED, args.file)
+    print(tally)
+    return tally.status
+
+
+def _test(args: argparse.Namespace) -> int:
+    kernels = args.kernel or kernel.SUPPORTED
+    tally = lint.run(kernels, []) if args.lint else Tally()
+    tally += suite.run(kernels, args.only, args.env, args.timeout)
+    print(tally)
+    return tally.status
+
+
 def _chroot(args: argparse.Namespace) -> int:
     return subprocess.run(root.chroot(args.command, CHECKOUT), check=False).returncode
 
@@ -65,6 +86,24 @@ def _parser() -> argparse.ArgumentParser:
     shell.add_argument("--shared", type=Path, metavar="DIR", help="use and keep DIR as RIG_SHARED")
     shell.set_defaults(action=_run, command=[], pair=False, timeout=math.inf)
 
+    kernels = argparse.ArgumentParser(add_help=False)
+    kernels.add_argument("--kernel", action="append",
+                         help=f"may be repeated ({' and '.join(kernel.SUPPORTED)})")
+
+    build = commands.add_parser("build", parents=[kernels], help="only build")
+    build.set_defaults(action=_build)
+
+    check = commands.add_parser("lint", parents=[kernels], help="run the linters")
+    check.add_argument("file", nargs="*", type=Path, help="files or directories (all)")
+    check.set_defaults(action=_lint)
+
+    test = commands.add_parser("test", parents=[kernels], help="run KUnit and the selftests")
+    test.add_argument("--lint", action="store_true", help="run the linters first")
+    test.add_argument("--env", action="append", default=[], metavar="NAME=VALUE")
+    test.add_argument("--timeout", type=positive, default=1200, metavar="S", help="for each test")
+    test.add_argument("only", nargs="*", help="only the tests whose name contains one of these")
+    test.set_defaults(action=_test)
+
     chroot = commands.add_parser("chroot", help="run the guest's programs here, without booting")
     chroot.add_argument("command", nargs="+")
     chroot.set_defaults(action=_chroot)
@@ -78,7 +117,7 @@ def main() -> int:
         host.become_root()
         host.prepare()
         root.prepare()
-        return args.action(args)
+        return int(args.action(args))
     except RigError as error:
         say(str(error))
         return 1

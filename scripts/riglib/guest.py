@@ -15,7 +15,7 @@ from pathlib import Path
 from . import kernel as kernels
 from . import qemu, slots, tree
 from .qemu import Machine
-from .util import CACHE
+from .util import CACHE, pause
 
 Printer = Callable[[str], None]
 
@@ -23,6 +23,7 @@ ADDRESSES = {"a": "192.0.2.1", "b": "192.0.2.2"}
 # scripts/guest/init writes these to the kernel's log, in order with its warnings.
 STARTED = re.compile(r"rig: started$")
 EXITED = re.compile(r"rig: exit status (\d+)$")
+EXPECTED = re.compile(r"taints kernel|tainting kernel")
 KERNEL_FAULT = re.compile(
     r"WARNING:|BUG:|kernel BUG|Oops|Kernel panic|UBSAN:|blocked for more than|detected stall"
     r"|unregister_netdevice: waiting|new suspected memory leaks"
@@ -35,6 +36,7 @@ GRACE_SECONDS = 30
 class Outcome:
     status: int
     fault: str | None  # What went wrong besides the command's own status.
+    seconds: float
 
 
 class Lines:
@@ -67,7 +69,8 @@ class Guest:
         self.fault: str | None = None
 
     def start(self, args: list[str], interactive: bool, fds: Sequence[int]) -> None:
-        terminal = "stdio,signal=off" if interactive else f"file,path={qemu.escape(self.output.path)}"
+        log = qemu.escape(self.output.path)
+        terminal = "stdio,signal=off" if interactive else f"file,path={log}"
         self.process = subprocess.Popen(
             [*args, "-serial", f"file:{self.console.path}", "-chardev", f"{terminal},id=out",
              "-device", "virtio-serial-pci,max_ports=1", "-device", "virtconsole,chardev=out",
@@ -99,7 +102,8 @@ class Guest:
             if exited := EXITED.search(line):
                 self.status = int(exited[1])
             elif self.boot_log is None:
-                self.show(f"kernel: {line}")
+                if not EXPECTED.search(line):
+                    self.show(f"kernel: {line}")
             elif STARTED.search(line) and not self.fault:
                 self.boot_log = None
             else:
@@ -125,7 +129,8 @@ class Guest:
 
 
 def _watch(guests: list[Guest], timeout: float) -> Outcome:
-    deadline = time.monotonic() + timeout
+    start = time.monotonic()
+    deadline = start + timeout
     reason = f"timed out after {timeout:g} s"
     # A guest that has finished stays up, for its peer may still need it.
     while running := [guest for guest in guests if guest.running()]:
@@ -137,10 +142,10 @@ def _watch(guests: list[Guest], timeout: float) -> Outcome:
                 guest.fault = guest.fault or reason
                 guest.dump_stacks()
             break
-        time.sleep(0.1)
+        pause(0.1)
     fault = next((guest.fault for guest in guests if guest.fault), None)
     status = next((guest.status for guest in guests if guest.status), 0)
-    return Outcome(status or int(bool(fault)), fault)
+    return Outcome(status or int(bool(fault)), fault, time.monotonic() - start)
 
 
 def _write_job(path: Path, machine: Machine, role: str, command: Sequence[str]) -> None:
@@ -177,11 +182,9 @@ def run(machine: Machine, command: Sequence[str], timeout: float, printer: Print
             _write_job(script, machine, guest.role, command)
             args = qemu.command(machine, kernel, job, shared)
             args += ["-drive", f"file={qemu.escape(script)},if=virtio,format=raw,readonly=on"]
-            if machine.pair:
-                args += qemu.nic(machine.nic or "virtio", f"socket,fd={cable[number]}", number + 1)
-            elif machine.nic:
-                for port in (1, 2):
-                    args += qemu.nic(machine.nic, "hubport,hubid=0", port)
-            guest.start(args, not command, [cable[number]])
+            ends = [number] if machine.pair else [0, 1] if machine.nic else []
+            for end in ends:
+                args += qemu.nic(machine.nic or "virtio", f"socket,fd={cable[end]}", end + 1)
+            guest.start(args, not command, [cable[end] for end in ends])
             stack.callback(guest.stop)
         return _watch(guests, timeout)

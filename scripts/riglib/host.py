@@ -8,7 +8,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from .util import CACHE, RigError, lock, output, run, say
+from .util import CACHE, RigError, lock, output, read_list, run, say
 
 QEMU = "qemu-system-x86_64"
 # Older versions emulate the CRC instructions several times more slowly.
@@ -40,7 +40,7 @@ def mirror() -> str:
             continue
         scheme, _, path = found[0].partition(":")
         if scheme == "mirror+file":  # Debian's cloud images name a list of mirrors.
-            return re.findall(r"^[^#\s]+", Path(path).read_text(), re.MULTILINE)[0]
+            return read_list(Path(path))[0].split()[0]
         return found[0]
     raise RigError("apt has no Debian mirror configured")
 

@@ -8,6 +8,7 @@ leaves:
   vmlinux            what QEMU boots: an ELF file with a PVH entry, or a bzImage
   build              what modules are built against (a link will do)
   lib/modules/REL/   the kernel's modules, uncompressed, after depmod
+  extra.symvers      optional: the symbols of modules that "build" does not know
 
 A change to it, or to a file beside it that it names, makes a new kernel.
 """
@@ -42,12 +43,22 @@ class Kernel:
         return root.inside(self.directory / "build")
 
 
-def _recipe_key(recipe: Path) -> str:
-    text = read(recipe)
-    named = [path for path in sorted(RECIPES.iterdir())
-             if re.search(rf"/{re.escape(path.name)}(?![\w.-])", text)]
-    guest = [CHECKOUT / "scripts/guest" / name for name in ("mkinitramfs", "initramfs-init")]
-    return digest(text, *map(read, named + guest))
+def _recipe(path: Path) -> str:
+    """Return a recipe's text, and that of the files beside it that it names."""
+    text = read(path)
+    named = [other for other in sorted(RECIPES.iterdir())
+             if other != path and re.search(rf"kernels/{re.escape(other.name)}(?![\w.-])", text)]
+    return text + "".join(map(_recipe, named))
+
+
+def _make_initramfs(kernel: Kernel) -> None:
+    stamp = kernel.directory / "initramfs.key"
+    key = digest(*(read(CHECKOUT / "scripts/guest" / name)
+                   for name in ("mkinitramfs", "initramfs-init")))
+    if read(stamp) != key:
+        command = ["scripts/guest/mkinitramfs", str(root.inside(kernel.directory)), kernel.release]
+        output(root.chroot(command, CHECKOUT))
+        stamp.write_text(key)
 
 
 def prepare(name: str) -> Kernel:
@@ -56,7 +67,7 @@ def prepare(name: str) -> Kernel:
     known = sorted(path.name for path in RECIPES.iterdir() if path.stat().st_mode & 0o100)
     if name not in known:
         raise RigError(f"no kernel {name!r}: there are {', '.join(known)}")
-    kernel = Kernel(name, CACHE / "kernels" / f"{name}-{_recipe_key(recipe)}")
+    kernel = Kernel(name, CACHE / "kernels" / f"{name}-{digest(_recipe(recipe))}")
     image = kernel.directory / "modules.img"
     with lock(f"kernel-{name}"):
         if not image.exists():
@@ -65,6 +76,6 @@ def prepare(name: str) -> Kernel:
             shutil.rmtree(kernel.directory / "lib", ignore_errors=True)
             target = root.inside(kernel.directory)
             run(root.chroot([recipe.relative_to(CHECKOUT), target], CHECKOUT))
-            output(root.chroot(["scripts/guest/mkinitramfs", target, kernel.release], CHECKOUT))
             make_image(kernel.modules.parent, image, "2G", 16_000)
+        _make_initramfs(kernel)
     return kernel

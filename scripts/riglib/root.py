@@ -38,7 +38,7 @@ def chroot(command: Command, tree: Path = ROOT / "skiff") -> Command:
     """Wrap a command to run in the root, with the cache at /cache and a tree at /skiff."""
     proxies = [f"{name}={value}" for name, value in os.environ.items() if name.endswith("_proxy")]
     return ["unshare", "--mount", "sh", "-ec", ENTER, "sh", ROOT, CACHE, tree,
-            "-i", *ENVIRONMENT, *proxies, *command]
+            "-i", *ENVIRONMENT, *proxies, "env", "--", *command]
 
 
 def inside(path: Path) -> Path:

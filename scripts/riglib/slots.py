@@ -8,12 +8,11 @@ that nobody has locked belongs to a run that was killed.
 
 import fcntl
 import os
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from .util import CACHE, lock, say
+from .util import CACHE, lock, pause, say
 
 SLOTS = max(2, len(os.sched_getaffinity(0)))
 QUEUE = CACHE / "queue"
@@ -45,7 +44,7 @@ def take(guests: int) -> Iterator[None]:
         fcntl.flock(file, fcntl.LOCK_EX)
     with file:
         if (before := _guests_before(mine)) + guests > SLOTS:
-            say(f"waiting for a turn, behind {before} guests")
+            say(f"waiting for a turn, behind {before} guest(s)")
         while _guests_before(mine) + guests > SLOTS:
-            time.sleep(0.3)
+            pause(0.3)
         yield

@@ -16,6 +16,7 @@ from .kernel import Kernel
 from .util import CACHE, CHECKOUT, RigError, digest, lock, make_image, output, read
 
 JOBS = f"-j{os.cpu_count()}"
+MODULE_FACT = re.compile(rb"\b(?:name|alias|depends|softdep)=[^\0]*")
 # What a guest has no use for.
 INTERMEDIATE = shutil.ignore_patterns("*.o", "*.cmd", "*.mod", "*.mod.c")
 
@@ -62,7 +63,7 @@ def _index_modules(tree: Path, kernel: Kernel) -> None:
     """Let modprobe find our modules. depmod is slow, and its answer seldom changes."""
     modules = tree / ".rig/install/lib/modules" / kernel.release
     facts = [fact.decode(errors="replace") for module in sorted(modules.rglob("*.ko"))
-             for fact in re.findall(rb"\b(?:name|alias|depends|softdep)=[^\0]*", module.read_bytes())]
+             for fact in MODULE_FACT.findall(module.read_bytes())]
     index = kernel.directory / "indexes" / digest(*facts)
     with lock(f"index-{kernel.name}"):
         if not (index / "done").exists():
@@ -82,23 +83,36 @@ def _index_modules(tree: Path, kernel: Kernel) -> None:
         shutil.copy(index / "lib/modules" / kernel.release / name, modules)
 
 
+def make(kernel: Kernel) -> list[str]:
+    """Return the command that builds for a kernel, less its targets."""
+    # BTF takes seconds to generate, and no test needs it.
+    command = ["make", "-s", JOBS, f"KDIR={kernel.kdir}", "CONFIG_DEBUG_INFO_BTF_MODULES="]
+    if "/kunit.ko:" in read(kernel.modules / "modules.dep"):
+        command.append("CONFIG_RDMA_SKIFF_KUNIT_TEST=m")
+    if (symbols := kernel.directory / "extra.symvers").exists():
+        command.append(f"KBUILD_EXTRA_SYMBOLS={root.inside(symbols)}")
+    return command
+
+
 def _build(tree: Path, kernel: Kernel) -> None:
     shutil.rmtree(tree / ".rig/install", ignore_errors=True)
-    command = root.chroot(["scripts/guest/build", kernel.kdir, JOBS], tree)
+    command = root.chroot(["scripts/guest/build", kernel.release, *make(kernel)], tree)
     if subprocess.run(command, stdin=subprocess.DEVNULL, stdout=sys.stderr, check=False).returncode:
         raise RigError(f"the build for {kernel.name} failed")
     _index_modules(tree, kernel)
 
 
-def build(kernel: Kernel, image: Path) -> None:
-    """Build the checkout, and leave a disk of it that later edits do not touch."""
+def build(kernel: Kernel, image: Path | None = None) -> None:
+    """Build the checkout, and leave at "image" a disk of it that later edits do not touch."""
     with copy(kernel.directory.name) as tree:
         packed = tree.with_name(f"{tree.name}.img")
         if not (tree / ".rig/built").exists():
             _build(tree, kernel)
-            staged = image.with_suffix(".d")
+            staged = tree.with_name(f"{tree.name}.staged")
+            shutil.rmtree(staged, ignore_errors=True)
             shutil.copytree(tree, staged, symlinks=True, ignore=INTERMEDIATE)
             make_image(staged, packed, "1G", 8_000)
             shutil.rmtree(staged)
             (tree / ".rig/built").touch()
-        os.link(packed, image)
+        if image:
+            os.link(packed, image)

@@ -7,6 +7,7 @@ import os
 import shlex
 import subprocess
 import sys
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +16,8 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 CACHE = Path(os.environ.get("SKIFF_CACHE", "/var/cache/skiff")).resolve()
 
 Command = Sequence[str | Path]
+# Only the main thread hears a signal: this tells the others to stop their guests.
+CANCELLED = threading.Event()
 
 
 class RigError(Exception):
@@ -25,10 +28,22 @@ def say(message: str) -> None:
     print(f"rig: {message}", file=sys.stderr, flush=True)
 
 
+def pause(seconds: float) -> None:
+    if CANCELLED.wait(seconds):
+        raise RigError("cancelled")
+
+
+def _failure(command: Command, details: str = "") -> RigError:
+    words = [str(word) for word in command]
+    if "--" in words:  # Leave out the way into the chroot.
+        words = words[words.index("--") + 1:]
+    return RigError(f"failed: {shlex.join(words)}\n{details}".strip())
+
+
 def run(command: Command) -> None:
     """Run a command whose output is the progress report."""
     if subprocess.run(command, stdin=subprocess.DEVNULL, stdout=sys.stderr, check=False).returncode:
-        raise RigError(f"failed: {shlex.join(map(str, command))}")
+        raise _failure(command)
 
 
 def output(command: Command) -> str:
@@ -37,7 +52,7 @@ def output(command: Command) -> str:
         command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False
     )
     if done.returncode:
-        raise RigError(f"failed: {shlex.join(map(str, command))}\n{done.stdout}{done.stderr}")
+        raise _failure(command, done.stdout + done.stderr)
     return done.stdout
 
 

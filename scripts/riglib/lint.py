@@ -1,0 +1,157 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The linters. Each passes only in silence, and all but ruff run in the chroot."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+from . import kernel as kernels
+from . import layers, root, tree
+from .ktap import Tally
+from .util import CACHE, CHECKOUT, Command, RigError, digest, lock, output, read, say
+
+CHECKPATCH = ["--no-tree", "--file", "--strict", "--terse", "--no-summary", "--show-types",
+              # The first needs a kernel tree, and no iterator macro can satisfy the second.
+              "--ignore", "CAMELCASE,MACRO_ARG_REUSE"]
+# Advice to use what only the kernel has.
+KERNEL_ONLY = (
+    "BIT_MACRO,PREFER_ALIGNED,PREFER_DEFINED_ATTRIBUTE_MACRO,PREFER_FALLTHROUGH,"
+    "PREFER_KERNEL_TYPES,SSCANF_TO_KSTRTO,STRCPY,STRNCPY,VOLATILE"
+)
+# Debian's sparse predates __typeof_unqual__, and its Linux 7.3 headers lack the script
+# that tests for that. Kbuild then says that it skips sparse: KBUILD_CHECKSRC overrules it.
+SPARSE = ["KBUILD_CHECKSRC=1", "CHECK=sparse -Wsparse-error -D__typeof_unqual__=__typeof__"]
+SPARSE_PROBE = re.compile(r".*(checker-valid\.sh|is not available or not up to date).*\n")
+RUFF = "ruff=0.14"
+
+
+class Unavailable(Exception):
+    """A linter that this machine cannot install."""
+
+
+def _complaints(command: Command) -> str:
+    done = subprocess.run(command, cwd=CHECKOUT, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+                          stderr=subprocess.STDOUT, text=True, errors="replace", check=False)
+    return done.stdout or (f"exit status {done.returncode}\n" if done.returncode else "")
+
+
+def _in_chroot(*command: str | Path) -> str:
+    return _complaints(root.chroot(command, CHECKOUT))
+
+
+def _language(name: str) -> str | None:
+    head = read(CHECKOUT / name)[:200]
+    if name.endswith((".c", ".h")):
+        return "c"
+    if name.endswith(".py") or re.match(r"#!.*python", head):
+        return "python"
+    if name.endswith(".sh") or re.search(r"\A#!.*sh\b|^# shellcheck shell=", head, re.MULTILINE):
+        return "shell"
+    return None
+
+
+def _is_kernel_code(name: str) -> bool:
+    return not name.startswith("tools/") or (CHECKOUT / name).with_name("Kbuild").exists()
+
+
+def _checkpatch(files: list[str]) -> str:
+    script = root.inside(kernels.prepare(kernels.SUPPORTED[-1]).directory / "source/scripts")
+    passed = CACHE / "checkpatch"  # It is slow, so remember the texts that passed.
+    passed.mkdir(exist_ok=True)
+
+    def check(name: str) -> str:
+        ignored = [] if _is_kernel_code(name) else ["--ignore", KERNEL_ONLY]
+        command = ["GIT_DIR=/nonexistent", "perl", f"{script}/checkpatch.pl", *CHECKPATCH,
+                   *ignored, name]
+        mark = passed / digest(*command, read(CHECKOUT / name))
+        found = "" if mark.exists() else _in_chroot(*command)
+        if not found:
+            mark.touch()
+        return found
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return "".join(pool.map(check, files))
+
+
+def _layers(files: list[str]) -> str:
+    return "".join(f"{complaint}\n" for name in files
+                   for complaint in layers.violations(name, read(CHECKOUT / name)))
+
+
+def _compile(name: str, _files: list[str]) -> str:
+    """A file that draws a warning leaves no object, so the next run sees it again."""
+    kernel = kernels.prepare(name)
+    with tree.copy(f"{kernel.directory.name}-lint") as copy:
+        command = [*tree.make(kernel), "-k", "W=1", "KCFLAGS=-Werror", *SPARSE]
+        found = _complaints(root.chroot([*command, "modules", "selftests"], copy))
+    return SPARSE_PROBE.sub("", found)
+
+
+def _shellcheck(files: list[str]) -> str:
+    return _in_chroot("shellcheck", "--external-sources", "--format=gcc", "--", *files)
+
+
+def _ruff(files: list[str]) -> str:
+    """Debian has no ruff, so it comes from conda-forge."""
+    prefix = CACHE / RUFF.replace("=", "-")
+    ruff: str | None = str(prefix / "bin/ruff")
+    with lock("ruff"):
+        if not (prefix / "bin/ruff").exists():
+            if shutil.which("micromamba"):
+                say(f"installing in {prefix}: {RUFF} from conda-forge")
+                output(["micromamba", "create", "-y", "-p", prefix, "-c", "conda-forge", RUFF])
+            else:
+                ruff = shutil.which("ruff")
+    if not ruff:
+        raise Unavailable("install ruff, or micromamba to fetch it")
+    return _complaints([ruff, "check", "--quiet", "--no-cache", "--output-format=concise", *files])
+
+
+def _mypy(files: list[str]) -> str:
+    cache = root.inside(CACHE / "mypy" / digest(str(CHECKOUT)))
+    return _in_chroot("MYPYPATH=scripts", "mypy", "--strict", "--python-version=3.11",
+                      "--scripts-are-modules", "--no-error-summary", f"--cache-dir={cache}", *files)
+
+
+def _select(paths: Sequence[Path]) -> list[str]:
+    names = tree.sources()
+    chosen: set[str] = set()
+    for path in paths:
+        found = [name for name in names if (CHECKOUT / name).is_relative_to(path.resolve())]
+        if not found:
+            raise RigError(f"{path}: no source file of this checkout")
+        chosen.update(found)
+    return sorted(chosen) if paths else names
+
+
+def run(kernel_names: Sequence[str], paths: Sequence[Path]) -> Tally:
+    """Lint some files or directories, or else everything."""
+    languages = {name: _language(name) for name in _select(paths)}
+    c, shell, python = ([name for name in languages if languages[name] == language]
+                        for language in ("c", "shell", "python"))
+    built = [name for name in c if _is_kernel_code(name) and not name.startswith("scripts/")]
+    linters: list[tuple[str, Callable[[list[str]], str], list[str]]] = [
+        ("checkpatch", _checkpatch, c),
+        ("layers", _layers, built),
+        *((f"sparse and W=1 on {name}", partial(_compile, name), built) for name in kernel_names),
+        ("shellcheck", _shellcheck, shell),
+        ("ruff", _ruff, python),
+        ("mypy", _mypy, [name for name in python if not name.startswith("tools/testing/")]),
+    ]
+    tally = Tally()
+    for title, linter, files in linters:
+        if not files:
+            continue
+        try:
+            found = linter(files)
+        except Unavailable as reason:
+            tally.skipped.append(f"{title}: {reason}")
+            continue
+        print(f"{found}{title}: {'FAILED' if found else 'ok'}", flush=True)
+        tally += Tally(failed=[title]) if found else Tally(passed=1)
+    return tally

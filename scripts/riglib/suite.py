@@ -1,0 +1,98 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Run KUnit and the selftests, each in a guest of its own."""
+
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import dataclass, replace
+
+from . import guest, kernel, ktap, slots, tree
+from .ktap import Tally
+from .qemu import Machine
+from .util import CANCELLED, CHECKOUT, RigError, read_list, say
+
+SELFTESTS = "tools/testing/selftests/skiff"
+# The kinds of machine that the selftests' list may ask for.
+MACHINES = {
+    "single": Machine(cpus=2),
+    "noipv6": Machine(cpus=2, append="ipv6.disable=1"),
+    "pair": Machine(pair=True),
+    "e1000e": Machine(pair=True, nic="e1000e"),
+}
+
+
+@dataclass(frozen=True)
+class Test:
+    name: str
+    machine: Machine
+    command: list[str]
+
+
+def _listed() -> list[Test]:
+    tests = [Test("kunit", Machine(), ["scripts/guest/kunit"])]
+    for line in read_list(CHECKOUT / SELFTESTS / "tests"):
+        kind, *words = line.split()
+        if kind not in MACHINES:
+            raise RigError(f"{SELFTESTS}/tests: no machine of the kind {kind!r}")
+        script = " ".join(words)
+        tests.append(Test(f"{kind} {script}", MACHINES[kind], [f"{SELFTESTS}/run.sh", script]))
+    return tests
+
+
+def judge(lines: list[str], outcome: guest.Outcome, pair: bool) -> Tally:
+    if pair:  # Both ends report each case: it passes once, and fails if either says so.
+        a, b = (ktap.count(line[3:] for line in lines if line.startswith(f"{role}: "))
+                for role in guest.ADDRESSES)
+        tally = a + Tally(failed=[name for name in b.failed if name not in a.failed])
+    else:
+        tally = ktap.count(lines)
+    if outcome.fault:
+        tally.failed.append(outcome.fault)
+    elif outcome.status and not tally.failed:
+        tally.failed.append(f"exit status {outcome.status}")
+    elif not tally:
+        tally.failed.append("no results")
+    return tally
+
+
+def _run_one(test: Test, timeout: int) -> tuple[Tally, str]:
+    lines: list[str] = []
+    outcome = guest.run(test.machine, test.command, timeout, lines.append)
+    title = f"Linux {test.machine.kernel}, {test.name}"
+    tally = judge(lines, outcome, test.machine.pair).within(title)
+    verdict = "FAILED" if tally.failed else "ok"
+    return tally, "\n".join([f"{title}: {verdict} in {outcome.seconds:.0f} s", *lines])
+
+
+def run(kernels: Sequence[str], only: Sequence[str], env: Sequence[str], timeout: int) -> Tally:
+    tests = [
+        Test(test.name, replace(test.machine, kernel=name),
+             ["env", f"TEST_TIMEOUT={timeout}", *env, *test.command])
+        for test in _listed() if not only or any(word in test.name for word in only)
+        for name in kernels
+    ]
+    if not tests:
+        raise RigError("no test has such a name")
+    # A pair waits for the machine to empty, so it wastes least at the end.
+    tests.sort(key=lambda test: test.machine.pair)
+    for name in kernels:
+        say(f"building for Linux {name}")
+        tree.build(kernel.prepare(name))
+
+    say(f"running {len(tests)} tests, {slots.SLOTS} guests at a time")
+    start = time.monotonic()
+    total = Tally()
+    pool = ThreadPoolExecutor(slots.SLOTS)
+    try:
+        futures = [pool.submit(_run_one, test, timeout + 120) for test in tests]
+        for number, future in enumerate(as_completed(futures), 1):
+            tally, report = future.result()
+            total += tally
+            print(f"\n== [{number}/{len(tests)}] {report}", flush=True)
+    except BaseException:
+        CANCELLED.set()
+        raise
+    finally:
+        pool.shutdown(cancel_futures=True)
+    print(f"\nThe guests took {time.monotonic() - start:.0f} s.")
+    return total
