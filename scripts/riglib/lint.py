@@ -23,9 +23,9 @@ KERNEL_ONLY = (
     "BIT_MACRO,PREFER_ALIGNED,PREFER_DEFINED_ATTRIBUTE_MACRO,PREFER_FALLTHROUGH,"
     "PREFER_KERNEL_TYPES,SSCANF_TO_KSTRTO,STRCPY,STRNCPY,VOLATILE"
 )
-# Debian's sparse predates __typeof_unqual__, and its Linux 7.3 headers lack the script
-# that tests for that. Kbuild then says that it skips sparse: KBUILD_CHECKSRC overrules it.
-SPARSE = ["KBUILD_CHECKSRC=1", "CHECK=sparse -Wsparse-error -D__typeof_unqual__=__typeof__"]
+# Debian's Linux 7.3 headers lack the script that tries sparse out, so C=1 would skip it.
+# KBUILD_CHECKSRC runs it all the same, though Kbuild still says that it will not.
+SPARSE = ["KBUILD_CHECKSRC=1", "CHECK=sparse -Wsparse-error -include /skiff/scripts/sparse.h"]
 SPARSE_PROBE = re.compile(r".*(checker-valid\.sh|is not available or not up to date).*\n")
 RUFF = "ruff=0.14"
 
