@@ -10,21 +10,54 @@ source "$(dirname "$0")/lib.sh"
 
 chosen=("$@")
 
-# run_cases HOST ADDRESS HOST ADDRESS [OPTION...]: the options give way to the
-# script's arguments. The report nests in ours as it comes.
+# run_cases HOST ADDRESS HOST ADDRESS [OPTION...]: the report nests in ours as it comes.
 run_cases()
 {
 	local a=${DEV[$1]},gid=$2,netns=${NS[$1]} b=${DEV[$3]},gid=$4,netns=${NS[$3]}
+	local status=0
 
 	shift 4
-	((${#chosen[@]} == 0)) || set -- "${chosen[@]}"
-	[[ $DRIVER != rxe ]] || ((${#chosen[@]})) || set -- -k basic "$@"
-	! soaking || set -- -r 10 "$@"
-	"$HERE/verbs/verbs-test" -a "$a" -b "$b" "$@" 2>&1 | sed -u 's/^/  /' >&"$ktap"
+	[[ $DRIVER != rxe ]] || set -- "$@" -k basic
+	! soaking || set -- "$@" -r 10
+	set -- "$@" "${chosen[@]}"
+	"$HERE/verbs/verbs-test" -a "$a" -b "$b" "$@" 2>&1 | sed -u 's/^/  /' >&"$ktap" || status=$?
+	((status != EXIT_SKIP)) || skip "none of the chosen cases runs over this path"
+	return "$status"
+}
+
+# The cases that want huge pages or swap skip where there are none.
+reserve_huge_pages()
+{
+	local pool=/sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages before
+
+	[[ -e $pool ]] || return 0
+	before=$(<"$pool")
+	echo $((before + 4)) >"$pool"
+	defer write_to "$pool" "$before"
+}
+
+add_swap()
+{
+	local id
+
+	modinfo -n zram &>/dev/null || return 0
+	load_module zram num_devices=0
+	id=$(</sys/class/zram-control/hot_add)
+	defer wait_for write_to /sys/class/zram-control/hot_remove "$id"
+	echo 64M >"/sys/block/zram$id/disksize"
+	mkswap -q "/dev/zram$id"
+	swapon "/dev/zram$id"
+	defer swapoff "/dev/zram$id"
+}
+
+write_to()
+{
+	echo "$2" >"$1"
 }
 
 over_ipv4()
 {
+	reserve_huge_pages
 	two_hosts 4200
 	run_cases a "${IP4[a]}" b "${IP4[b]}"
 }
@@ -45,6 +78,12 @@ in_loopback()
 	run_cases a "${IP4[a]}" a "${IP4[a]}" -K local -K large
 }
 
+while_reconfigured()
+{
+	two_hosts 1500
+	run_cases a "${IP4[a]}" b "${IP4[b]}" -k disruptive
+}
+
 # with_rxe TYPE TYPE
 with_rxe()
 {
@@ -60,8 +99,10 @@ with_rxe()
 	run_cases a "${IP4[a]}" b "${IP4[b]}" -k basic -K local
 }
 
+add_swap
 check "IPv4, MTU 4200" over_ipv4
 check "IPv6, MTU 1500, no offloads" over_ipv6
 check "loopback" in_loopback
+check "a NIC that changes" while_reconfigured
 check "to rxe" with_rxe "$DRIVER" rxe
 check "from rxe" with_rxe rxe "$DRIVER"

@@ -3,7 +3,8 @@
 # Other test programs can link harness/libharness.a, which has main().
 
 CFLAGS ?= -O2 -g
-override CFLAGS += -Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare
+override CFLAGS += -Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare \
+		   -Wno-unused-parameter
 override CPPFLAGS += -D_GNU_SOURCE -MMD
 LDLIBS := -libverbs -lrdmacm -pthread
 

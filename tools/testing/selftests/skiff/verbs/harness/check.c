@@ -11,6 +11,8 @@
 #define NAP_US		200
 #define LINGER_US	30000
 
+unsigned long patience_s = PATIENCE_S;
+
 static __thread char attempt[200];
 static __thread uint64_t rnd_state;
 
@@ -81,7 +83,7 @@ bool keep_waiting(struct patience *patience)
 		return true;
 	}
 	if (!patience->deadline)
-		patience->deadline = now() + PATIENCE_S;
+		patience->deadline = now() + patience_s;
 	else if (now() > patience->deadline)
 		return false;
 	usleep(NAP_US);
@@ -91,6 +93,37 @@ bool keep_waiting(struct patience *patience)
 void linger(void)
 {
 	usleep(LINGER_US);
+}
+
+struct launch {
+	void (*run)(void *arg);
+	void *arg;
+	uint64_t seed;
+};
+
+static void *thread_main(void *arg)
+{
+	struct launch *launch = arg;
+
+	rnd_state = launch->seed;
+	launch->run(launch->arg);
+	free(launch);
+	return NULL;
+}
+
+pthread_t thread_start(void (*run)(void *), void *arg)
+{
+	struct launch *launch = must(malloc(sizeof(*launch)));
+	pthread_t thread;
+
+	*launch = (struct launch){ run, arg, rnd() };
+	check_eq(pthread_create(&thread, NULL, thread_main, launch), 0);
+	return thread;
+}
+
+void thread_join(pthread_t thread)
+{
+	check_eq(pthread_join(thread, NULL), 0);
 }
 
 void rnd_seed(uint64_t seed, const char *name)

@@ -4,14 +4,14 @@
 #define HARNESS_CHECK_H
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdnoreturn.h>
 
-#define __printf(fmt, args)	[[gnu::format(printf, fmt, args)]]
-
 #define ARRAY_SIZE(array)	(sizeof(array) / sizeof(*(array)))
+#define BIT(n)			(1U << (n))
 #define KiB			1024UL
 #define MiB			(1024 * KiB)
 #define GiB			(1024ULL * MiB)
@@ -21,11 +21,15 @@
 	for (typeof(&(array)[0]) pos = (array); pos < (array) + ARRAY_SIZE(array); pos++)
 
 /* Prints a KTAP diagnostic. */
-__printf(1, 2) void note(const char *fmt, ...);
+[[gnu::format(printf, 1, 2)]]
+void note(const char *fmt, ...);
 /* Says what the case is about to try, for the report of a later failure. */
-__printf(1, 2) void trying(const char *fmt, ...);
-__printf(1, 2) noreturn void skip(const char *fmt, ...);
-__printf(3, 4) noreturn void fail_at(const char *file, int line, const char *fmt, ...);
+[[gnu::format(printf, 1, 2)]]
+void trying(const char *fmt, ...);
+[[gnu::format(printf, 1, 2)]]
+noreturn void skip(const char *fmt, ...);
+[[gnu::format(printf, 3, 4)]]
+noreturn void fail_at(const char *file, int line, const char *fmt, ...);
 void check_eq_at(const char *file, int line, const char *text, uint64_t got, uint64_t want);
 
 #define fail(...)		fail_at(__FILE__, __LINE__, __VA_ARGS__)
@@ -46,15 +50,16 @@ void check_eq_at(const char *file, int line, const char *text, uint64_t got, uin
 /* Seconds, from a clock that only goes forward. */
 double now(void);
 
-/* Generous, since an emulator on a busy host can stand still for seconds. */
+/* How long a wait may take. An emulator on a busy host can stand still for seconds. */
 #define PATIENCE_S 60
+extern unsigned long patience_s;
 
 struct patience {
 	double deadline;
 	unsigned int rounds;
 };
 
-/* Gives the CPU away for a moment. Returns false once PATIENCE_S have passed. */
+/* Gives the CPU away for a moment. Returns false once patience_s have passed. */
 bool keep_waiting(struct patience *patience);
 
 #define wait_until(cond)							\
@@ -71,6 +76,10 @@ bool keep_waiting(struct patience *patience);
  * hide a fault, but cannot fail a case.
  */
 void linger(void);
+
+/* A thread with a random sequence of its own. Only one thread may make buffers. */
+pthread_t thread_start(void (*run)(void *), void *arg);
+void thread_join(pthread_t thread);
 
 /* The sequence depends only on the seed and on the name of the case. */
 void rnd_seed(uint64_t seed, const char *name);

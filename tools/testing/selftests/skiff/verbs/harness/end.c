@@ -195,7 +195,7 @@ static bool readable_within(int fd, int ms)
 
 void wait_readable(int fd)
 {
-	if (!readable_within(fd, PATIENCE_S * 1000))
+	if (!readable_within(fd, patience_s * 1000))
 		fail("no event came");
 }
 
@@ -208,7 +208,7 @@ void expect_event(struct end *end, enum ibv_event_type type, const void *object)
 {
 	struct ibv_async_event event;
 
-	if (!readable_within(end->ctx->async_fd, PATIENCE_S * 1000))
+	if (!readable_within(end->ctx->async_fd, patience_s * 1000))
 		fail("the event '%s' never came", ibv_event_type_str(type));
 	check_ok(ibv_get_async_event(end->ctx, &event));
 	ibv_ack_async_event(&event);

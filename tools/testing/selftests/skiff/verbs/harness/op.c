@@ -356,15 +356,42 @@ void op_run_failing(struct qp *qp, const struct op *op, enum ibv_wc_status statu
 	check_eq(expect_wc(qp->ibv->send_cq, op->id, status).qp_num, qp->ibv->qp_num);
 }
 
-void qp_sync(struct qp *qp)
+void op_run_denied(struct qp *qp, const struct op *op)
 {
-	struct op op = {
+	struct qp *peer = qp->peer;
+	bool reported = false;
+
+	op_run_failing(qp, op, IBV_WC_REM_ACCESS_ERR);
+	/* The responder reports through a receive if it had taken one, else by an event. */
+	if (opcode_needs_recv(op->opcode)) {
+		unsigned int statuses = BIT(IBV_WC_LOC_ACCESS_ERR) | BIT(IBV_WC_WR_FLUSH_ERR);
+		struct ibv_wc wc = expect_wc_among(peer->ibv->recv_cq, op->id, statuses);
+
+		reported = wc.status == IBV_WC_LOC_ACCESS_ERR;
+	}
+	if (!reported)
+		expect_event(peer->end, IBV_EVENT_QP_ACCESS_ERR, peer->ibv);
+	wait_until(qp_state(qp) == IBV_QPS_ERR);
+	wait_until(qp_state(peer) == IBV_QPS_ERR);
+	spans_check(&op->local);
+	spans_check(&op->remote);
+}
+
+struct op op_empty(void)
+{
+	return (struct op){
 		.opcode = IBV_WR_SEND,
 		.flags = IBV_SEND_SIGNALED,
 		.id = rnd(),
-		.qkey = qp->peer->attr.qkey,
+		.qkey = QKEY,
 	};
+}
 
+void qp_sync(struct qp *qp)
+{
+	struct op op = op_empty();
+
+	op.qkey = qp->peer->attr.qkey;
 	op_post(qp, &op);
 	op_finish(qp, &op);
 }

@@ -78,7 +78,11 @@ void op_finish(struct qp *qp, const struct op *op);
 void op_run(struct qp *qp, const struct op *op);
 /* Posts, and expects the request to complete with the error @status. */
 void op_run_failing(struct qp *qp, const struct op *op, enum ibv_wc_status status);
+/* Expects the responder to refuse access and to say so, and both QPs to fail. */
+void op_run_denied(struct qp *qp, const struct op *op);
 
+/* A signalled SEND of no bytes. */
+struct op op_empty(void);
 /* An empty SEND, there and completed. Whatever was posted before it has then arrived. */
 void qp_sync(struct qp *qp);
 /* Shows that the QP works, with each operation that its type has. */

@@ -223,14 +223,20 @@ struct ibv_wc next_wc(struct ibv_cq *cq)
 	return wc;
 }
 
-struct ibv_wc expect_wc(struct ibv_cq *cq, uint64_t wr_id, enum ibv_wc_status status)
+struct ibv_wc expect_wc_among(struct ibv_cq *cq, uint64_t wr_id, unsigned int statuses)
 {
 	struct ibv_wc wc = next_wc(cq);
 
-	if (wc.wr_id != wr_id || wc.status != status)
+	if (wc.wr_id != wr_id || !(BIT(wc.status) & statuses))
 		fail("request %#" PRIx64 " completed with '%s', expected %#" PRIx64 " with '%s'",
-		     wc.wr_id, ibv_wc_status_str(wc.status), wr_id, ibv_wc_status_str(status));
+		     wc.wr_id, ibv_wc_status_str(wc.status), wr_id,
+		     ibv_wc_status_str(ffs(statuses) - 1));
 	return wc;
+}
+
+struct ibv_wc expect_wc(struct ibv_cq *cq, uint64_t wr_id, enum ibv_wc_status status)
+{
+	return expect_wc_among(cq, wr_id, BIT(status));
 }
 
 void expect_no_wc(struct ibv_cq *cq)

@@ -74,6 +74,8 @@ const char *qp_type_name(enum ibv_qp_type type);
 struct ibv_wc next_wc(struct ibv_cq *cq);
 /* Waits for the next completion, which must be this one. */
 struct ibv_wc expect_wc(struct ibv_cq *cq, uint64_t wr_id, enum ibv_wc_status status);
+/* Where the specification or the adapters allow several: @statuses has the BIT() of each. */
+struct ibv_wc expect_wc_among(struct ibv_cq *cq, uint64_t wr_id, unsigned int statuses);
 void expect_no_wc(struct ibv_cq *cq);
 
 #endif

@@ -21,12 +21,14 @@ static const char usage[] =
 	"usage: %s -a END [-b END] [OPTION...] [CASE...]\n"
 	"  END is DEVICE[,gid=INDEX|ADDRESS][,netns=NAME]. Without -b, both ends are -a.\n"
 	"  CASE is a name, a topic or a shell pattern; the default is every case.\n"
-	"  -k KIND     only cases of this kind: basic, local or large\n"
+	"  -k KIND     only cases of this kind: basic, local, large or disruptive\n"
+	"              (disruptive cases reconfigure the NIC, and run only with -k)\n"
 	"  -K KIND     no cases of this kind\n"
 	"  -x CASE     leave these cases out\n"
 	"  -s SEED     seed of the random data and operations (1)\n"
 	"  -r ROUNDS   run the cases this many times, with a new seed each time (1)\n"
 	"  -t SECONDS  time limit of one case (300)\n"
+	"  -w SECONDS  time limit of one wait for a completion or an event (60)\n"
 	"  -v          print how long each case took\n"
 	"  -l          list the chosen cases, and run nothing\n";
 
@@ -70,6 +72,8 @@ static bool is_chosen(const struct test_case *test)
 {
 	if ((test->flags & opt.with) != opt.with || (test->flags & opt.without))
 		return false;
+	if (test->flags & DISRUPTIVE & ~opt.with)
+		return false;
 	if (name_matches_any(test->name, opt.excludes, opt.n_excludes))
 		return false;
 	return !opt.n_patterns || name_matches_any(test->name, opt.patterns, opt.n_patterns);
@@ -96,7 +100,9 @@ static unsigned int parse_kind(const char *text)
 		return LOCAL;
 	if (!strcmp(text, "large"))
 		return LARGE;
-	errx(EXIT_USAGE, "'%s' is not basic, local or large", text);
+	if (!strcmp(text, "disruptive"))
+		return DISRUPTIVE;
+	errx(EXIT_USAGE, "'%s' is not basic, local, large or disruptive", text);
 }
 
 static unsigned long parse_number(const char *text, unsigned long min, unsigned long max)
@@ -113,7 +119,7 @@ static void parse_options(int argc, char **argv)
 {
 	int c;
 
-	while ((c = getopt(argc, argv, "a:b:k:K:x:s:r:t:vlh")) != -1) {
+	while ((c = getopt(argc, argv, "a:b:k:K:x:s:r:t:w:vlh")) != -1) {
 		switch (c) {
 		case 'a':
 			opt.end_a = optarg;
@@ -140,6 +146,9 @@ static void parse_options(int argc, char **argv)
 			break;
 		case 't':
 			opt.limit_s = parse_number(optarg, 1, 7 * 24 * 3600);
+			break;
+		case 'w':
+			patience_s = parse_number(optarg, 1, 24 * 3600);
 			break;
 		case 'v':
 			opt.verbose = true;
@@ -247,8 +256,10 @@ int main(int argc, char **argv)
 	}
 	if (opt.list)
 		return EXIT_SUCCESS;
-	if (!chosen)
-		errx(EXIT_USAGE, "these options leave no case to run");
+	if (!chosen) {
+		puts("KTAP version 1\n1..0 # SKIP these options leave no case to run");
+		return EXIT_SKIP;
+	}
 
 	skip_reason = mmap(NULL, SKIP_REASON_MAX, PROT_READ | PROT_WRITE,
 			   MAP_SHARED | MAP_ANONYMOUS, -1, 0);

@@ -12,6 +12,8 @@ enum case_flags {
 	LOCAL = 1 << 1,
 	/* Needs much time or memory. */
 	LARGE = 1 << 2,
+	/* Reconfigures the NIC, and so runs only when asked for by kind. */
+	DISRUPTIVE = 1 << 3,
 };
 
 struct test_case {

@@ -1,0 +1,520 @@
+// SPDX-License-Identifier: GPL-2.0
+/* On-demand paging: a region follows its process's mappings, whatever happens to them. */
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <sys/sysinfo.h>
+#include <sys/wait.h>
+
+#include "harness/harness.h"
+
+#define RW		(PROT_READ | PROT_WRITE)
+#define ANONYMOUS	(MAP_PRIVATE | MAP_ANONYMOUS)
+#define ON_DEMAND	(ACCESS_ALL | IBV_ACCESS_ON_DEMAND)
+#define LEN		(16 * PAGE)
+#define CHURN_ROUNDS	40
+
+enum kind { EXPLICIT, IMPLICIT };
+
+static const enum kind kinds[] = { EXPLICIT, IMPLICIT };
+
+static void register_on_demand(struct buf *buf, struct end *end, enum kind kind)
+{
+	check(end->dev.odp_caps.general_caps & IBV_ODP_SUPPORT);
+	check(end->dev.odp_caps.general_caps & IBV_ODP_SUPPORT_IMPLICIT);
+	if (kind == EXPLICIT)
+		buf_register(buf, end->pd, ON_DEMAND);
+	else
+		buf_use_mr(buf, must(ibv_reg_mr(end->pd, NULL, SIZE_MAX, ON_DEMAND)));
+}
+
+static struct buf *odp_buf(struct end *end, enum kind kind)
+{
+	struct buf *buf = buf_alloc(LEN, 0);
+
+	register_on_demand(buf, end, kind);
+	return buf;
+}
+
+/* Backed by a file, so that its contents survive its page tables. */
+static struct buf *shared_odp_buf(struct end *end, enum kind kind, int *fd)
+{
+	struct buf *buf;
+	void *mem;
+
+	*fd = memfd_create("odp", 0);
+	check_ok(ftruncate(*fd, LEN));
+	mem = mmap(NULL, LEN, RW, MAP_SHARED, *fd, 0);
+	check(mem != MAP_FAILED);
+	buf = buf_wrap(mem, LEN, 0);
+	register_on_demand(buf, end, kind);
+	return buf;
+}
+
+static size_t resident_pages(void *mem, size_t len)
+{
+	unsigned char *pages = must(malloc(len / PAGE));
+	size_t n = 0;
+
+	check_ok(mincore(mem, len, pages));
+	for (size_t i = 0; i < len / PAGE; i++)
+		n += pages[i] & 1;
+	free(pages);
+	return n;
+}
+
+static void discard(struct buf *buf, size_t off, size_t len)
+{
+	check_ok(madvise(buf->mem + off, len, MADV_DONTNEED));
+	memset(buf->model + off, 0, len);
+}
+
+/* New contents, with about half of the pages absent. */
+static void riddle(struct buf *buf)
+{
+	buf_randomize(buf, 0, buf->len);
+	for (size_t off = 0; off < buf->len; off += PAGE)
+		if (!off || rnd() % 2)
+			discard(buf, off, PAGE);
+}
+
+static void replace(void *mem, size_t len, int prot)
+{
+	check(mmap(mem, len, prot, ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED);
+}
+
+static uint32_t support_bit(enum ibv_wr_opcode opcode)
+{
+	if (opcode_is_send(opcode))
+		return IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV;
+	if (opcode_is_atomic(opcode))
+		return IBV_ODP_SUPPORT_ATOMIC;
+	return opcode_fetches(opcode) ? IBV_ODP_SUPPORT_READ : IBV_ODP_SUPPORT_WRITE;
+}
+
+static void fault_in_every_operation(enum ibv_qp_type type, uint32_t caps)
+{
+	size_t len = type == IBV_QPT_UD ? mtu_bytes(ends_mtu()) : LEN - 2 * PAGE;
+	struct qp *qp = pair_open_type(type);
+
+	array_for_each(kind, kinds) {
+		struct buf *local = odp_buf(end_a, *kind), *remote = odp_buf(end_b, *kind);
+
+		array_for_each(opcode, rc_opcodes) {
+			struct op op;
+
+			if (!opcode_allowed(*opcode, type))
+				continue;
+			trying("%s with regions of kind %d", opcode_name(*opcode), *kind);
+			check_eq(caps & support_bit(*opcode), support_bit(*opcode));
+			riddle(local);
+			riddle(remote);
+			buf_randomize(local, PAGE, PAGE);
+			op = op_make(*opcode, local, PAGE - 3, remote, PAGE - 8, len);
+			op_run(qp, &op);
+		}
+	}
+}
+
+TEST_CASE(odp, rc, 0)
+{
+	fault_in_every_operation(IBV_QPT_RC, end_a->dev.odp_caps.per_transport_caps.rc_odp_caps);
+}
+
+TEST_CASE(odp, uc, 0)
+{
+	fault_in_every_operation(IBV_QPT_UC, end_a->dev.odp_caps.per_transport_caps.uc_odp_caps);
+}
+
+TEST_CASE(odp, ud, 0)
+{
+	fault_in_every_operation(IBV_QPT_UD, end_a->dev.odp_caps.per_transport_caps.ud_odp_caps);
+}
+
+TEST_CASE(odp, shared_receive_queue, 0)
+{
+	struct ibv_srq_init_attr init = { .attr = { .max_wr = 4, .max_sge = 1 } };
+	struct qp_opts opts = { .srq = must(ibv_create_srq(end_b->pd, &init)) };
+	struct buf *local = buf_new(end_a, LEN), *remote = odp_buf(end_b, EXPLICIT);
+	struct op op = op_make(IBV_WR_SEND, local, 0, remote, 0, LEN);
+	struct qp *qp = qp_new(end_a, NULL);
+
+	check(end_b->dev.odp_caps.per_transport_caps.rc_odp_caps & IBV_ODP_SUPPORT_SRQ_RECV);
+	qp_connect(qp, qp_new(end_b, &opts));
+	riddle(remote);
+	op_run(qp, &op);
+}
+
+TEST_CASE(odp, atomic_write_and_flush, 0)
+{
+	struct qp_opts opts = { .send_ops = IBV_QP_EX_WITH_ATOMIC_WRITE | IBV_QP_EX_WITH_FLUSH };
+	struct buf *remote = buf_alloc(LEN, 0);
+	struct qp *qp = pair_new(&opts);
+	uint64_t value = rnd();
+
+	qp->peer->attr.qp_access_flags |= IBV_ACCESS_FLUSH_GLOBAL;
+	qp_connect(qp, qp->peer);
+	buf_register(remote, end_b->pd, ON_DEMAND | IBV_ACCESS_FLUSH_GLOBAL);
+	discard(remote, 0, LEN);
+
+	ibv_wr_start(qp->ex);
+	qp->ex->wr_id = 1;
+	qp->ex->wr_flags = IBV_SEND_SIGNALED;
+	ibv_wr_atomic_write(qp->ex, remote->rkey, remote->iova + PAGE, &value);
+	qp->ex->wr_id = 2;
+	ibv_wr_flush(qp->ex, remote->rkey, remote->iova, LEN, IBV_FLUSH_GLOBAL, IBV_FLUSH_RANGE);
+	check_eq(ibv_wr_complete(qp->ex), 0);
+	expect_wc(qp->ibv->send_cq, 1, IBV_WC_SUCCESS);
+	expect_wc(qp->ibv->send_cq, 2, IBV_WC_SUCCESS);
+	memcpy(remote->model + PAGE, &value, sizeof(value));
+}
+
+/* Faults at both ends, in the midst of a full queue, reorder and repeat nothing. */
+TEST_CASE(odp, deep_queue, 0)
+{
+	struct qp *qp = pair_open(NULL);
+	struct op ops[28];
+
+	array_for_each(op, ops) {
+		struct buf *local = odp_buf(end_a, EXPLICIT), *remote = odp_buf(end_b, EXPLICIT);
+
+		riddle(local);
+		riddle(remote);
+		*op = op_make(rc_opcodes[rnd() % ARRAY_SIZE(rc_opcodes)], local, 1, remote, 8,
+			      rnd_range(1, LEN - 8));
+	}
+	array_for_each(op, ops)
+		op_post(qp, op);
+	array_for_each(op, ops)
+		op_finish(qp, op);
+}
+
+TEST_CASE(odp, touches_only_what_is_used, LOCAL)
+{
+	const size_t len = 1 * GiB, far = len - 64 * MiB;
+	uint8_t *mem = mmap(NULL, len, RW, ANONYMOUS | MAP_NORESERVE, -1, 0);
+	struct buf *local = buf_new(end_a, LEN), *remote;
+	struct ibv_mr *mr;
+	struct op op;
+
+	check(mem != MAP_FAILED);
+	mr = must(ibv_reg_mr(end_b->pd, mem, len, ON_DEMAND));
+	check_eq(resident_pages(mem, len), 0);
+
+	remote = buf_wrap(mem + far, LEN, 0);
+	buf_use_mr(remote, mr);
+	discard(remote, 0, LEN);
+	op = op_make(IBV_WR_RDMA_WRITE, local, 0, remote, 0, LEN);
+	op_run(pair_open(NULL), &op);
+	check(resident_pages(mem, len) * PAGE <= 4 * MiB);
+}
+
+TEST_CASE(odp, iova, 0)
+{
+	struct buf *local = buf_new(end_a, LEN), *remote = buf_alloc(LEN, 24);
+	struct qp *qp = pair_open(NULL);
+
+	buf_register_iova(remote, end_b->pd, ON_DEMAND, 24);
+	array_for_each(opcode, rc_opcodes) {
+		struct op op = op_make(*opcode, local, 0, remote, 0, LEN);
+
+		buf_randomize(local, 0, LEN);
+		op_run(qp, &op);
+	}
+}
+
+TEST_CASE(odp, follows_a_new_mapping, 0)
+{
+	struct qp *qp = pair_open(NULL);
+
+	array_for_each(kind, kinds) {
+		struct buf *local = odp_buf(end_a, *kind), *remote = odp_buf(end_b, *kind);
+
+		array_for_each(opcode, rc_opcodes) {
+			struct op op;
+
+			trying("%s with regions of kind %d", opcode_name(*opcode), *kind);
+			replace(local->mem, LEN, RW);
+			replace(remote->mem, LEN, RW);
+			buf_randomize(local, 0, LEN);
+			buf_randomize(remote, 0, LEN);
+			op = op_make(*opcode, local, 0, remote, 0, LEN);
+			op_run(qp, &op);
+		}
+	}
+}
+
+/* A page that was only read is the zero page, which all of the machine shares. */
+TEST_CASE(odp, write_after_read, 0)
+{
+	struct buf *local = buf_new(end_a, 2 * LEN), *remote = odp_buf(end_b, EXPLICIT);
+	struct op read = op_make(IBV_WR_RDMA_READ, local, 0, remote, 0, LEN);
+	struct op write = op_make(IBV_WR_RDMA_WRITE, local, LEN, remote, 0, LEN / 2);
+	struct qp *qp = pair_open(NULL);
+
+	discard(remote, 0, LEN);
+	op_run(qp, &read);
+	op_run(qp, &write);
+}
+
+/* Runs the operation while all is well, and again after the first page of one side is lost. */
+static void lose_a_page(enum kind kind, enum ibv_wr_opcode opcode, bool at_remote, int prot)
+{
+	struct buf *local = odp_buf(end_a, kind), *remote = odp_buf(end_b, kind);
+	struct op op = op_make(opcode, local, 0, remote, 0, 100);
+	struct buf *victim = at_remote ? remote : local;
+	enum ibv_wc_status status = IBV_WC_LOC_PROT_ERR;
+	struct qp *qp = pair_open(NULL);
+
+	trying("%s, kind %d, protection %d at the %s", opcode_name(opcode), kind, prot,
+	       at_remote ? "responder" : "requester");
+	op_run(qp, &op);
+	buf_randomize(local, 0, LEN);
+	if (prot == PROT_NONE)
+		check_ok(munmap(victim->mem, PAGE));
+	else
+		check_ok(mprotect(victim->mem, PAGE, prot));
+
+	if (at_remote)
+		status = opcode_is_send(opcode) ? IBV_WC_REM_OP_ERR : IBV_WC_REM_ACCESS_ERR;
+	op_run_failing(qp, &op, status);
+	if (prot == PROT_NONE) {
+		replace(victim->mem, PAGE, RW);
+		memset(victim->model, 0, PAGE);
+	}
+}
+
+TEST_CASE(odp, unmapped, 0)
+{
+	array_for_each(kind, kinds) {
+		lose_a_page(*kind, IBV_WR_SEND, false, PROT_NONE);
+		lose_a_page(*kind, IBV_WR_SEND, true, PROT_NONE);
+		lose_a_page(*kind, IBV_WR_RDMA_WRITE, true, PROT_NONE);
+		lose_a_page(*kind, IBV_WR_RDMA_READ, false, PROT_NONE);
+		lose_a_page(*kind, IBV_WR_RDMA_READ, true, PROT_NONE);
+		lose_a_page(*kind, IBV_WR_ATOMIC_FETCH_AND_ADD, true, PROT_NONE);
+	}
+}
+
+TEST_CASE(odp, write_protected, 0)
+{
+	array_for_each(kind, kinds) {
+		lose_a_page(*kind, IBV_WR_SEND, true, PROT_READ);
+		lose_a_page(*kind, IBV_WR_RDMA_WRITE, true, PROT_READ);
+		lose_a_page(*kind, IBV_WR_RDMA_READ, false, PROT_READ);
+		lose_a_page(*kind, IBV_WR_ATOMIC_FETCH_AND_ADD, true, PROT_READ);
+	}
+}
+
+TEST_CASE(odp, implicit_region_ends_with_the_process, 0)
+{
+	static const uint64_t addresses[] = { 0, 1ULL << 62, 0xffff888000001000, -4096ULL };
+	struct buf *local = buf_new(end_a, 8), *remote = odp_buf(end_b, IMPLICIT);
+
+	array_for_each(address, addresses) {
+		struct op op = op_make(IBV_WR_RDMA_READ, local, 0, remote, 0, 8);
+
+		trying("address %#llx", (unsigned long long)*address);
+		op.raddr = *address;
+		op_run_denied(pair_open(NULL), &op);
+	}
+}
+
+/* After a fork the pages are shared until written, and a WRITE has to count as a write. */
+TEST_CASE(odp, fork_keeps_the_child_apart, 0)
+{
+	struct buf *local = buf_new(end_a, LEN);
+	struct qp *qp = pair_open(NULL);
+
+	array_for_each(kind, kinds) {
+		struct buf *remote = odp_buf(end_b, *kind);
+		struct op op = op_make(IBV_WR_RDMA_WRITE, local, 0, remote, 0, LEN);
+		int status, gate[2];
+		pid_t child;
+
+		op_run(qp, &op);
+		check_ok(pipe(gate));
+		child = fork();
+		check(child >= 0);
+		if (!child) {
+			close(gate[1]);
+			check_eq(read(gate[0], &status, 1), 0);
+			buf_check(remote);
+			_exit(0);
+		}
+		buf_randomize(local, 0, LEN);
+		op_run(qp, &op);
+		close(gate[1]);
+		check_eq(waitpid(child, &status, 0), child);
+		check_eq(status, 0);
+	}
+}
+
+/* A thread that keeps disturbing two buffers. */
+struct churn {
+	void (*disturb)(struct buf *buf, int fd);
+	struct buf *bufs[2];
+	int fds[2];
+	atomic_uint rounds;
+	atomic_bool stop;
+};
+
+static void churn_loop(void *arg)
+{
+	struct churn *churn = arg;
+
+	while (!churn->stop) {
+		int i = rnd() % 2;
+
+		churn->disturb(churn->bufs[i], churn->fds[i]);
+		churn->rounds++;
+		usleep(rnd() % 1000);
+	}
+}
+
+/* @disturb keeps the contents, so every operation must succeed with the right bytes. */
+static void run_under_churn(void (*disturb)(struct buf *buf, int fd), bool shared)
+{
+	struct qp *qp = pair_open(NULL);
+
+	array_for_each(kind, kinds) {
+		struct churn churn = { .disturb = disturb };
+		struct end *ends[] = { end_a, end_b };
+		pthread_t thread;
+
+		for (int i = 0; i < 2; i++)
+			churn.bufs[i] = shared ? shared_odp_buf(ends[i], *kind, &churn.fds[i]) :
+						 odp_buf(ends[i], *kind);
+		thread = thread_start(churn_loop, &churn);
+		for (int i = 0; i < CHURN_ROUNDS || churn.rounds < CHURN_ROUNDS; i++) {
+			enum ibv_wr_opcode opcode = rc_opcodes[i % ARRAY_SIZE(rc_opcodes)];
+			struct op op = op_make(opcode, churn.bufs[0], 1, churn.bufs[1], 8, LEN - 8);
+
+			trying("%s with regions of kind %d", opcode_name(opcode), *kind);
+			buf_randomize(churn.bufs[0], 0, LEN);
+			op_run(qp, &op);
+		}
+		churn.stop = true;
+		thread_join(thread);
+	}
+}
+
+static void zap(struct buf *buf, int fd)
+{
+	check_ok(madvise(buf->mem, LEN, MADV_DONTNEED));
+}
+
+static void map_anew(struct buf *buf, int fd)
+{
+	check(mmap(buf->mem, LEN, RW, MAP_SHARED | MAP_FIXED, fd, 0) != MAP_FAILED);
+}
+
+static void fork_and_reap(struct buf *buf, int fd)
+{
+	pid_t child = fork();
+
+	check(child >= 0);
+	if (!child)
+		_exit(0);
+	check_eq(waitpid(child, NULL, 0), child);
+}
+
+static void page_out(struct buf *buf, int fd)
+{
+	check_ok(madvise(buf->mem, LEN, MADV_PAGEOUT));
+}
+
+TEST_CASE(odp, under_dontneed, 0)
+{
+	run_under_churn(zap, true);
+}
+
+TEST_CASE(odp, under_remapping, 0)
+{
+	run_under_churn(map_anew, true);
+}
+
+TEST_CASE(odp, under_fork, 0)
+{
+	run_under_churn(fork_and_reap, false);
+}
+
+static void need_swap(void)
+{
+	struct sysinfo info;
+
+	check_ok(sysinfo(&info));
+	if (!info.freeswap)
+		skip("there is no swap space");
+}
+
+TEST_CASE(odp, under_reclaim, 0)
+{
+	need_swap();
+	run_under_churn(page_out, false);
+}
+
+static bool paged_out(struct buf *buf)
+{
+	page_out(buf, -1);
+	return !resident_pages(buf->mem, LEN);
+}
+
+/* A page that has a clean copy in swap is dropped, unless the WRITE marked it dirty. */
+TEST_CASE(odp, written_pages_can_be_reclaimed, 0)
+{
+	struct buf *local = buf_new(end_a, LEN), *remote = odp_buf(end_b, EXPLICIT);
+	struct op op = op_make(IBV_WR_RDMA_WRITE, local, 0, remote, 0, LEN);
+	struct qp *qp = pair_open(NULL);
+
+	need_swap();
+	for (int round = 0; round < 3; round++) {
+		buf_randomize(local, 0, LEN);
+		op_post(qp, &op);
+		op_finish(qp, &op);
+		wait_until(paged_out(remote));
+		buf_check(remote);
+	}
+}
+
+static void unmap_briefly(struct buf *buf, int fd)
+{
+	/* Unlike munmap(), this leaves no hole for another mapping to fall into. */
+	replace(buf->mem, LEN, PROT_NONE);
+	usleep(rnd() % 200);
+	map_anew(buf, fd);
+}
+
+/* Now an operation may fail, but one that succeeds has moved the right bytes. */
+TEST_CASE(odp, under_munmap, 0)
+{
+	const unsigned int outcomes = BIT(IBV_WC_SUCCESS) | BIT(IBV_WC_REM_ACCESS_ERR) |
+				      BIT(IBV_WC_LOC_PROT_ERR);
+	struct churn churn = { .disturb = unmap_briefly };
+	struct qp *qp = pair_open(NULL);
+	uint8_t *sent = must(malloc(LEN)), *landed = must(malloc(LEN));
+	pthread_t thread;
+
+	churn.bufs[0] = shared_odp_buf(end_a, IMPLICIT, &churn.fds[0]);
+	churn.bufs[1] = shared_odp_buf(end_b, EXPLICIT, &churn.fds[1]);
+	thread = thread_start(churn_loop, &churn);
+	for (int successes = 0; successes < CHURN_ROUNDS / 2;) {
+		bool read = rnd() % 2;
+		struct op op = op_make(read ? IBV_WR_RDMA_READ : IBV_WR_RDMA_WRITE, churn.bufs[0],
+				       0, churn.bufs[1], 0, LEN);
+
+		rnd_fill(sent, LEN);
+		check_eq(pwrite(churn.fds[read], sent, LEN, 0), LEN);
+		op_post(qp, &op);
+		if (expect_wc_among(qp->ibv->send_cq, op.id, outcomes).status) {
+			qp_reconnect(qp);
+			continue;
+		}
+		check_eq(pread(churn.fds[!read], landed, LEN, 0), LEN);
+		check(!memcmp(sent, landed, LEN));
+		successes++;
+	}
+	churn.stop = true;
+	thread_join(thread);
+	array_for_each(buf, churn.bufs)
+		buf_forget(*buf);
+}
