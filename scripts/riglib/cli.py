@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from . import guest, host, kernel, lint, qemu, root, suite, tree
+from . import bench, guest, host, kernel, lint, qemu, root, suite, tree
 from .ktap import Tally
 from .qemu import Machine
 from .util import CHECKOUT, RigError, say
@@ -65,6 +65,12 @@ def _test(args: argparse.Namespace) -> int:
     return tally.status
 
 
+def _bench(args: argparse.Namespace) -> int:
+    return bench.run(args.kernel, args.section, [
+        f"DRIVERS={args.drivers.replace(',', ' ')}", f"ROWS={args.rows}", f"ROUNDS={args.rounds}",
+        f"PROFILE={args.profile:d}"])
+
+
 def _chroot(args: argparse.Namespace) -> int:
     return subprocess.run(root.chroot(args.command, CHECKOUT), check=False).returncode
 
@@ -103,6 +109,16 @@ def _parser() -> argparse.ArgumentParser:
     test.add_argument("--timeout", type=positive, default=1200, metavar="S", help="for each test")
     test.add_argument("only", nargs="*", help="only the tests whose name contains one of these")
     test.set_defaults(action=_test)
+
+    measure = commands.add_parser("bench", help="compare skiff, rxe and TCP")
+    add = measure.add_argument
+    add("--kernel", default=Machine.kernel, help="rxe's veth figures need 7.3 (%(default)s)")
+    add("--drivers", default="skiff,rxe,tcp", metavar="LIST", help="(%(default)s)")
+    add("--rows", default="", metavar="REGEX", help="only these rows")
+    add("--rounds", type=positive, default=5, metavar="N", help="of wall-clock runs (%(default)s)")
+    add("--profile", action="store_true", help="share each cost out among functions")
+    add("section", nargs="*", help=f"names in {bench.SECTIONS} (all)")
+    measure.set_defaults(action=_bench)
 
     chroot = commands.add_parser("chroot", help="run the guest's programs here, without booting")
     chroot.add_argument("command", nargs="+")

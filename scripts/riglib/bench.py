@@ -1,0 +1,77 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Run the benchmark's sections, each on the machine that it asks for."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+
+from . import guest
+from .qemu import Machine
+from .suite import MACHINES, judge
+from .util import CHECKOUT, RigError, read, say
+
+SECTIONS = "tools/bench/sections"
+RESULTS = CHECKOUT / "bench-results"
+TIMEOUT = 3600
+PROGRESS = re.compile(r"# result\|(.*)\|(.*)\|(.*)")
+ROUTINE = re.compile(r"(\w: )?(KTAP version|ok \d|1\.\.\d|# table\|)")
+
+
+def _machine(section: str) -> Machine:
+    kinds = MACHINES | {"icount": Machine(icount=True)}
+    asked = re.search(r"^# machine: (\w+)$", read(CHECKOUT / SECTIONS / section), re.MULTILINE)
+    if not asked or asked[1] not in kinds:
+        raise RigError(f"{SECTIONS}/{section} must say '# machine: {'|'.join(kinds)}'")
+    return kinds[asked[1]]
+
+
+def _run_section(section: str, machine: Machine, env: Sequence[str], log: list[str]) -> list[str]:
+    """Add a section's output to the log, and return its failures."""
+    lines: list[str] = []
+
+    def show(line: str) -> None:
+        lines.append(line)
+        if figure := PROGRESS.search(line):
+            if figure[2] not in ("goal", "floor"):
+                print(f"  {figure[2]:5} {figure[1]}: {figure[3]}", flush=True)
+        elif not ROUTINE.match(line):
+            print(line, flush=True)
+
+    say(f"benchmark: {section}")
+    outcome = guest.run(machine, ["env", *env, f"{SECTIONS}/{section}"], TIMEOUT, show)
+    log += lines
+    return judge(lines, outcome, machine.pair).within(section).failed
+
+
+def _report(log: list[str]) -> int:
+    shutil.rmtree(RESULTS, ignore_errors=True)
+    RESULTS.mkdir()
+    text = "\n".join(log) + "\n"
+    (RESULTS / "log").write_text(text)
+    report = subprocess.run(
+        [sys.executable, "-B", CHECKOUT / "tools/bench/report.py", "--charts", RESULTS],
+        input=text, stdout=subprocess.PIPE, text=True, check=False)
+    (RESULTS / "tables.rst").write_text(report.stdout)
+    owner = CHECKOUT.stat()
+    for path in (RESULTS, *RESULTS.iterdir()):
+        os.chown(path, owner.st_uid, owner.st_gid)
+    print(f"\n{report.stdout}The tables and charts are in {RESULTS}.")
+    return report.returncode
+
+
+def run(kernel: str, sections: Sequence[str], env: Sequence[str]) -> int:
+    known = sorted(path.name for path in (CHECKOUT / SECTIONS).iterdir())
+    if unknown := set(sections) - set(known):
+        raise RigError(f"no section {min(unknown)!r}: there are {', '.join(known)}")
+    log: list[str] = []
+    failures = [failure for section in sections or known
+                for failure in _run_section(section, replace(_machine(section), kernel=kernel),
+                                            env, log)]
+    status = _report(log)
+    for failure in failures:
+        say(f"FAILED: {failure}")
+    return 1 if failures else status

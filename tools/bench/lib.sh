@@ -1,0 +1,128 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+#
+# What every section of the benchmark sources. A section is a program in
+# sections/, written like a selftest, that prints figures for report.py. Its
+# comment "# machine: KIND" tells the rig what to boot: icount, single or pair.
+#
+# Environment:
+#	DRIVERS		what to compare (default "skiff rxe tcp")
+#	ROWS		measures only the rows that match this regular expression
+#	ROUNDS		how often a wall-clock figure is taken (default 5)
+#	PROFILE		1 shows, for each cost, which functions it is spent in
+
+: "${DRIVERS:=skiff rxe tcp}" "${ROWS:=}" "${ROUNDS:=5}" "${PROFILE:=0}" "${DEADLINE:=600}"
+
+BENCH=$(realpath "$(dirname "${BASH_SOURCE[0]}")")
+
+# shellcheck source=tools/testing/selftests/skiff/lib.sh
+source "$BENCH/../testing/selftests/skiff/lib.sh"
+
+# table lower|higher TITLE: what follows belongs to this table, where that is better.
+table()
+{
+	note "table|$1|$2"
+}
+
+# result ROW VALUE [COLUMN]: one measurement, by default of DRIVER.
+result()
+{
+	[[ $2 =~ ^[0-9]+(\.[0-9]+)?$ ]] || fail "$1: '$2' is no figure"
+	note "result|$1|${3:-$DRIVER}|$2"
+}
+
+wanted()
+{
+	[[ $1 =~ $ROWS ]]
+}
+
+# each_driver FUNCTION [ARGUMENT...]: a case for each of DRIVERS, with DRIVER set.
+each_driver()
+{
+	for DRIVER in $DRIVERS; do
+		check "$DRIVER: $*" "$@"
+	done
+}
+
+# alternate FUNCTION [ARGUMENT...]: the same ROUNDS times, so that all meet the same noise.
+alternate()
+{
+	local round
+
+	for ((round = 0; round < ROUNDS; round++)); do
+		each_driver "$@"
+	done
+}
+
+# bench_hosts MTU: hosts a and b, with links unless DRIVER is tcp.
+bench_hosts()
+{
+	if [[ $DRIVER == tcp ]]; then
+		two_nics "$1"
+	else
+		two_hosts "$1"
+	fi
+}
+
+# size_name BYTES
+size_name()
+{
+	if (($1 % 1048576 == 0)); then
+		echo "$(($1 >> 20)) MiB"
+	elif (($1 % 1024 == 0)); then
+		echo "$(($1 >> 10)) KiB"
+	else
+		echo "$1 B"
+	fi
+}
+
+# profile ROW COST ARGUMENT...: share a cost out among functions, by sampling a run.
+profile()
+{
+	local row=$1 cost=$2 window line
+
+	shift 2
+	on a perf record -q -a -B -N -k monotonic -e cpu-clock -c 49999 -o "$TMP/perf.data" \
+		--no-bpf-event --synth=no -- "$BENCH/cost" "$@" >"$TMP/cost"
+	read -r _ window <"$TMP/cost"
+	perf report -i "$TMP/perf.data" --stdio -q --time "$window" --sort sym,dso -t '|' \
+		--percent-limit 0.4 2>/dev/null |
+		awk -F '|' -v cost="$cost" 'NF == 3 {
+			sub(/^\[.\] /, "", $2); sub(/ +$/, "", $2); sub(/ +$/, "", $3)
+			printf "%5.1f%% %7.0f  %s %s\n", $1, $1 * cost / 100, $2, $3
+		}' >"$TMP/profile"
+	note "profile of $DRIVER, $row: $cost"
+	while IFS= read -r line; do
+		note "$line"
+	done <"$TMP/profile"
+}
+
+# cost ROW OPERATION SIZE DEPTH COUNT [QPS]: from host a to host b.
+cost()
+{
+	local row=$1 operation=${2,,} cost
+	local -a arguments
+
+	[[ $DRIVER != tcp ]] || operation=tcp
+	arguments=("$operation" "/run/netns/${NS[b]}" "${IP4[b]}" "${@:3}")
+	cost=$(on a "$BENCH/cost" "${arguments[@]}")
+	cost=${cost%% *}
+	result "$row" "$cost"
+	if [[ $PROFILE == 1 ]]; then
+		arguments[5]=$((200000000 / cost + $4))
+		profile "$row" "$cost" "${arguments[@]}"
+	fi
+}
+
+# set_wire MTU on|off: the MTU and the offloads of both hosts' NICs.
+set_wire()
+{
+	local host
+
+	[[ ${wire:-} != "$*" ]] || return 0
+	wire=$*
+	for host in a b; do
+		ip_on "$host" link set "${NIC[$host]}" mtu "$1"
+		offloads "$host" "$2"
+	done
+}
