@@ -53,7 +53,7 @@ static _Noreturn void die(const char *what)
 	exit(1);
 }
 
-static _Noreturn void usage(void)
+static _Noreturn void refuse(void)
 {
 	fputs("usage: cost write|read|send|tcp NETNS ADDRESS SIZE DEPTH COUNT\n"
 	      "       cost write|read NETNS ADDRESS SIZE DEPTH COUNT QPS\n", stderr);
@@ -67,7 +67,7 @@ static size_t number(const char *name, const char *text, size_t min, size_t max)
 
 	if (*rest || value < min || value > max) {
 		fprintf(stderr, "%s must be from %zu to %zu\n", name, min, max);
-		usage();
+		refuse();
 	}
 	return value;
 }
@@ -280,7 +280,7 @@ int main(int argc, char **argv)
 	size_t count;
 
 	if (argc != 7 && argc != 8)
-		usage();
+		refuse();
 	if (!strcmp(argv[1], "write"))
 		opcode = IBV_WR_RDMA_WRITE;
 	else if (!strcmp(argv[1], "read"))
@@ -290,7 +290,7 @@ int main(int argc, char **argv)
 	else if (!strcmp(argv[1], "tcp") && argc == 7)
 		run = run_tcp;
 	else
-		usage();
+		refuse();
 	size = number("SIZE", argv[4], 1, MAX_SIZE);
 	depth = number("DEPTH", argv[5], 1, MAX_DEPTH);
 	count = number("COUNT", argv[6], depth, UINT32_MAX);
@@ -300,7 +300,7 @@ int main(int argc, char **argv)
 	MUST((client_ns = open("/proc/self/ns/net", O_RDONLY)) >= 0);
 	MUST((server_ns = open(argv[2], O_RDONLY)) >= 0);
 	if (getaddrinfo(argv[3], "7471", &hints, &address))
-		usage();
+		refuse();
 	MUST(!(errno = posix_memalign((void **)&client.buffer, 4096, size * depth)));
 	MUST(!(errno = posix_memalign((void **)&server.buffer, 4096, size * depth)));
 	fill(1);
