@@ -8,7 +8,7 @@ DRIVER := drivers/infiniband/sw/skiff
 SELFTESTS := tools/testing/selftests/skiff
 RELEASE = $(shell sed -n 's/.*UTS_RELEASE "\(.*\)"/\1/p' $(KDIR)/include/generated/utsrelease.h)
 
-.PHONY: modules headers tools selftests install clean demo shell lint test bench help
+.PHONY: modules headers tools selftests install clean demo shell lint test bench python3 help
 
 modules: headers
 ifneq ($(wildcard $(DRIVER)/Kbuild $(DRIVER)/Makefile),)
@@ -44,6 +44,14 @@ clean:
 
 # The rest runs in QEMU guests, never on this machine: see Documentation/testing.rst.
 
+demo shell lint test bench: python3
+
+python3:
+	@command -v python3 >/dev/null || { \
+		echo "Installing on this machine: python3"; \
+		sudo=$$(test $$(id -u) = 0 || echo sudo); \
+		$$sudo apt-get update && $$sudo apt-get install -y --no-install-recommends python3; }
+
 demo:
 	@scripts/rig run --pair -- scripts/guest/demo
 
@@ -54,7 +62,7 @@ lint:
 	@scripts/rig lint $(FILES)
 
 test:
-	@scripts/rig test --lint
+	@scripts/rig test --lint $(TESTS)
 
 bench:
 	@scripts/rig bench $(SECTIONS)
@@ -67,5 +75,5 @@ help:
 	@echo 'make demo        run perftest between two guests'
 	@echo 'make shell       a prompt in a guest'
 	@echo 'make lint        run the linters (FILES=...)'
-	@echo 'make test        the linters, KUnit and the selftests, on both kernels'
+	@echo 'make test        the linters, KUnit and the selftests, on both kernels (TESTS=...)'
 	@echo 'make bench       compare skiff, rxe and TCP (SECTIONS=...)'

@@ -22,7 +22,9 @@ ROUTINE = re.compile(r"(\w: )?(KTAP version|ok \d|1\.\.\d|# table\|)")
 
 
 def _machine(section: str) -> Machine:
-    kinds = MACHINES | {"icount": Machine(icount=True)}
+    # A neighbour would disturb the wall clock, but not a count of instructions.
+    kinds = {name: replace(machine, alone=True) for name, machine in MACHINES.items()}
+    kinds["icount"] = Machine(icount=True)
     asked = re.search(r"^# machine: (\w+)$", read(CHECKOUT / SECTIONS / section), re.MULTILINE)
     if not asked or asked[1] not in kinds:
         raise RigError(f"{SECTIONS}/{section} must say '# machine: {'|'.join(kinds)}'")

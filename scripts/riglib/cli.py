@@ -60,6 +60,8 @@ def _lint(args: argparse.Namespace) -> int:
 def _test(args: argparse.Namespace) -> int:
     kernels = args.kernel or kernel.SUPPORTED
     tally = lint.run(kernels, []) if args.lint else Tally()
+    if not args.only:
+        tally += suite.run_own_tests()
     tally += suite.run(kernels, args.only, args.env, args.timeout)
     print(tally)
     return tally.status

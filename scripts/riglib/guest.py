@@ -174,7 +174,7 @@ def run(machine: Machine, command: Sequence[str], timeout: float, printer: Print
         shared = shared or job / "shared"
         shared.mkdir(parents=True, exist_ok=True)
         tree.build(kernel, job / "tree.img")
-        stack.enter_context(slots.take(len(roles)))
+        stack.enter_context(slots.take(slots.SLOTS if machine.alone else len(roles)))
         cable = [stack.enter_context(end).fileno() for end in socket.socketpair()]
         guests = [Guest(job, role, printer) for role in roles]
         for number, guest in enumerate(guests):

@@ -13,7 +13,7 @@ from .util import CACHE, RigError, lock, output, read_list, run, say
 QEMU = "qemu-system-x86_64"
 # Older versions emulate the CRC instructions several times more slowly.
 QEMU_MAJOR = 10
-PROGRAMS = {"git": "git", "mke2fs": "e2fsprogs", "mmdebstrap": "mmdebstrap", "ip": "iproute2"}
+PROGRAMS = {"git": "git", "mke2fs": "e2fsprogs", "mmdebstrap": "mmdebstrap"}
 APT_INSTALL = ["apt-get", "install", "-y", "--no-install-recommends"]
 
 
@@ -23,7 +23,8 @@ def become_root() -> None:
         if not shutil.which("sudo"):
             raise RigError("the guests are built in a chroot: run this as root, or install sudo")
         say("the guests are built in a chroot, which takes root: using sudo")
-        os.execvp("sudo", ["sudo", "env", f"SKIFF_CACHE={CACHE}", sys.executable, *sys.argv])
+        os.execvp("sudo", ["sudo", "env", f"SKIFF_CACHE={CACHE}", f"PATH={os.environ['PATH']}",
+                           sys.executable, *sys.argv])
     os.environ["PATH"] += ":/usr/sbin:/sbin"
     os.environ["DEBIAN_FRONTEND"] = "noninteractive"
     os.umask(0o022)
@@ -73,6 +74,8 @@ def _install_qemu() -> None:
 
 def prepare() -> None:
     """Install the few programs that run outside the chroot."""
+    if platform.machine() != "x86_64":
+        raise RigError("the rig needs an x86-64 machine")
     with lock("host"):
         missing = [package for name, package in PROGRAMS.items() if not shutil.which(name)]
         recent = _qemu_is_recent()
@@ -82,6 +85,7 @@ def prepare() -> None:
             raise RigError("the rig needs Debian 12 or later")
         run(["apt-get", "update"])
         if missing:
+            missing.append("debian-archive-keyring")  # An old one lacks the guest's keys.
             say(f"installing on this machine: {' '.join(missing)}")
             run([*APT_INSTALL, *missing])
         if not recent:

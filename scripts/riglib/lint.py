@@ -27,6 +27,7 @@ KERNEL_ONLY = (
 # KBUILD_CHECKSRC runs it all the same, though Kbuild still says that it will not.
 SPARSE = ["KBUILD_CHECKSRC=1", "CHECK=sparse -Wsparse-error -include /skiff/scripts/sparse.h"]
 SPARSE_PROBE = re.compile(r".*(checker-valid\.sh|is not available or not up to date).*\n")
+TESTS = ("tools/testing/", "scripts/tests/")
 RUFF = "ruff=0.14"
 
 
@@ -141,7 +142,7 @@ def run(kernel_names: Sequence[str], paths: Sequence[Path]) -> Tally:
         *((f"sparse and W=1 on {name}", partial(_compile, name), built) for name in kernel_names),
         ("shellcheck", _shellcheck, shell),
         ("ruff", _ruff, python),
-        ("mypy", _mypy, [name for name in python if not name.startswith("tools/testing/")]),
+        ("mypy", _mypy, [name for name in python if not name.startswith(TESTS)]),
     ]
     tally = Tally()
     for title, linter, files in linters:

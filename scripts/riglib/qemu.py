@@ -28,6 +28,7 @@ class Machine:
     nic: str | None = None
     pair: bool = False
     append: str = ""
+    alone: bool = False  # No other guest runs meanwhile.
 
 
 def escape(path: Path) -> str:

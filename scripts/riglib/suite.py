@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 """Run KUnit and the selftests, each in a guest of its own."""
 
+import sys
 import time
+import unittest
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, replace
@@ -62,6 +64,14 @@ def _run_one(test: Test, timeout: int) -> tuple[Tally, str]:
     tally = judge(lines, outcome, test.machine.pair).within(title)
     verdict = "FAILED" if tally.failed else "ok"
     return tally, "\n".join([f"{title}: {verdict} in {outcome.seconds:.0f} s", *lines])
+
+
+def run_own_tests() -> Tally:
+    """Test the rig itself, on whose verdicts everything else rests."""
+    tests = unittest.defaultTestLoader.discover(str(CHECKOUT / "scripts/tests"))
+    result = unittest.TextTestRunner(sys.stdout).run(tests)
+    failed = [test.id() for test, _ in result.failures + result.errors]
+    return Tally(max(0, result.testsRun - len(failed)), failed)
 
 
 def run(kernels: Sequence[str], only: Sequence[str], env: Sequence[str], timeout: int) -> Tally:

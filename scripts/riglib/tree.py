@@ -22,10 +22,14 @@ INTERMEDIATE = shutil.ignore_patterns("*.o", "*.cmd", "*.mod", "*.mod.c")
 
 
 def sources() -> list[str]:
-    """Return the checkout's files: all that git tracks, or would."""
-    names = output(["git", "-c", f"safe.directory={CHECKOUT}", "-C", CHECKOUT, "ls-files", "-z",
-                    "--cached", "--others", "--exclude-standard"]).split("\0")
-    return sorted({name for name in names if (CHECKOUT / name).is_file()})
+    """Return the checkout's files: all that .gitignore lets through, committed or not."""
+    empty = CACHE / "empty.git"  # So that an unpacked archive will do as well as a clone.
+    with lock("git"):
+        if not empty.exists():
+            output(["git", "init", "--bare", empty])
+    names = output(["git", f"--git-dir={empty}", f"--work-tree={CHECKOUT}", "-C", CHECKOUT,
+                    "ls-files", "-z", "--others", "--exclude-standard"]).split("\0")
+    return sorted(name for name in names if (CHECKOUT / name).is_file())
 
 
 def _same(a: Path, b: Path) -> bool:

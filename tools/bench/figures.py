@@ -41,7 +41,8 @@ def parse(lines: Iterable[str]) -> list[Table]:
 
 def short(value: float) -> str:
     """Spell a figure with three significant digits."""
-    for suffix, unit in (("G", 1e9), ("M", 1e6), ("K", 1e3)):
-        if value >= unit * 0.9995:
-            return f"{value / unit:.3g}{suffix}"
-    return f"{value:.3g}"
+    value = float(f"{value:.3g}")
+    for suffix, unit, least in (("G", 1e9, 1e9), ("M", 1e6, 1e6), ("K", 1e3, 1e4)):
+        if value >= least:
+            return f"{value / unit:g}{suffix}"
+    return f"{value:g}"

@@ -33,8 +33,8 @@ bandwidth()
 	if [[ $DRIVER == tcp ]]; then
 		tcp_figure tcp_bw 65536 | awk '{ printf "%.1f\n", $1 / 1e6 }'
 	else
-		perftest "ib_${1,,}_bw" -s 65536 -t 16 -D 4 --report_gbits |
-			awk '{ printf "%.1f\n", $5 * 65536 }'
+		perftest "ib_${1,,}_bw" -s 65536 -t 16 -D 4 |
+			tail -n 1 | awk '{ printf "%.1f\n", $5 * 65536 }'
 	fi
 }
 
@@ -47,7 +47,7 @@ latency()
 		[[ $1 != READ ]] || ways=2
 		tcp_figure tcp_lat 64 | awk -v ways=$ways '{ printf "%.1f\n", ways * $1 / 1e3 }'
 	else
-		perftest "ib_${1,,}_lat" -s 64 -n 1000 | awk '{ print $5 }'
+		perftest "ib_${1,,}_lat" -s 64 -n 1000 | tail -n 1 | awk '{ print $5 }'
 	fi
 }
 

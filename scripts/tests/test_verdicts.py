@@ -1,0 +1,103 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Nothing that goes wrong in a guest may pass for success."""
+
+import random
+import tempfile
+from pathlib import Path
+from unittest import TestCase
+
+from riglib import ktap, layers
+from riglib.guest import Guest, Outcome
+from riglib.suite import judge
+
+REPORT = """\
+KTAP version 1
+1..3
+  KTAP version 1
+  ok 1 first
+  # ok 7 is only a comment
+  ok 2 second # SKIP no such thing
+      KTAP version 1
+      ok 1 a parameter
+      ok 2 another
+  ok 3 third
+  1..3
+ok 1 one.sh
+  KTAP version 1
+  1..0 # SKIP needs root
+ok 2 two.sh # SKIP
+ok 3 three.sh""".splitlines()
+CLEAN = Outcome(0, None, 1)
+
+
+class Counting(TestCase):
+    def test_only_the_innermost_results_count(self):
+        tally = ktap.count(REPORT)
+        self.assertEqual(str(tally).splitlines()[-1], "4 passed, 0 failed, 2 skipped")
+        self.assertEqual(tally.status, 0)
+
+    def test_any_failure_shows_once(self):
+        for i, line in enumerate(REPORT):
+            if line.lstrip().startswith("ok"):
+                broken = [*REPORT[:i], line.replace("ok", "not ok", 1), *REPORT[i + 1:]]
+                self.assertEqual(len(ktap.count(broken).failed), 1, line)
+
+    def test_a_report_cut_short_fails(self):
+        for length in range(len(REPORT)):
+            self.assertTrue(ktap.count(REPORT[:length]).failed, length)
+
+    def test_a_lost_result_fails(self):
+        self.assertEqual(ktap.count(line for line in REPORT if "first" not in line).failed,
+                         ["2 results of 3"])
+
+    def test_no_disorder_hides_a_failure(self):
+        rng = random.Random(1)
+        for _ in range(500):
+            lines = rng.sample(REPORT, rng.randrange(len(REPORT)))
+            lines.insert(rng.randint(0, len(lines)), " " * rng.randrange(8) + "not ok 9 needle")
+            self.assertEqual(ktap.count(lines).status, 1, lines)
+
+
+class Judging(TestCase):
+    def test_a_good_report_does_not_outweigh_the_guest(self):
+        self.assertFalse(judge(REPORT, CLEAN, pair=False).failed)
+        for outcome in (Outcome(3, None, 1), Outcome(1, "the guest died", 1)):
+            self.assertTrue(judge(REPORT, outcome, pair=False).failed)
+
+    def test_an_empty_plan_fails(self):
+        self.assertEqual(judge(["1..0"], CLEAN, pair=False).failed, ["no results"])
+
+    def test_both_ends_of_a_pair_must_pass(self):
+        a = ["a: 1..1", "a: ok 1 x"]
+        self.assertEqual(judge([*a, "b: 1..1", "b: ok 1 x"], CLEAN, pair=True), ktap.Tally(1))
+        self.assertTrue(judge([*a, "b: 1..1", "b: not ok 1 x"], CLEAN, pair=True).failed)
+        self.assertTrue(judge(a, CLEAN, pair=True).failed)
+
+    def test_the_kernel_log_is_heard(self):
+        for line, faulty in (
+            ("infiniband skiff0: set active", False),
+            ("WARNING: CPU: 0 PID: 1 at lib/refcount.c:28", True),
+            ("BUG: KASAN: slab-use-after-free in f+0x1/0x2", True),
+            ("INFO: task rmmod:1 blocked for more than 120 seconds.", True),
+            ("rcu: INFO: rcu_preempt self-detected stall on CPU", True),
+            ("unregister_netdevice: waiting for eth0 to become free.", True),
+        ):
+            with tempfile.TemporaryDirectory() as job:
+                guest = Guest(Path(job), "", lambda line: None)
+                guest.console.path.write_text(f"rig: started\n{line}\nrig: exit status 0\n")
+                guest.relay()
+                self.assertEqual((guest.status, bool(guest.fault)), (0, faulty), line)
+
+
+class Layers(TestCase):
+    def test_includes_point_down(self):
+        for source, header, allowed in (
+            ("verbs/qp.c", "transport/engine.h", True),
+            ("transport/rx.c", "link/link.h", True),
+            ("transport/rx.c", "link/udp.h", False),
+            ("mem/mr.c", "../transport/engine.h", False),
+            ("base/pool.c", "obj/qp.h", False),
+            ("main.c", "link/udp.h", True),
+        ):
+            found = list(layers.violations(layers.DRIVER + source, f'#include "{header}"'))
+            self.assertEqual(not found, allowed, (source, header))
