@@ -3,6 +3,7 @@
 
 import re
 import shlex
+import shutil
 import socket
 import subprocess
 import tempfile
@@ -158,9 +159,11 @@ def _write_job(path: Path, machine: Machine, role: str, command: Sequence[str]) 
     elif machine.nic:
         variables |= {"RIG_NIC": "eth0", "RIG_NIC2": "eth1"}
     driver = "e1000e" if machine.nic == "e1000e" else "virtio_net"
+    columns, rows = shutil.get_terminal_size()
     path.write_text(
         "".join(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items())
-        + f"driver={driver}\ncommand=({shlex.join(command)})\n" + "\0" * 4096)
+        + f"driver={driver} columns={columns} rows={rows}\n"
+        + f"command=({shlex.join(command)})\n" + "\0" * 4096)
 
 
 def run(machine: Machine, command: Sequence[str], timeout: float, printer: Printer,
