@@ -24,11 +24,20 @@ export LC_ALL=C
 
 : "${DRIVER:=skiff}" "${SOAK:=0}" "${ONLY:=}" "${VERBOSE:=0}" "${DEADLINE:=120}"
 
+# A test that sets OWN_MOUNTS first may mount over the machine's directories.
+if [[ ${OWN_MOUNTS:-} && ${OWN_MOUNTS_OF:-} != "$$" && $EUID == 0 ]]; then
+	OWN_MOUNTS_OF=$$ exec unshare --mount "$0" "$@"
+fi
+
 HERE=$(realpath "$(dirname "${BASH_SOURCE[0]}")")
 
 # shellcheck source=tools/testing/selftests/skiff/lib/cases.sh
 source "$HERE/lib/cases.sh"
 # shellcheck source=tools/testing/selftests/skiff/lib/hosts.sh
 source "$HERE/lib/hosts.sh"
+# shellcheck source=tools/testing/selftests/skiff/lib/pair.sh
+source "$HERE/lib/pair.sh"
+# shellcheck source=tools/testing/selftests/skiff/lib/traffic.sh
+source "$HERE/lib/traffic.sh"
 
 begin_test

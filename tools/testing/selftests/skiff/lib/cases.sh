@@ -52,6 +52,18 @@ need()
 	done
 }
 
+# need_python PACKAGE...
+need_python()
+{
+	local package
+
+	need python3
+	for package; do
+		python3 -c 'import importlib.util as u, sys; sys.exit(not u.find_spec(sys.argv[1]))' \
+			"$package" || skip "Python's $package is not installed"
+	done
+}
+
 soaking()
 {
 	[[ $SOAK == 1 ]]
@@ -203,9 +215,15 @@ note()
 	echo "# $*" >&"$ktap"
 }
 
+# subtests COMMAND...: nest the KTAP that it prints under the current case.
+subtests()
+{
+	"$@" 2>&1 | sed -u 's/^/  /' >&"$ktap"
+}
+
 trap_errors()
 {
-	trap 'echo "# ${BASH_SOURCE[0]##*/}:$LINENO: status $?: $BASH_COMMAND" >&2' ERR
+	trap 'echo "${BASH_SOURCE[0]##*/}:$LINENO: status $?: $BASH_COMMAND" >&2' ERR
 }
 
 end_test()

@@ -79,6 +79,21 @@ spawn()
 	defer stop $!
 }
 
+# daemon HOST PROGRAM...: the same, for as long as the case or test lasts.
+daemon()
+{
+	DEADLINE=0 spawn "$@" >>"$TMP/daemons.log" 2>&1
+}
+
+# in_network HOST PROGRAM...: "on" gives a program mounts of its own; this does not.
+in_network()
+{
+	local ns=${NS[$1]}
+
+	shift
+	timeout --foreground -k 10 "$DEADLINE" ${ns:+nsenter "--net=/run/netns/$ns"} "$@"
+}
+
 # ip_on HOST ARGUMENT...: a quicker "on HOST ip".
 ip_on()
 {
@@ -250,6 +265,7 @@ wait_ready()
 }
 
 # two_nics [MTU]: hosts a and b, cabled and with addresses.
+# shellcheck disable=SC2120
 two_nics()
 {
 	add_host a
@@ -260,9 +276,63 @@ two_nics()
 }
 
 # two_hosts [MTU]: the same, each with a RoCE link that is ready for use.
+# shellcheck disable=SC2120
 two_hosts()
 {
 	two_nics "${1:-1500}"
+	add_link a
+	add_link b
+	wait_ready a b
+}
+
+# disturb HOST NETEM-OPTION...: for the UDP that it sends. A train counts as
+# one packet here: to hit single packets, disturb a switch. Neighbour discovery
+# and the tests' own TCP connections are spared.
+disturb()
+{
+	local host=$1 nic=${NIC[$1]}
+
+	shift
+	need tc
+	load_module sch_prio
+	load_module sch_netem
+	load_module cls_u32
+	on "$host" tc qdisc add dev "$nic" root handle 1: prio bands 2 \
+		priomap 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0
+	defer on "$host" tc qdisc delete dev "$nic" root
+	on "$host" tc -batch - <<-END
+	qdisc add dev $nic parent 1:2 netem limit 100000 $*
+	filter add dev $nic parent 1: protocol ip prio 1 u32 match ip protocol 17 0xff flowid 1:2
+	filter add dev $nic parent 1: protocol ipv6 prio 2 u32 match ip6 protocol 17 0xff flowid 1:2
+	END
+}
+
+# add_switch HOST HOST [MTU]: cable both to host s, a bridge that sends every
+# packet alone and with finished checksums, as a real wire carries it.
+add_switch()
+{
+	local host
+
+	need ethtool
+	load_module bridge
+	add_host s
+	ip_on s link add switch up type bridge mcast_snooping 0
+	for host in "$1" "$2"; do
+		add_cable "$host" s "${3:-1500}"
+		ip_on s link set "${NIC[s]}" master switch
+		on s ethtool -K "${NIC[s]}" tx off tso off tx-udp-segmentation off >/dev/null
+	done
+}
+
+# two_switched_hosts [MTU]: two_hosts, with that switch between them.
+# shellcheck disable=SC2120
+two_switched_hosts()
+{
+	add_host a
+	add_host b
+	add_switch a b "${1:-1500}"
+	add_addresses a 1
+	add_addresses b 2
 	add_link a
 	add_link b
 	wait_ready a b

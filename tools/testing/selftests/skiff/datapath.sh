@@ -1,0 +1,162 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+#
+# Trains, attached pages, and recovery from a network that misbehaves.
+
+# shellcheck source=tools/testing/selftests/skiff/lib.sh
+source "$(dirname "$0")/lib.sh"
+
+# Large enough for several trains, and one size that makes none.
+readonly LARGE=65536,100,262147
+
+# Sizes around each boundary of a packet, a page and a train.
+boundaries()
+{
+	local size sizes=
+
+	two_hosts "$1"
+	offloads a "$2"
+	offloads b "$2"
+	for size in 256 1024 2048 4096 8192 32768 61440 63488 65536; do
+		sizes+=,$((size - 1)),$size,$((size + 1))
+	done
+	transfer a b -s "2,3,5$sizes"
+}
+
+attaches_pages()
+{
+	need_skiff
+	two_hosts 4200
+	rises a tx_attached_bytes 131072 transfer a b -o write -s "$LARGE"
+}
+
+# Memory that its owner may change while the packet is on its way is copied.
+copies_responses()
+{
+	need_skiff
+	two_hosts 4200
+	transfer a b -o read,ud -s "$LARGE"
+	expect_eq "$(counter a tx_attached_bytes)" 0 "bytes attached"
+}
+
+trains()
+{
+	need_skiff
+	two_hosts
+	rises a tx_trains 4 rises b rx_trains 4 transfer a b -o "$1" -s "$LARGE"
+	expect_ge "$(counter a tx_packets)" $((4 * $(counter a tx_trains))) "packets in trains"
+}
+
+# Packets that arrive alone are merged again, and lose their IPv4 IDs.
+gro()
+{
+	need_skiff
+	two_switched_hosts
+	on b ethtool -K "${NIC[b]}" gro on
+	on b tee "/sys/class/net/${NIC[b]}/gro_flush_timeout" <<<5000000
+	[[ $1 == 4 ]] || over_ipv6 a b
+	rises b rx_trains 1 transfer a b -s "$LARGE"
+	expect_eq "$(counter b rx_bad_icrc)" 0 "packets with a wrong ICRC"
+}
+
+without_udp_checksum()
+{
+	local switch
+
+	need_skiff
+	two_hosts
+	switch=/sys/class/infiniband/${DEV[a]}/udp_checksum
+	expect_eq "$(<"$switch")" 1 "default"
+	refused 'Invalid argument' tee "$switch" <<<maybe
+	echo 0 >"$switch"
+	talk a b
+	over_ipv6 a b
+	transfer a b
+	expect_eq "$(counter a tx_trains)" 0 "trains sent"
+	echo 1 >"$switch"
+	rises a tx_trains 1 transfer a b -o write
+}
+
+no_offloads_at_all()
+{
+	local host
+
+	two_hosts 4200
+	for host in a b; do
+		on "$host" ethtool -K "${NIC[$host]}" tx off rx off sg off gso off highdma off
+	done
+	talk a b
+}
+
+reliable_traffic()
+{
+	local rounds=2
+
+	! soaking || rounds=40
+	transfer a b -o send,write,read,atomic -s 1,3000,60000,9,1024,70001 -n "$rounds"
+}
+
+# survives COUNTER NETEM-OPTION...: single packets are hit, in both directions.
+survives()
+{
+	local name=$1 host
+
+	shift
+	two_switched_hosts
+	for host in a b; do
+		offloads "$host" off
+		NIC[s]=${TAG}s$host
+		disturb s "$@"
+	done
+	# A packet with a wrong UDP checksum would not get as far as its ICRC.
+	if [[ $name == rx_bad_icrc ]]; then
+		need_skiff
+		tee "/sys/class/infiniband/"{"${DEV[a]}","${DEV[b]}"}/udp_checksum <<<0
+	fi
+	rises a "$name" 1 reliable_traffic
+}
+
+loses_trains()
+{
+	two_hosts
+	disturb a loss 15%
+	disturb b loss 15%
+	rises a retransmits 1 reliable_traffic
+}
+
+outage()
+{
+	local pid
+
+	need_skiff
+	two_hosts
+	disturb a loss 100%
+	transfer a b -o write &
+	pid=$!
+	wait_for counter_reaches a retransmits 1
+	on a tc qdisc change dev "${NIC[a]}" parent 1:2 netem loss 0%
+	wait "$pid"
+}
+
+need ethtool
+load_driver
+for mtu in 1500 4200; do
+	check "sizes at each boundary, MTU $mtu" boundaries "$mtu" on
+	check "sizes at each boundary, MTU $mtu, offloads off" boundaries "$mtu" off
+done
+check "a NIC without scatter/gather or checksums" no_offloads_at_all
+check "large WRITEs attach their pages" attaches_pages
+check "READ responses and datagrams do not" copies_responses
+for operation in send write read; do
+	check "a large $operation travels in trains" trains "$operation"
+done
+check "IPv4 packets that GRO has merged" gro 4
+check "IPv6 packets that GRO has merged" gro 6
+check "udp_checksum=0 sends every packet alone" without_udp_checksum
+check "lost packets" survives retransmits loss 3%
+check "bursts of lost packets" survives retransmits loss gemodel 2% 50%
+check "lost trains" loses_trains
+check "reordered packets" survives rx_packets delay 2ms reorder 90%
+check "duplicated packets" survives rx_packets duplicate 10%
+check "corrupted packets" survives rx_bad_icrc corrupt 3%
+check "an outage" outage

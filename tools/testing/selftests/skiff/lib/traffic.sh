@@ -1,0 +1,103 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+#
+# Traffic between two hosts, in which every byte is compared.
+
+# The address whose GID a host uses, where that is not its IP4.
+declare -A VIA=()
+
+gid_in_use()
+{
+	gid_index "$1" "${VIA[$1]:-${IP4[$1]}}"
+}
+
+# over_ipv6 HOST...
+over_ipv6()
+{
+	local host
+
+	need_ipv6
+	for host; do
+		VIA[$host]=${IP6[$host]}
+	done
+}
+
+# serve HOST PROGRAM...: start the server for one client.
+serve()
+{
+	spawn "$@"
+	server_pid=$!
+}
+
+server_succeeds()
+{
+	wait "$server_pid"
+}
+
+# with_device RUNNER HOST PROGRAM GID-OPTION ARGUMENT...: add the host's device and GID.
+with_device()
+{
+	local gid
+
+	gid=$(gid_in_use "$2")
+	"$1" "$2" "$3" -d "${DEV[$2]}" "$4" "$gid" "${@:5}"
+}
+
+# transfer CLIENT SERVER [OPTION...]: each operation, in both directions.
+transfer()
+{
+	at "$2" with_device serve "$2" "$HERE/programs/transfer" -g "${@:3}"
+	with_device on "$1" "$HERE/programs/transfer" -g -c "${IP4[$2]}" "${@:3}"
+	at "$2" server_succeeds
+}
+
+# cm_ping CLIENT SERVER [ADDRESS [ADDRESS AS THE CLIENT SPELLS IT]]: connect
+# with rdma_cm. rping fails on a wrong byte, but not on every lost connection,
+# so count the replies that it prints.
+cm_ping()
+{
+	local address=${3:-${VIA[$2]:-${IP4[$2]}}} replies
+
+	need rping
+	at "$2" serve "$2" rping -s -a "$address" -p 18601 -C 3 -S 5000 -V
+	at "$2" wait_for cm_listening "$2" 18601
+	replies=$(on "$1" rping -c -a "${4:-$address}" -p 18601 -C 3 -S 5000 -V -v)
+	at "$2" server_succeeds
+	expect_eq "$(grep -c '^ping data' <<<"$replies")" 3 "replies to rping"
+}
+
+# perftest TOOL [OPTION...]: from a to b. It compares no data, but must report.
+perftest()
+{
+	local listens=listening report
+
+	need "$1"
+	[[ " $* " != *" -R "* ]] || listens=cm_listening
+	at b with_device serve b "$1" -x -F "${@:2}"
+	at b wait_for "$listens" b 18515
+	report=$(with_device on a "$1" -x -F "${@:2}" "${IP4[b]}")
+	at b server_succeeds
+	grep -E '^ *[0-9]+ +[0-9]+ +[0-9.]+ ' <<<"$report"
+}
+
+# talk CLIENT SERVER: both of the above.
+talk()
+{
+	transfer "$1" "$2"
+	cm_ping "$1" "$2"
+}
+
+# rises HOST COUNTER AMOUNT COMMAND...: it adds at least that much to the counter.
+rises()
+{
+	local host=$1 name=$2 amount=$3 before
+
+	shift 3
+	if [[ $DRIVER != skiff* ]]; then
+		"$@"
+		return
+	fi
+	before=$(counter "$host" "$name")
+	"$@"
+	expect_ge $(($(counter "$host" "$name") - before)) "$amount" "rise of $name on $host"
+}

@@ -1,0 +1,172 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+#
+# Traffic over each kind of address and topology.
+
+# shellcheck source=tools/testing/selftests/skiff/lib.sh
+source "$(dirname "$0")/lib.sh"
+
+link_local()
+{
+	ip_on "$1" -o -6 address show dev "${NIC[$1]}" scope link |
+		awk '{ sub("/.*", "", $4); print $4 }'
+}
+
+ipv4()
+{
+	two_hosts "$1"
+	talk a b
+}
+
+ipv6()
+{
+	two_hosts "$1"
+	over_ipv6 a b
+	talk a b
+}
+
+# The default GID comes from the MAC address, as the link-local address does.
+ipv6_link_local()
+{
+	local host
+
+	need_ipv6
+	two_hosts
+	for host in a b; do
+		VIA[$host]=$(link_local "$host")
+		expect_eq "$(gid_in_use "$host")" 0 "index of the link-local GID"
+	done
+	transfer a b
+	cm_ping a b "${VIA[b]}%${NIC[b]}" "${VIA[b]}%${NIC[a]}"
+}
+
+# a - r - b, where r only forwards.
+routed()
+{
+	local host subnet=0
+
+	add_host r
+	on r sysctl -qw net.ipv4.ip_forward=1
+	! have_ipv6 || on r sysctl -qw net.ipv6.conf.all.forwarding=1
+	for host in a b; do
+		add_host "$host"
+		add_cable "$host" r
+		add_addresses "$host" 1 "$subnet"
+		add_addresses r 254 "$subnet"
+		ip_on "$host" route add default via "${IP4[r]}"
+		! have_ipv6 || ip_on "$host" route add default via "${IP6[r]}"
+		add_link "$host"
+		subnet=$((subnet + 1))
+	done
+	wait_ready a b
+	[[ $1 == 4 ]] || over_ipv6 a b
+	talk a b
+}
+
+# The RDMA device stays on the parent NIC, and gains the VLAN's GIDs.
+move_to_vlan()
+{
+	ip_on "$1" link add vlan7 link "${NIC[$1]}" up type vlan id 7
+	NIC[$1]=vlan7
+	add_addresses "$1" "$2" 7
+}
+
+frames_received()
+{
+	on "$1" cat "/sys/class/net/${NIC[$1]}/statistics/rx_bytes"
+}
+
+vlan()
+{
+	load_module 8021q
+	two_hosts
+	move_to_vlan a 1
+	move_to_vlan b 2
+	wait_ready a b
+	[[ $1 == 4 ]] || over_ipv6 a b
+	talk a b
+	expect_ge "$(frames_received b)" 600000 "bytes that came in with the tag"
+}
+
+loopback()
+{
+	two_hosts
+	[[ $1 == 4 ]] || over_ipv6 a
+	talk a a
+}
+
+# Two NICs of one host, cabled to each other. As with hardware, the host must
+# accept its own addresses from outside.
+two_devices()
+{
+	add_host a
+	NS[b]=${NS[a]}
+	on a sysctl -qw net.ipv4.conf.{all,default}.{accept_local=1,rp_filter=0}
+	add_cable a b
+	add_addresses a 1
+	add_addresses b 2
+	add_link a
+	add_link b
+	wait_ready a b
+	if [[ $1 == 6 ]]; then
+		need_ipv6
+		VIA=([a]=$(link_local a) [b]=$(link_local b))
+	fi
+	rises b rx_bytes 400000 transfer a b
+}
+
+initial_namespace()
+{
+	NS[a]=
+	add_host b
+	add_cable a b
+	add_addresses a 1
+	add_addresses b 2
+	add_link a
+	add_link b
+	wait_ready a b
+	talk a b
+	talk b a
+}
+
+# Two pairs with the same addresses: a packet must stay in its own namespace.
+twin_namespaces()
+{
+	need_skiff
+	two_hosts
+	add_host c
+	add_host d
+	add_cable c d
+	add_addresses c 1
+	add_addresses d 2
+	add_link c
+	add_link d
+	wait_ready c d
+	transfer a b
+	expect_eq "$(counter d rx_packets)" 0 "packets that reached the twin"
+	transfer c d
+}
+
+unequal_mtus()
+{
+	two_hosts 9000
+	ip_on b link set "${NIC[b]}" mtu 1500
+	transfer a b
+}
+
+load_driver
+check "IPv4, MTU 1500" ipv4 1500
+check "IPv4, MTU 9000" ipv4 9000
+check "IPv4, the smallest MTU that carries 1024 bytes" ipv4 1124
+check "IPv6, MTU 1500" ipv6 1500
+check "IPv6, MTU 4200" ipv6 4200
+check "IPv6 link-local, at GID index 0" ipv6_link_local
+for version in 4 6; do
+	check "IPv$version through a router" routed "$version"
+	check "IPv$version on a VLAN" vlan "$version"
+	check "IPv$version loopback on one device" loopback "$version"
+	check "IPv$version between two devices of one host" two_devices "$version"
+done
+check "between the initial namespace and another" initial_namespace
+check "namespaces with the same addresses stay apart" twin_namespaces
+check "ends with different MTUs" unequal_mtus
