@@ -1,0 +1,28 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+#
+# The module in consumer/, whose KUnit suites run as it loads.
+
+# shellcheck source=tools/testing/selftests/skiff/lib.sh
+source "$(dirname "$0")/lib.sh"
+
+readonly MODULE=$HERE/consumer/skiff_consumer.ko
+
+# suites CLIENT SERVER
+suites()
+{
+	local report
+
+	insmod "$MODULE" "devices=${DEV[$1]},${DEV[$2]}" "gids=$(gid_index "$1"),$(gid_index "$2")"
+	defer rmmod skiff_consumer
+	kernel_is_quiet || fail "the kernel warned: $(show_kernel_log)"
+	report=$(show_kernel_log | sed -n -e 's/^# kernel: //' -e 's/\\x0a/\n/g' \
+		-e '/^ *\(KTAP\|1\.\.\|ok \|not ok \|#\)/p')
+	subtests echo "$report"
+	expect_eq "$(grep -c '^ok . skiff_consumer_[a-z_]*$' <<<"$report")" 3 "suites that passed"
+}
+
+load_module kunit enable=1
+two_hosts
+check "between two devices" suites a b
+check "on one device" suites a a
