@@ -1,0 +1,33 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+#
+# rdma-core's own test suite, from the distribution's package, without the
+# files for particular vendors' hardware. ONLY_SUBTESTS selects among its cases.
+
+# shellcheck source=tools/testing/selftests/skiff/lib.sh
+source "$(dirname "$0")/lib.sh"
+
+readonly SUITE=/usr/share/doc/rdma-core/tests
+readonly HUGE_PAGES=/sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages
+
+set_huge_pages()
+{
+	echo "$1" >"$HUGE_PAGES"
+}
+
+suite()
+{
+	defer set_huge_pages "$(<"$HUGE_PAGES")"
+	set_huge_pages $(($(<"$HUGE_PAGES") + 8))
+	cp -r "$SUITE" "$TMP/tests"
+	rm -f "$TMP"/tests/test_{mlx5,efa,cuda}*
+	find "$TMP/tests" -name '*.gz' -exec gunzip {} +
+	export PYTHONPATH=$HERE/lib NODE_a="${NS[a]} ${DEV[a]}"
+	DEADLINE=$((10 * DEADLINE)) subtests on a "$HERE/lib/node" a \
+		python3 -B "$HERE/pyverbs/main.py" "$TMP" --dev "${DEV[a]}" --gid "$(gid_index a)"
+}
+
+need_python pyverbs
+[[ -d $SUITE ]] || skip "rdma-core's tests are not in $SUITE"
+two_hosts
+check "rdma-core's test suite" suite
