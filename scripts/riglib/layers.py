@@ -13,7 +13,8 @@ BELOW = {
     "transport": ("mem/", "obj/", "link/link.h", *FOUNDATION),
     "mem": ("obj/", *FOUNDATION),
     "obj": ("link/link.h", *FOUNDATION),
-    "link": FOUNDATION,
+    "link": ("sa/", *FOUNDATION),
+    "sa": (),
     "wire": ("base/",),
     "base": (),
 }

@@ -1,0 +1,5 @@
+# SPDX-License-Identifier: GPL-2.0
+
+PROGRAM := skiff-switch
+
+include ../program.mk

@@ -1,0 +1,310 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The subnet management agent: what makes a subnet manager see a switch.
+ *
+ * The linear table routes management packets. The multicast table is only
+ * kept to be read back, since hosts tell each other which groups they want.
+ */
+#include <stdio.h>
+#include <string.h>
+
+#include "agents.h"
+#include "cable.h"
+
+#define NODE_SWITCH		2
+#define CAP_TRAP		0x0008
+#define CAP_SYSTEM_GUID		0x0800
+#define WIDTH_4X		2
+#define SPEED_QDR		4
+#define SPEEDS_TO_QDR		7
+#define MTU_4096		5
+#define ONE_VL			1
+#define PROTECT_SHIFT		6
+#define TRAP_LINK_STATE		128
+#define NOTICE_GENERIC_URGENT	0x81
+#define LIFETIME_MASK		0xf8
+
+struct request {
+	struct ib_switch *sw;
+	const struct port *in;
+	bool set;
+	bool hide_mkey;
+	uint32_t modifier;
+	union mad_data value;		/* what a Set brought */
+	union mad_data *answer;		/* starts out zero */
+};
+
+void sma_init(struct ib_switch *sw)
+{
+	sw->info.linear_cap = htobe16(LID_MULTICAST);
+	sw->info.multicast_cap = htobe16(MULTICAST_LIDS);
+	sw->pkeys[0] = htobe16(PKEY_DEFAULT);
+	memset(sw->linear, NO_PORT, sizeof(sw->linear));
+
+	for (unsigned int i = 0; i <= SKIFF_IB_MAX_PORTS; i++) {
+		sw->ports[i].number = i;
+		sw->ports[i].state = i ? PORT_DOWN : PORT_ACTIVE;
+		sw->ports[i].info = (struct port_info){
+			.width_enabled = WIDTH_4X,
+			.width_supported = WIDTH_4X,
+			.width_active = WIDTH_4X,
+			.speed_enabled = SPEED_QDR << 4 | SPEEDS_TO_QDR,
+			.mtu_smsl = MTU_4096 << 4,
+			.vlcap_init = ONE_VL << 4,
+			.init_mtucap = MTU_4096,
+			.vls_enforcement = ONE_VL << 4,
+		};
+	}
+	sw->ports[0].info.gid_prefix = htobe64(0xfe80ULL << 48);
+	sw->ports[0].info.capabilities = htobe32(CAP_TRAP | CAP_SYSTEM_GUID);
+	sw->ports[0].info.guid_cap = 1;
+	sw->ports[0].info.response_time = RESPONSE_TIME;
+}
+
+static enum mad_status node_description(struct request *req)
+{
+	snprintf((char *)req->answer->bytes, MAD_BLOCK, "skiff-switch");
+	return req->set ? STATUS_UNSUPPORTED : STATUS_OK;
+}
+
+static enum mad_status node_info(struct request *req)
+{
+	req->answer->node = (struct node_info){
+		.base_version = 1,
+		.class_version = 1,
+		.node_type = NODE_SWITCH,
+		.num_ports = req->sw->port_count,
+		.system_guid = req->sw->guid,
+		.node_guid = req->sw->guid,
+		.port_guid = req->sw->guid,
+		.partition_cap = htobe16(PKEYS),
+		.local_port = req->in->number,
+	};
+	return req->set ? STATUS_UNSUPPORTED : STATUS_OK;
+}
+
+/* The one GUID is read-only, so a Set changes nothing. */
+static enum mad_status guid_info(struct request *req)
+{
+	if (req->modifier)
+		return STATUS_BAD_VALUE;
+	req->answer->guid = req->sw->guid;
+	return STATUS_OK;
+}
+
+static enum mad_status switch_info(struct request *req)
+{
+	const struct switch_info *new = &req->value.sw;
+	struct switch_info *info = &req->sw->info;
+	bool valid = !req->set || be16toh(new->linear_top) < LID_MULTICAST;
+
+	if (req->set && valid) {
+		/* Writing a one clears the bit. */
+		uint8_t changed = info->lifetime_change & ~new->lifetime_change & STATE_CHANGED;
+
+		info->linear_top = new->linear_top;
+		info->lifetime_change = (new->lifetime_change & LIFETIME_MASK) | changed;
+	}
+	req->answer->sw = *info;
+	return valid ? STATUS_OK : STATUS_BAD_VALUE;
+}
+
+static bool set_own_port(struct ib_switch *sw, const struct port_info *new)
+{
+	struct port_info *info = &sw->ports[0].info;
+	__be16 old_lid = info->lid;
+
+	if (be16toh(new->lid) >= LID_MULTICAST || be16toh(new->sm_lid) >= LID_MULTICAST)
+		return false;
+	info->mkey = new->mkey;
+	info->mkey_lease = new->mkey_lease;
+	info->protect_lmc = new->protect_lmc >> PROTECT_SHIFT << PROTECT_SHIFT;
+	if (!new->mkey_violations)
+		info->mkey_violations = 0;
+	info->gid_prefix = new->gid_prefix;
+	info->lid = new->lid;
+	info->sm_lid = new->sm_lid;
+	info->mtu_smsl = MTU_4096 << 4 | (new->mtu_smsl & 0xf);
+	info->subnet_timeout = new->subnet_timeout & 0x1f;
+	if (info->lid != old_lid)
+		cable_announce_switch(sw);
+	return true;
+}
+
+static bool set_outer_port(struct ib_switch *sw, struct port *port, const struct port_info *new)
+{
+	enum port_state state = new->speeds_state & 0xf;
+	enum phys_state phys = new->phys_default >> 4;
+	unsigned int mtu = new->mtu_smsl >> 4;
+
+	if (state == PORT_INIT || state > PORT_ACTIVE ||
+	    (state > PORT_INIT && state != port->state && state != port->state + 1))
+		return false;
+	if (phys == PHYS_SLEEP || phys > PHYS_DISABLED || !mtu || mtu > MTU_4096)
+		return false;
+
+	port->info.mtu_smsl = mtu << 4;
+	port->info.stall_life = new->stall_life;
+	port->info.error_thresholds = new->error_thresholds;
+	if (phys != PHYS_NO_CHANGE)
+		port->disabled = phys == PHYS_DISABLED;
+	if (state == PORT_DOWN || phys == PHYS_POLLING)
+		cable_retrain(sw, port);
+	else if (state != PORT_NO_CHANGE)
+		port->state = state;
+	return true;
+}
+
+static enum mad_status port_info(struct request *req)
+{
+	/* The top bit only says that the manager knows of extended speeds. */
+	uint32_t number = req->modifier & 0x7fffffff;
+	struct port_info *info = &req->answer->port;
+	enum phys_state phys = PHYS_LINK_UP;
+	bool valid = true;
+	struct port *port;
+
+	if (number > req->sw->port_count)
+		return STATUS_BAD_VALUE;
+	port = &req->sw->ports[number];
+	if (req->set)
+		valid = number ? set_outer_port(req->sw, port, &req->value.port) :
+				 set_own_port(req->sw, &req->value.port);
+
+	if (port->state == PORT_DOWN)
+		phys = port->disabled ? PHYS_DISABLED : PHYS_POLLING;
+	*info = port->info;
+	info->local_port = req->in->number;
+	info->speeds_state = SPEEDS_TO_QDR << 4 | port->state;
+	info->phys_default = phys << 4 | PHYS_POLLING;
+	if (req->hide_mkey)
+		info->mkey = 0;
+	return valid ? STATUS_OK : STATUS_BAD_VALUE;
+}
+
+static enum mad_status table_block(struct request *req, void *table, size_t size, size_t block)
+{
+	uint8_t *bytes = table;
+
+	if (block >= size / MAD_BLOCK)
+		return STATUS_BAD_VALUE;
+	if (req->set)
+		memcpy(bytes + block * MAD_BLOCK, &req->value, MAD_BLOCK);
+	memcpy(req->answer, bytes + block * MAD_BLOCK, MAD_BLOCK);
+	return STATUS_OK;
+}
+
+static enum mad_status multicast_table(struct request *req)
+{
+	struct ib_switch *sw = req->sw;
+	unsigned int position = req->modifier >> 28;
+
+	if (position > sw->port_count / 16)
+		return STATUS_BAD_VALUE;
+	return table_block(req, sw->multicast[position], sizeof(sw->multicast[0]),
+			   req->modifier & 0x1ff);
+}
+
+static enum mad_status serve(struct request *req, enum mad_attribute attribute)
+{
+	struct ib_switch *sw = req->sw;
+
+	switch (attribute) {
+	case ATTR_NODE_DESCRIPTION:
+		return node_description(req);
+	case ATTR_NODE_INFO:
+		return node_info(req);
+	case ATTR_SWITCH_INFO:
+		return switch_info(req);
+	case ATTR_GUID_INFO:
+		return guid_info(req);
+	case ATTR_PORT_INFO:
+		return port_info(req);
+	case ATTR_PKEY_TABLE:
+		return table_block(req, sw->pkeys, sizeof(sw->pkeys), req->modifier);
+	case ATTR_LINEAR_TABLE:
+		return table_block(req, sw->linear, sizeof(sw->linear), req->modifier);
+	case ATTR_MULTICAST_TABLE:
+		return multicast_table(req);
+	default:
+		return STATUS_UNSUPPORTED;
+	}
+}
+
+/* A violation starts the lease. Unless the key's owner shows up, protection then lapses. */
+static bool mkey_admits(struct request *req, const struct mad *mad)
+{
+	struct ib_switch *sw = req->sw;
+	struct port_info *info = &sw->ports[0].info;
+	unsigned int protection;
+
+	if (sw->mkey_expires && sw->now >= sw->mkey_expires) {
+		sw->mkey_expires = 0;
+		info->protect_lmc = 0;
+	}
+	if (!info->mkey || mad->mkey == info->mkey) {
+		sw->mkey_expires = 0;
+		return true;
+	}
+	protection = info->protect_lmc >> PROTECT_SHIFT;
+	if (mad->method == METHOD_GET && protection < 2) {
+		req->hide_mkey = protection == 1;
+		return true;
+	}
+	if (be16toh(info->mkey_violations) < UINT16_MAX)
+		info->mkey_violations = htobe16(be16toh(info->mkey_violations) + 1);
+	if (!sw->mkey_expires && info->mkey_lease)
+		sw->mkey_expires = sw->now + be16toh(info->mkey_lease) * 1000;
+	sw->drops[DROP_BAD_MKEY]++;
+	return false;
+}
+
+bool sma_process(struct ib_switch *sw, const struct port *in, struct mad *mad)
+{
+	struct request req = {
+		.sw = sw,
+		.in = in,
+		.set = mad->method == METHOD_SET,
+		.modifier = be32toh(mad->modifier),
+		.value = mad->data,
+		.answer = &mad->data,
+	};
+
+	if (!mkey_admits(&req, mad))
+		return false;
+	if (mad->method == METHOD_TRAP_REPRESS) {
+		/* Managers use the upper half of a transaction ID for themselves. */
+		if ((uint32_t)be64toh(mad->tid) == sw->trap_tid)
+			sw->trap_pending = false;
+		return false;
+	}
+	if (mad->method != METHOD_GET && mad->method != METHOD_SET) {
+		sw->drops[DROP_UNEXPECTED]++;
+		return false;
+	}
+
+	memset(&mad->data, 0, sizeof(mad->data));
+	mad->method = METHOD_GET_RESPONSE;
+	mad->status = htobe16(mad->class_version == 1 ? serve(&req, be16toh(mad->attribute)) :
+							STATUS_BAD_VERSION);
+	return true;
+}
+
+void sma_make_trap(const struct ib_switch *sw, struct mad *mad)
+{
+	*mad = (struct mad){
+		.base_version = 1,
+		.class = CLASS_SM_LID_ROUTED,
+		.class_version = 1,
+		.method = METHOD_TRAP,
+		.tid = htobe64(sw->trap_tid),
+		.attribute = htobe16(ATTR_NOTICE),
+	};
+	mad->data.notice = (struct notice){
+		.generic_type = NOTICE_GENERIC_URGENT,
+		.producer = { 0, 0, NODE_SWITCH },
+		.trap = htobe16(TRAP_LINK_STATE),
+		.issuer_lid = switch_lid(sw),
+		.lid = switch_lid(sw),
+	};
+}
