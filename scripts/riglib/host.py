@@ -13,7 +13,7 @@ from .util import CACHE, RigError, lock, output, read_list, run, say
 QEMU = "qemu-system-x86_64"
 # Older versions emulate the CRC instructions several times more slowly.
 QEMU_MAJOR = 10
-PROGRAMS = {"git": "git", "mke2fs": "e2fsprogs", "mmdebstrap": "mmdebstrap"}
+PROGRAMS = {"git": "git", "mke2fs": "e2fsprogs", "mmdebstrap": "mmdebstrap", "mount": "mount"}
 APT_INSTALL = ["apt-get", "install", "-y", "--no-install-recommends"]
 
 
