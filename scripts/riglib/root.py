@@ -30,6 +30,7 @@ ENVIRONMENT = [
     "CCACHE_DIR=/cache/ccache",
     "DEBIAN_FRONTEND=noninteractive",
     "HOME=/root",
+    "INITRD=No",  # The rig makes its own initramfs.
     "LC_ALL=C.UTF-8",
 ]
 

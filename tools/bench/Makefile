@@ -2,14 +2,20 @@
 
 CFLAGS ?= -O2 -g
 override CFLAGS += -Wall -Wextra
+override CPPFLAGS += -D_GNU_SOURCE
 LDLIBS := -lrdmacm -libverbs
 
-all: cost
+PROGRAMS := cost overtake
+
+all: $(PROGRAMS)
+
+$(PROGRAMS): %: %.o ends.o
+$(PROGRAMS:=.o) ends.o: ends.h
 
 # The benchmark runs from the source tree.
 install:
 
 clean:
-	$(RM) cost
+	$(RM) $(PROGRAMS) *.o
 
 .PHONY: all install clean

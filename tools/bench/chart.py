@@ -20,6 +20,10 @@ def _bar(x: float, y: float, width: float, driver: str) -> str:
             f'fill="{COLOURS[driver]}"/>')
 
 
+def suits(table: Table) -> bool:
+    return all(row.keys() & COLOURS for row in table.rows.values())
+
+
 def draw(table: Table) -> str:
     """Rows differ by orders of magnitude, so each has its own scale."""
     better = "Shorter" if table.lower_is_better else "Longer"

@@ -55,7 +55,7 @@ def main() -> int:
         sys.exit("report.py: no figures in the input")
     for table in tables:
         print(render(table))
-        if args.charts:
+        if args.charts and chart.suits(table):
             name = "-".join(re.findall(r"[a-z0-9]+", table.title.lower()))
             (args.charts / f"{name}.svg").write_text(chart.draw(table))
     print('"vs" is how many times better skiff is. Repeated figures: median (least-most).')
