@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 #
 # Every perftest tool on each transport that it supports, with and without
-# rdma_cm (-R), events (-e) and an SRQ. That is 62 runs: without SOAK, each tool
-# and transport runs with none of these, and with all that it allows.
+# rdma_cm (-R), events (-e) and an SRQ. Without SOAK, each tool and transport
+# runs twice: with none of these, and with all that it allows.
 
 # shellcheck source=tools/testing/selftests/skiff/lib.sh
 source "$(dirname "$0")/lib.sh"
@@ -17,7 +17,10 @@ variants()
 	[[ $tool == ib_write_* ]] || options+=(" -e")
 	[[ $tool != ib_send_* ]] || options+=(" --use-srq")
 
-	if soaking; then
+	# With both -R and an SRQ, it posts a receive to the QP, which has no queue.
+	if [[ "$tool $transport" == "ib_send_lat UD" ]]; then
+		variants+=(" --use-srq" " -e --use-srq" " -R" " -e" " -R -e")
+	elif soaking; then
 		for option in "${options[@]}"; do
 			variants+=("${variants[@]/%/$option}")
 		done
