@@ -90,7 +90,7 @@ def _index_modules(tree: Path, kernel: Kernel) -> None:
 def make(kernel: Kernel) -> list[str]:
     """Return the command that builds for a kernel, less its targets."""
     # BTF takes seconds to generate, and no test needs it.
-    command = ["make", "-s", JOBS, f"KDIR={kernel.kdir}", "CONFIG_DEBUG_INFO_BTF_MODULES="]
+    command = ["make", "-sk", JOBS, f"KDIR={kernel.kdir}", "CONFIG_DEBUG_INFO_BTF_MODULES="]
     if "/kunit.ko:" in read(kernel.modules / "modules.dep"):
         command.append("CONFIG_RDMA_SKIFF_KUNIT_TEST=m")
     if (symbols := kernel.directory / "extra.symvers").exists():

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Every limit that a consumer or a peer can meet. */
+#ifndef SKIFF_BASE_LIMITS_H
+#define SKIFF_BASE_LIMITS_H
+
+#include <linux/sizes.h>
+
+/* Objects in one device. */
+#define SKIFF_MAX_OBJECTS	(1 << 20)
+#define SKIFF_MAX_GROUPS	8192
+#define SKIFF_MAX_GROUP_QPS	256
+
+/* Queues. A ring has a power of two of slots, and one stays empty. */
+#define SKIFF_MAX_WR		(1 << 20)
+#define SKIFF_MAX_CQE		((1 << 22) - 1)
+#define SKIFF_MAX_SGE		32
+#define SKIFF_MAX_INLINE	768
+#define SKIFF_MAX_RD_ATOMIC	128
+
+/* Messages and regions. */
+#define SKIFF_MAX_MESSAGE	0x80000000U
+#define SKIFF_MAX_MTU		4096
+#define SKIFF_MAX_FAST_PAGES	65536
+
+/* Unacknowledged packets of one QP, and so the early ones that a responder keeps. */
+#define SKIFF_MAX_WINDOW	512
+
+/* Memory held for peers: trains that wait for a busy QP, and early packets. */
+#define SKIFF_QP_HELD_BYTES	SZ_8M
+#define SKIFF_DEVICE_HELD_BYTES	SZ_64M
+
+#endif /* SKIFF_BASE_LIMITS_H */

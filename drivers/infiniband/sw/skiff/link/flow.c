@@ -1,0 +1,208 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Sending trains on a UDP flow.
+ *
+ * We write the IP header ourselves, because the ICRC covers it and was computed
+ * before the packet got here. A train becomes one UDP GSO skb. Whoever splits
+ * it, the stack or the NIC, counts the IPv4 ID up from ours.
+ */
+#include <linux/jhash.h>
+#include <net/ip.h>
+#include <net/ip6_checksum.h>
+#include <net/ip6_route.h>
+#include <net/route.h>
+#include <net/udp.h>
+
+#include "link/flow.h"
+
+static struct dst_entry *route_ipv4(struct net *net, const struct skiff_flow *flow, int ifindex)
+{
+	struct flowi4 key;
+	struct rtable *route;
+
+	flowi4_init_output(&key, ifindex, 0, flow->tos & INET_DSCP_MASK, RT_SCOPE_UNIVERSE,
+			   IPPROTO_UDP, 0, flow->dest.s6_addr32[3], flow->source.s6_addr32[3],
+			   flow->dest_port, flow->source_port, sock_net_uid(net, NULL));
+	route = ip_route_output_key(net, &key);
+	return IS_ERR(route) ? NULL : &route->dst;
+}
+
+static struct dst_entry *route_ipv6(struct net *net, const struct skiff_flow *flow, int ifindex)
+{
+	struct flowi6 key = {
+		.flowi6_oif = ifindex,
+		.flowi6_proto = IPPROTO_UDP,
+		.saddr = flow->source,
+		.daddr = flow->dest,
+		.flowlabel = ip6_make_flowinfo(flow->tos, htonl(flow->label)),
+		.fl6_sport = flow->source_port,
+		.fl6_dport = flow->dest_port,
+	};
+	struct dst_entry *dst;
+
+	if (!IS_ENABLED(CONFIG_IPV6))
+		return NULL;
+
+	dst = ip6_dst_lookup_flow(net, NULL, &key, NULL);
+	return IS_ERR(dst) ? NULL : dst;
+}
+
+static struct dst_entry *route(struct net *net, const struct skiff_flow *flow, int ifindex)
+{
+	return skiff_flow_is_ipv4(flow) ? route_ipv4(net, flow, ifindex) :
+					  route_ipv6(net, flow, ifindex);
+}
+
+static bool needs_interface(const struct skiff_flow *flow)
+{
+	if (skiff_flow_is_ipv4(flow))
+		return ipv4_is_multicast(flow->dest.s6_addr32[3]);
+	return ipv6_addr_type(&flow->dest) & (IPV6_ADDR_LINKLOCAL | IPV6_ADDR_MULTICAST);
+}
+
+/*
+ * Packets leave through the flow's own interface, as they would from an
+ * adapter. The exception is another address of this host, which a lookup that
+ * is bound to the interface would not find.
+ */
+static struct dst_entry *find_route(struct net *net, const struct skiff_flow *flow)
+{
+	struct dst_entry *dst = needs_interface(flow) ? NULL : route(net, flow, 0);
+
+	if (dst) {
+		const struct net_device *ndev = READ_ONCE(dst->dev);
+
+		if (ndev->ifindex == flow->ifindex || ndev->flags & IFF_LOOPBACK)
+			return dst;
+		dst_release(dst);
+	}
+	return route(net, flow, flow->ifindex);
+}
+
+static struct dst_entry *cached_route(struct net *net, struct skiff_flow *flow)
+{
+	if (likely(flow->dst && dst_check(flow->dst, flow->dst_cookie)))
+		return flow->dst;
+
+	dst_release(flow->dst);
+	flow->dst = find_route(net, flow);
+	if (IS_ENABLED(CONFIG_IPV6) && flow->dst && !skiff_flow_is_ipv4(flow))
+		flow->dst_cookie = rt6_get_cookie(dst_rt6_info(flow->dst));
+	return flow->dst;
+}
+
+/* Forget the route: before changing the flow's addresses, and at its end. */
+void skiff_flow_release(struct skiff_flow *flow)
+{
+	dst_release(flow->dst);
+	flow->dst = NULL;
+}
+
+/* The headers for @len bytes of UDP payload, with a zero ID and zero checksums. */
+void skiff_flow_headers(const struct skiff_flow *flow, u32 len, union skiff_flow_headers *headers)
+{
+	struct udphdr udp = {
+		.source = flow->source_port,
+		.dest = flow->dest_port,
+		.len = htons(sizeof(udp) + len),
+	};
+
+	if (skiff_flow_is_ipv4(flow)) {
+		headers->v4.ip = (struct iphdr) {
+			.version = 4,
+			.ihl = sizeof(struct iphdr) / 4,
+			.tos = flow->tos,
+			.tot_len = htons(sizeof(headers->v4) + len),
+			.frag_off = htons(IP_DF),
+			.ttl = flow->ttl,
+			.protocol = IPPROTO_UDP,
+			.saddr = flow->source.s6_addr32[3],
+			.daddr = flow->dest.s6_addr32[3],
+		};
+		headers->v4.udp = udp;
+	} else {
+		ip6_flow_hdr(&headers->v6.ip, flow->tos, htonl(flow->label));
+		headers->v6.ip.payload_len = udp.len;
+		headers->v6.ip.nexthdr = IPPROTO_UDP;
+		headers->v6.ip.hop_limit = flow->ttl;
+		headers->v6.ip.saddr = flow->source;
+		headers->v6.ip.daddr = flow->dest;
+		headers->v6.udp = udp;
+	}
+}
+
+static void offload_checksum(const struct skiff_flow *flow, struct sk_buff *skb)
+{
+	u32 len = skb->len - skb_transport_offset(skb);
+
+	skb->ip_summed = CHECKSUM_PARTIAL;
+	skb->csum_start = skb_transport_header(skb) - skb->head;
+	skb->csum_offset = offsetof(struct udphdr, check);
+	if (skiff_flow_is_ipv4(flow))
+		udp_hdr(skb)->check = ~udp_v4_check(len, flow->source.s6_addr32[3],
+						    flow->dest.s6_addr32[3], 0);
+	else
+		udp_hdr(skb)->check = ~udp_v6_check(len, &flow->source, &flow->dest, 0);
+}
+
+static void push_headers(const struct skiff_flow *flow, const struct skiff_departure *train,
+			 u32 header_len)
+{
+	struct sk_buff *skb = train->skb;
+	u32 len = skb->len;
+
+	skiff_flow_headers(flow, len, __skb_push(skb, header_len));
+	skb_reset_network_header(skb);
+	skb_set_transport_header(skb, header_len - sizeof(struct udphdr));
+	skb_set_hash(skb, jhash_2words((__force u32)flow->dest.s6_addr32[3],
+				       (__force u16)flow->source_port, 0), PKT_HASH_TYPE_L4);
+	skb->priority = rt_tos2priority(flow->tos);
+
+	if (train->packets > 1) {
+		skb_shinfo(skb)->gso_type = SKB_GSO_UDP_L4;
+		skb_shinfo(skb)->gso_size = train->stride;
+		skb_shinfo(skb)->gso_segs = train->packets;
+	}
+}
+
+/**
+ * skiff_flow_send() - send a train, or drop and count it
+ * @port: for its counters
+ * @net: the namespace to route in
+ * @flow: which the caller has to itself
+ * @train: whose skb is consumed
+ * @checksum: whether a lone packet gets a UDP checksum; longer trains always do
+ *
+ * Context: bottom halves off, under RCU.
+ */
+void skiff_flow_send(struct skiff_port *port, struct net *net, struct skiff_flow *flow,
+		     const struct skiff_departure *train, bool checksum)
+{
+	struct dst_entry *dst = cached_route(net, flow);
+	bool ipv4 = skiff_flow_is_ipv4(flow);
+	u32 header_len = ipv4 ? sizeof_field(union skiff_flow_headers, v4) :
+				sizeof_field(union skiff_flow_headers, v6);
+	struct sk_buff *skb = train->skb;
+	int err = 0;
+
+	if (unlikely(!dst || header_len + train->stride > dst_mtu(dst))) {
+		skiff_drop(port, dst ? SKIFF_TX_TOO_BIG : SKIFF_TX_NO_ROUTE, train->packets);
+		kfree_skb_reason(skb, dst ? SKB_DROP_REASON_PKT_TOO_BIG :
+					    SKB_DROP_REASON_IP_OUTNOROUTES);
+		return;
+	}
+
+	push_headers(flow, train, header_len);
+	if (checksum || train->packets > 1)
+		offload_checksum(flow, skb);
+	skb_dst_set_noref(skb, dst);
+
+	if (ipv4) {
+		ip_hdr(skb)->id = htons(train->ip_id);
+		err = ip_local_out(net, NULL, skb);
+	} else if (IS_ENABLED(CONFIG_IPV6)) {
+		err = ip6_local_out(net, NULL, skb);
+	}
+	if (unlikely(net_xmit_eval(err)))
+		skiff_drop(port, SKIFF_TX_DROPPED, train->packets);
+}

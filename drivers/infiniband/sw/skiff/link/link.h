@@ -1,0 +1,236 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The boundary between the transport and a link.
+ *
+ * Both directions move trains. A train is an skb that holds packets back to
+ * back, all of one size except that the last may be shorter:
+ *
+ *	| prefix | BTH | other headers | payload | pad | ICRC | prefix | BTH ...
+ *
+ * The prefix is the link's own header (RoCE has none), and the packets of one
+ * train share their source, destination and prefix length. The transport owns
+ * everything from the BTH on. The ICRC also covers what the link puts in
+ * front, so the link supplies the value that the CRC has on reaching the BTH.
+ */
+#ifndef SKIFF_LINK_LINK_H
+#define SKIFF_LINK_LINK_H
+
+#include <linux/in6.h>
+#include <linux/skbuff.h>
+#include <rdma/ib_verbs.h>
+
+#include "base/counters.h"
+
+#define SKIFF_PORT_NUM		1
+#define SKIFF_MAX_PREFIX	64
+#define SKIFF_MAX_PKEYS		64
+#define SKIFF_NO_VLAN		0xffff
+
+/* What GRO merges at most, and what fits a 64 KiB frame with all its headers. */
+#define SKIFF_TRAIN_PACKETS	64
+#define SKIFF_TRAIN_BYTES	65400
+
+struct skiff_port;
+
+/* An address vector as plain data, which is copied and compared bytewise. */
+struct skiff_address {
+	struct in6_addr source;
+	struct in6_addr dest;
+	int ifindex;
+	u32 flow_label;
+	u16 dlid;
+	u8 sl;
+	u8 path_bits;
+	u8 traffic_class;
+	u8 hop_limit;
+	bool global;
+	u8 reserved;
+};
+
+/* A UDP flow and its cached route. IPv4 addresses are v4-mapped. */
+struct skiff_flow {
+	struct in6_addr source;
+	struct in6_addr dest;
+	int ifindex;
+	u32 label;
+	__be16 source_port;
+	__be16 dest_port;
+	u8 tos;
+	u8 ttl;
+	u32 dst_cookie;
+	struct dst_entry *dst;
+};
+
+/**
+ * struct skiff_path - the way from one QP to one destination
+ * @address: set by the transport
+ * @local_qpn: set by the transport
+ * @remote_qpn: set by the transport
+ * @flow: the link's
+ * @prefix_len: set by the link: the bytes in front of each BTH
+ * @covers_ip_id: set by the link: the ICRC covers an IPv4 ID
+ *
+ * Only the context that owns the QP touches its path.
+ */
+struct skiff_path {
+	struct skiff_address address;
+	u32 local_qpn;
+	u32 remote_qpn;
+	struct skiff_flow flow;
+	u8 prefix_len;
+	bool covers_ip_id;
+};
+
+/**
+ * struct skiff_departure - a train on its way out
+ * @skb: the packets, all in fragments, behind the port's headroom
+ * @stride: the size of each packet but the last, prefix and ICRC included
+ * @packets: how many there are
+ * @ip_id: the IPv4 ID that the first one's ICRC assumes; the others count up
+ */
+struct skiff_departure {
+	struct sk_buff *skb;
+	u16 stride;
+	u16 packets;
+	u16 ip_id;
+};
+
+/**
+ * struct skiff_arrival - a received train, described in its skb->cb
+ * @offset: where in the skb its first packet starts
+ * @end: where its last packet ends
+ * @stride: the size of each packet but the last, prefix and ICRC included
+ * @ip_id: the IPv4 ID of the packet at @offset, if @covers_ip_id
+ * @prefix_len: the bytes in front of each BTH
+ * @covers_ip_id: the ICRC covers an IPv4 ID
+ * @congested: a router marked the train
+ * @link: the link's own notes
+ *
+ * The transport may clone a train and narrow each clone to whole packets.
+ */
+struct skiff_arrival {
+	u32 offset;
+	u32 end;
+	u16 stride;
+	u16 ip_id;
+	u8 prefix_len;
+	bool covers_ip_id;
+	bool congested;
+	u8 link[32] __aligned(8);
+};
+
+static inline struct skiff_arrival *skiff_arrival(const struct sk_buff *skb)
+{
+	BUILD_BUG_ON(sizeof(struct skiff_arrival) > sizeof(skb->cb));
+	return (struct skiff_arrival *)skb->cb;
+}
+
+/**
+ * struct skiff_link_ops - one kind of link
+ * @device_ops: the port's own verbs: query_port, get_port_immutable and so on
+ * @open: attach to a NIC and fill in the port, before the device is registered
+ * @close: undo @open, after it is unregistered. No callback follows the return.
+ * @resolve: check an address vector and fill in a zeroed address; cannot sleep
+ * @join: start receiving a multicast group
+ * @leave: undo @join
+ * @connect: complete a path whose address and QP numbers are set
+ * @disconnect: release what a connected path holds
+ * @frame: write the prefix of a packet that has @len bytes from its BTH to the
+ *	end of its ICRC, and return the CRC up to its BTH, for IPv4 ID 0
+ * @transmit: send a train, or drop and count it
+ * @seed: like @frame's result, for a received packet
+ * @from_peer: did this train come from that address, and go to its source?
+ * @describe: for a datagram of @len bytes, set the completion's addressing
+ *	fields and, if it sets IB_WC_GRH, fill in the zeroed @grh
+ * @group: the multicast group to which a train was sent; false if to none
+ *
+ * @connect and those after it run with bottom halves off, under RCU.
+ */
+struct skiff_link_ops {
+	const struct ib_device_ops *device_ops;
+
+	int (*open)(struct skiff_port *port, struct net_device *ndev);
+	void (*close)(struct skiff_port *port);
+	int (*resolve)(struct skiff_port *port, const struct rdma_ah_attr *attr,
+		       struct skiff_address *address);
+	int (*join)(struct skiff_port *port, const union ib_gid *group, u16 lid);
+	void (*leave)(struct skiff_port *port, const union ib_gid *group, u16 lid);
+
+	void (*connect)(struct skiff_port *port, struct skiff_path *path);
+	void (*disconnect)(struct skiff_port *port, struct skiff_path *path);
+	u32 (*frame)(struct skiff_port *port, const struct skiff_path *path, u32 len, u8 *prefix);
+	void (*transmit)(struct skiff_port *port, struct skiff_path *path,
+			 const struct skiff_departure *train);
+
+	u32 (*seed)(const struct sk_buff *skb, u32 len);
+	bool (*from_peer)(const struct sk_buff *skb, const struct skiff_address *address);
+	void (*describe)(const struct sk_buff *skb, u32 len, bool user, struct ib_wc *wc,
+			 union rdma_network_hdr *grh);
+	bool (*group)(const struct sk_buff *skb, union ib_gid *group);
+};
+
+/**
+ * struct skiff_link_calls - all that a link may ask of the layers above
+ * @receive: take a train whose arrival is filled in; bottom halves off, under RCU
+ * @event: report a port event; any context, and ignored unless registered
+ * @remove: unregister the device soon; any context, any number of times
+ */
+struct skiff_link_calls {
+	void (*receive)(struct skiff_port *port, struct sk_buff *skb);
+	void (*event)(struct skiff_port *port, enum ib_event_type type);
+	void (*remove)(struct skiff_port *port);
+};
+
+/**
+ * struct skiff_port - a device's only port, as the link and the transport share it
+ * @ibdev: the device. The link sets its node GUID.
+ * @ops: the kind of link
+ * @calls: the way up
+ * @counters: ready before the link is opened
+ * @link: the link's own state
+ * @mtu: the largest payload of a datagram
+ * @headroom: what the link needs in front of a train
+ * @train_packets: the most packets in one train, up to SKIFF_TRAIN_PACKETS
+ * @train_bytes: the most bytes in one train, up to SKIFF_TRAIN_BYTES
+ * @pkey_count: the length of @pkeys, which is fixed
+ * @pkeys: the partition table
+ *
+ * The link writes @link and what follows, with WRITE_ONCE() once it is open.
+ */
+struct skiff_port {
+	struct ib_device ibdev;
+	const struct skiff_link_ops *ops;
+	const struct skiff_link_calls *calls;
+	struct skiff_counters __percpu *counters;
+
+	void *link;
+	u32 mtu;
+	u32 headroom;
+	u32 train_packets;
+	u32 train_bytes;
+	u16 pkey_count;
+	u16 pkeys[SKIFF_MAX_PKEYS];
+};
+
+static inline struct skiff_port *to_skiff_port(struct ib_device *ibdev)
+{
+	return container_of(ibdev, struct skiff_port, ibdev);
+}
+
+static inline void skiff_count_add(struct skiff_port *port, enum skiff_counter counter, u64 n)
+{
+	this_cpu_add(port->counters->value[counter], n);
+}
+
+static inline void skiff_count(struct skiff_port *port, enum skiff_counter counter)
+{
+	skiff_count_add(port, counter, 1);
+}
+
+/* Count and trace packets that go no further. */
+static inline void skiff_drop(struct skiff_port *port, enum skiff_counter reason, u32 packets)
+{
+	skiff_counters_drop(&port->ibdev, port->counters, reason, packets);
+}
+
+#endif /* SKIFF_LINK_LINK_H */

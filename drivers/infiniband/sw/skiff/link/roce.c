@@ -1,0 +1,297 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The RoCEv2 link: the BTH follows the UDP header, and GIDs are IP addresses. */
+#include <linux/if_arp.h>
+#include <linux/if_vlan.h>
+#include <net/addrconf.h>
+#include <net/inet_ecn.h>
+#include <rdma/ib_addr.h>
+#include <rdma/ib_cache.h>
+#include <rdma/ib_mad.h>
+
+#include "link/flow.h"
+#include "link/roce.h"
+#include "link/roce_gid.h"
+#include "link/roce_port.h"
+#include "wire/icrc.h"
+
+/* What adapters report in the SL of a user's receive completion, and UCX relies on. */
+#define PACKET_TYPE_IPV6	1
+#define PACKET_TYPE_IPV4	2
+
+/* Our notes on a received train. */
+struct roce_arrival {
+	u16 vlan;
+};
+
+static struct roce_arrival *roce_arrival(const struct sk_buff *skb)
+{
+	return (struct roce_arrival *)skiff_arrival(skb)->link;
+}
+
+static bool is_ipv4(const struct sk_buff *skb)
+{
+	return skb->protocol == htons(ETH_P_IP);
+}
+
+static void get_dest(const struct sk_buff *skb, struct in6_addr *dest)
+{
+	if (is_ipv4(skb))
+		ipv6_addr_set_v4mapped(ip_hdr(skb)->daddr, dest);
+	else
+		*dest = ipv6_hdr(skb)->daddr;
+}
+
+/* The headers that one packet of a train had on the wire, but for ID and checksums. */
+static void get_headers(const struct sk_buff *skb, u32 len, union skiff_flow_headers *headers)
+{
+	__be16 udp_len = htons(sizeof(struct udphdr) + len);
+
+	if (is_ipv4(skb)) {
+		memcpy(&headers->v4, ip_hdr(skb), sizeof(headers->v4));
+		headers->v4.ip.tot_len = htons(sizeof(headers->v4) + len);
+		headers->v4.udp.len = udp_len;
+	} else {
+		memcpy(&headers->v6, ipv6_hdr(skb), sizeof(headers->v6));
+		headers->v6.ip.payload_len = udp_len;
+		headers->v6.udp.len = udp_len;
+	}
+}
+
+static u32 headers_seed(union skiff_flow_headers *headers, bool ipv4)
+{
+	return ipv4 ? skiff_icrc_seed_ipv4(&headers->v4.ip) : skiff_icrc_seed_ipv6(&headers->v6.ip);
+}
+
+static u32 roce_seed(const struct sk_buff *skb, u32 len)
+{
+	union skiff_flow_headers headers;
+
+	get_headers(skb, len, &headers);
+	return headers_seed(&headers, is_ipv4(skb));
+}
+
+static bool roce_from_peer(const struct sk_buff *skb, const struct skiff_address *address)
+{
+	if (is_ipv4(skb))
+		return ipv6_addr_v4mapped(&address->dest) &&
+		       ip_hdr(skb)->saddr == address->dest.s6_addr32[3] &&
+		       ip_hdr(skb)->daddr == address->source.s6_addr32[3];
+
+	return ipv6_addr_equal(&ipv6_hdr(skb)->saddr, &address->dest) &&
+	       ipv6_addr_equal(&ipv6_hdr(skb)->daddr, &address->source);
+}
+
+static void roce_describe(const struct sk_buff *skb, u32 len, bool user, struct ib_wc *wc,
+			  union rdma_network_hdr *grh)
+{
+	union skiff_flow_headers headers;
+
+	get_headers(skb, len, &headers);
+	if (is_ipv4(skb)) {
+		headers.v4.ip.id = htons(skiff_arrival(skb)->ip_id);
+		ip_send_check(&headers.v4.ip);
+		grh->roce4grh = headers.v4.ip;
+	} else {
+		memcpy(&grh->ibgrh, &headers.v6.ip, sizeof(grh->ibgrh));
+	}
+
+	wc->wc_flags |= IB_WC_GRH;
+	if (user) {
+		wc->sl = is_ipv4(skb) ? PACKET_TYPE_IPV4 : PACKET_TYPE_IPV6;
+		return;
+	}
+
+	wc->wc_flags |= IB_WC_WITH_NETWORK_HDR_TYPE;
+	wc->network_hdr_type = is_ipv4(skb) ? RDMA_NETWORK_IPV4 : RDMA_NETWORK_IPV6;
+	if (roce_arrival(skb)->vlan != SKIFF_NO_VLAN) {
+		wc->wc_flags |= IB_WC_WITH_VLAN;
+		wc->vlan_id = roce_arrival(skb)->vlan;
+	}
+}
+
+static bool roce_group(const struct sk_buff *skb, union ib_gid *group)
+{
+	struct in6_addr dest;
+
+	get_dest(skb, &dest);
+	memcpy(group, &dest, sizeof(*group));
+	return rdma_is_multicast_addr(&dest);
+}
+
+static void roce_receive(struct net *net, struct sk_buff *skb, int ifindex)
+{
+	bool ipv4 = is_ipv4(skb);
+	const struct skiff_gid *gid;
+	struct in6_addr dest;
+	u8 tos;
+
+	get_dest(skb, &dest);
+	gid = rdma_is_multicast_addr(&dest) ? skiff_gid_by_interface(net, ifindex) :
+					      skiff_gid_by_address(net, &dest, ifindex);
+	if (unlikely(!gid))
+		return skiff_udp_refuse(net, skb);
+
+	/* RoCEv2 allows neither IPv4 options nor IPv6 extension headers. */
+	if (unlikely(!skb->len || skb_network_header_len(skb) !=
+				  (ipv4 ? sizeof(struct iphdr) : sizeof(struct ipv6hdr)))) {
+		skiff_drop(gid->port, SKIFF_RX_MALFORMED, 1);
+		kfree_skb_reason(skb, SKB_DROP_REASON_IP_INHDR);
+		return;
+	}
+
+	tos = ipv4 ? ip_hdr(skb)->tos : ipv6_get_dsfield(ipv6_hdr(skb));
+	*skiff_arrival(skb) = (struct skiff_arrival) {
+		.end = skb->len,
+		.stride = skiff_udp_stride(skb),
+		.ip_id = ipv4 ? ntohs(ip_hdr(skb)->id) : 0,
+		.covers_ip_id = ipv4,
+		.congested = INET_ECN_is_ce(tos),
+	};
+	roce_arrival(skb)->vlan = gid->vlan;
+	gid->port->calls->receive(gid->port, skb);
+}
+
+static int roce_resolve(struct skiff_port *port, const struct rdma_ah_attr *attr,
+			struct skiff_address *address)
+{
+	const struct ib_global_route *grh = rdma_ah_read_grh(attr);
+	const struct skiff_roce *roce = port->link;
+	struct net_device *ndev;
+
+	if (!(rdma_ah_get_ah_flags(attr) & IB_AH_GRH) || !grh->sgid_attr)
+		return -EINVAL;
+
+	memcpy(&address->source, grh->sgid_attr->gid.raw, sizeof(address->source));
+	memcpy(&address->dest, grh->dgid.raw, sizeof(address->dest));
+	if (ipv6_addr_v4mapped(&address->source) != ipv6_addr_v4mapped(&address->dest))
+		return -EINVAL;
+	if (!ipv6_addr_v4mapped(&address->dest) && !skiff_udp_has_ipv6(roce->udp))
+		return -EAFNOSUPPORT;
+
+	guard(rcu)();
+	ndev = rcu_dereference(grh->sgid_attr->ndev);
+	if (!ndev)
+		return -ENODEV;
+	/* A VLAN in another namespace is out of our sockets' reach. */
+	if (!net_eq(dev_net(ndev), roce->nic.net))
+		return -ENETUNREACH;
+
+	address->ifindex = ndev->ifindex;
+	address->flow_label = grh->flow_label & IB_GRH_FLOWLABEL_MASK;
+	address->traffic_class = grh->traffic_class;
+	address->hop_limit = grh->hop_limit ?: IPDEFTTL;
+	address->global = true;
+	return 0;
+}
+
+static void roce_connect(struct skiff_port *port, struct skiff_path *path)
+{
+	const struct skiff_address *address = &path->address;
+
+	path->flow = (struct skiff_flow) {
+		.source = address->source,
+		.dest = address->dest,
+		.ifindex = address->ifindex,
+		.label = address->flow_label,
+		.source_port = htons(rdma_get_udp_sport(address->flow_label, path->local_qpn,
+							path->remote_qpn)),
+		.dest_port = htons(ROCE_V2_UDP_DPORT),
+		.tos = address->traffic_class,
+		.ttl = address->hop_limit,
+	};
+	path->prefix_len = 0;
+	path->covers_ip_id = skiff_flow_is_ipv4(&path->flow);
+}
+
+static void roce_disconnect(struct skiff_port *port, struct skiff_path *path)
+{
+	skiff_flow_release(&path->flow);
+}
+
+static u32 roce_frame(struct skiff_port *port, const struct skiff_path *path, u32 len, u8 *prefix)
+{
+	union skiff_flow_headers headers;
+
+	skiff_flow_headers(&path->flow, len, &headers);
+	return headers_seed(&headers, path->covers_ip_id);
+}
+
+static void roce_transmit(struct skiff_port *port, struct skiff_path *path,
+			  const struct skiff_departure *train)
+{
+	const struct skiff_roce *roce = port->link;
+
+	skiff_flow_send(port, roce->nic.net, &path->flow, train, READ_ONCE(roce->checksum));
+}
+
+static int roce_open(struct skiff_port *port, struct net_device *ndev)
+{
+	struct skiff_roce *roce;
+	u8 mac[ETH_ALEN] = {};
+	int err;
+
+	if (is_vlan_dev(ndev)) {
+		netdev_err(ndev, "add the skiff link to this VLAN's NIC: it serves all its VLANs\n");
+		return -EINVAL;
+	}
+
+	roce = kzalloc(sizeof(*roce), GFP_KERNEL);
+	if (!roce)
+		return -ENOMEM;
+
+	roce->checksum = true;
+	roce->nic.port = port;
+	roce->nic.changed = skiff_roce_nic_changed;
+	port->link = roce;
+	port->headroom = SKIFF_FLOW_HEADROOM;
+	port->train_packets = SKIFF_TRAIN_PACKETS;
+	port->train_bytes = SKIFF_TRAIN_BYTES;
+	port->pkey_count = 1;
+	port->pkeys[0] = IB_DEFAULT_PKEY_FULL;
+	memcpy(mac, ndev->dev_addr, min_t(size_t, ndev->addr_len, sizeof(mac)));
+	addrconf_addr_eui48((u8 *)&port->ibdev.node_guid, mac);
+
+	err = skiff_nic_attach(&roce->nic, ndev);
+	if (err)
+		goto free;
+
+	roce->udp = skiff_udp_get(roce->nic.net, ROCE_V2_UDP_DPORT, roce_receive);
+	err = PTR_ERR_OR_ZERO(roce->udp);
+	if (err)
+		goto detach;
+	return 0;
+
+detach:
+	skiff_nic_detach(&roce->nic);
+free:
+	kfree(roce);
+	return err;
+}
+
+static void roce_close(struct skiff_port *port)
+{
+	struct skiff_roce *roce = port->link;
+
+	/* The core has deleted our GIDs. Wait for the packets that found one. */
+	synchronize_net();
+	skiff_udp_put(roce->udp);
+	skiff_nic_detach(&roce->nic);
+	kfree(roce);
+}
+
+const struct skiff_link_ops skiff_roce_ops = {
+	.device_ops = &skiff_roce_device_ops,
+	.open = roce_open,
+	.close = roce_close,
+	.resolve = roce_resolve,
+	.join = skiff_roce_join,
+	.leave = skiff_roce_leave,
+	.connect = roce_connect,
+	.disconnect = roce_disconnect,
+	.frame = roce_frame,
+	.transmit = roce_transmit,
+	.seed = roce_seed,
+	.from_peer = roce_from_peer,
+	.describe = roce_describe,
+	.group = roce_group,
+};

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The state of a RoCE port, and the verbs that report it. */
+#ifndef SKIFF_LINK_ROCE_PORT_H
+#define SKIFF_LINK_ROCE_PORT_H
+
+#include "link/nic.h"
+#include "link/udp.h"
+
+/**
+ * struct skiff_roce - a RoCE port's side of the link
+ * @nic: the NIC
+ * @udp: the sockets of its namespace
+ * @active: the state last reported, under RTNL
+ * @checksum: send UDP checksums, without which there are no trains
+ */
+struct skiff_roce {
+	struct skiff_nic nic;
+	struct skiff_udp *udp;
+	bool active;
+	bool checksum;
+};
+
+extern const struct ib_device_ops skiff_roce_device_ops;
+
+void skiff_roce_nic_changed(struct skiff_nic *nic);
+int skiff_roce_join(struct skiff_port *port, const union ib_gid *group, u16 lid);
+void skiff_roce_leave(struct skiff_port *port, const union ib_gid *group, u16 lid);
+
+#endif /* SKIFF_LINK_ROCE_PORT_H */

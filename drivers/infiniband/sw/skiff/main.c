@@ -1,0 +1,208 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The module, its link types, and the life of a device.
+ *
+ * Several parties may unregister a device: "rdma link delete", rxe as it unloads
+ * (we share its driver id), and we ourselves when the NIC or the module goes.
+ * The core lets one of them do it, and ends with release_device(). The module
+ * keeps the ib_device itself until a worker has seen that caller leave our code.
+ */
+#include <linux/module.h>
+#include <rdma/ib_cache.h>
+#include <rdma/rdma_netlink.h>
+
+#include "base/compat.h"
+#include "base/work.h"
+#include "link/nic.h"
+#include "link/roce.h"
+#include "obj/device.h"
+#include "transport/dispatch.h"
+#include "transport/scratch.h"
+#include "verbs/verbs.h"
+#include "wire/icrc.h"
+#include "wire/opcode.h"
+
+/* Covers the list, and is held while a device is being added. */
+static DEFINE_MUTEX(skiff_devices_lock);
+static LIST_HEAD(skiff_devices);
+
+static void remove_device(struct work_struct *work)
+{
+	struct skiff_device *dev = container_of(work, struct skiff_device, remove_work);
+	bool registered;
+
+	scoped_guard(mutex, &skiff_devices_lock) {
+		registered = !list_empty(&dev->node);
+		list_del(&dev->node);
+	}
+	if (registered)
+		ib_unregister_device(&dev->port.ibdev);
+	put_device(&dev->port.ibdev.dev);
+}
+
+static void remove_soon(struct skiff_port *port)
+{
+	struct skiff_device *dev = to_skiff_device(&port->ibdev);
+
+	if (!atomic_xchg(&dev->removing, true))
+		queue_work(skiff_slow_wq, &dev->remove_work);
+}
+
+static void release_device(struct ib_device *ibdev)
+{
+	struct skiff_device *dev = to_skiff_device(ibdev);
+
+	dev->port.ops->close(&dev->port);
+	skiff_device_destroy(dev);
+	remove_soon(&dev->port);
+}
+
+static void report_event(struct skiff_port *port, enum ib_event_type type)
+{
+	struct ib_event event = {
+		.device = &port->ibdev,
+		.element.port_num = SKIFF_PORT_NUM,
+		.event = type,
+	};
+
+	if (ib_device_try_get(&port->ibdev)) {
+		ib_dispatch_event(&event);
+		ib_device_put(&port->ibdev);
+	}
+}
+
+/* The port may have changed while the device was being registered, and could not say so. */
+static void report_missed_event(struct skiff_port *port)
+{
+	enum ib_port_state cached;
+	struct ib_port_attr attr;
+
+	if (!ib_device_try_get(&port->ibdev))
+		return;
+
+	if (!ib_get_cached_port_state(&port->ibdev, SKIFF_PORT_NUM, &cached) &&
+	    !ib_query_port(&port->ibdev, SKIFF_PORT_NUM, &attr) && attr.state != cached)
+		report_event(port, attr.state == IB_PORT_ACTIVE ? IB_EVENT_PORT_ACTIVE :
+								  IB_EVENT_PORT_ERR);
+	ib_device_put(&port->ibdev);
+}
+
+static const struct skiff_link_calls link_calls = {
+	.receive = skiff_dispatch,
+	.event = report_event,
+	.remove = remove_soon,
+};
+
+static int set_up(struct skiff_device *dev, const char *name, struct net_device *ndev)
+{
+	struct ib_device *ibdev = &dev->port.ibdev;
+	int err;
+
+	ib_set_device_ops(ibdev, dev->port.ops->device_ops);
+	skiff_verbs_install(ibdev);
+	ib_mark_name_assigned_by_user(ibdev);
+	err = skiff_device_init(dev);
+	if (err)
+		return err;
+
+	err = dev->port.ops->open(&dev->port, ndev);
+	if (err) {
+		skiff_device_destroy(dev);
+		return err;
+	}
+
+	ibdev->ops.dealloc_driver = release_device;
+	return ib_register_device(ibdev, name, NULL);
+}
+
+static int add_device(const char *name, struct net_device *ndev, const struct skiff_link_ops *ops)
+{
+	struct skiff_device *dev = ib_alloc_device_with_net(skiff_device, port.ibdev, dev_net(ndev));
+	int err;
+
+	if (!dev)
+		return -ENOMEM;
+
+	dev->port.ops = ops;
+	dev->port.calls = &link_calls;
+	INIT_LIST_HEAD(&dev->node);
+	INIT_WORK(&dev->remove_work, remove_device);
+	get_device(&dev->port.ibdev.dev);
+
+	guard(mutex)(&skiff_devices_lock);
+	err = set_up(dev, name, ndev);
+	if (err) {
+		ib_dealloc_device(&dev->port.ibdev);
+		remove_soon(&dev->port);
+		return err;
+	}
+
+	list_add(&dev->node, &skiff_devices);
+	report_missed_event(&dev->port);
+	return 0;
+}
+
+static int add_roce(const char *name, struct net_device *ndev)
+{
+	return add_device(name, ndev, &skiff_roce_ops);
+}
+
+static struct rdma_link_ops link_types[] = {
+	{ .type = "skiff", .newlink = add_roce },
+};
+
+static int __init skiff_init(void)
+{
+	unsigned int i;
+	int err;
+
+	skiff_opcodes_init();
+	err = skiff_icrc_init();
+	if (err)
+		return err;
+
+	err = skiff_work_init();
+	if (err)
+		goto exit_icrc;
+
+	err = skiff_nic_init();
+	if (err)
+		goto exit_work;
+
+	for (i = 0; i < ARRAY_SIZE(link_types); i++)
+		rdma_link_register(&link_types[i]);
+	return 0;
+
+exit_work:
+	skiff_work_exit();
+exit_icrc:
+	skiff_icrc_exit();
+	return err;
+}
+
+static void __exit skiff_exit(void)
+{
+	struct skiff_device *dev;
+	unsigned int i;
+
+	for (i = 0; i < ARRAY_SIZE(link_types); i++)
+		rdma_link_unregister(&link_types[i]);
+
+	scoped_guard(mutex, &skiff_devices_lock)
+		list_for_each_entry(dev, &skiff_devices, node)
+			remove_soon(&dev->port);
+
+	flush_workqueue(skiff_slow_wq);
+	skiff_nic_exit();
+	skiff_work_exit();
+	skiff_scratch_exit();
+	skiff_icrc_exit();
+}
+
+/* Built in, this must come after the RDMA core and the network stack. */
+late_initcall(skiff_init);
+module_exit(skiff_exit);
+
+MODULE_DESCRIPTION("RDMA over any Ethernet NIC");
+MODULE_LICENSE("GPL");
+MODULE_ALIAS_RDMA_LINK("skiff");

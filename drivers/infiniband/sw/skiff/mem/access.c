@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Every access to a consumer's memory is decided here, by check(). */
+#include "mem/access.h"
+#include "mem/fast.h"
+#include "mem/window.h"
+
+void __skiff_cursor_release(struct skiff_cursor *cursor)
+{
+	if (cursor->region)
+		skiff_gate_leave(&cursor->region->lock);
+	if (cursor->window)
+		skiff_gate_leave(&cursor->window->lock);
+	cursor->grant = NULL;
+}
+
+/* Lock whatever has the key's index, in any state. */
+static bool hold(struct skiff_cursor *cursor, u32 key)
+{
+	struct skiff_device *dev = cursor->qp->dev;
+
+	skiff_cursor_release(cursor);
+	if (key & SKIFF_KEY_WINDOW) {
+		cursor->window = skiff_window_find(dev, key);
+		if (!cursor->window)
+			return false;
+		skiff_gate_enter(&cursor->window->lock);
+		cursor->region = cursor->window->region;
+		cursor->grant = &cursor->window->grant;
+	} else {
+		cursor->window = NULL;
+		cursor->region = skiff_region_find(dev, key);
+		if (!cursor->region)
+			return false;
+		cursor->grant = &cursor->region->grant;
+	}
+
+	if (cursor->region) {
+		skiff_gate_enter(&cursor->region->lock);
+		cursor->xas = (struct xa_state)__XA_STATE(&cursor->region->pages, 0, 0, 0);
+	}
+	cursor->piece.bv_len = 0;
+	return true;
+}
+
+/* May this QP use the key for @access at all? */
+bool skiff_mem_allows_key(struct skiff_cursor *cursor, u32 key, u32 access, const struct ib_pd *pd)
+{
+	const struct skiff_grant *grant;
+
+	if ((!cursor->grant || cursor->grant->key != key) && !hold(cursor, key))
+		return false;
+
+	grant = cursor->grant;
+	return grant->state == SKIFF_KEY_VALID && grant->key == key && grant->pd == pd &&
+	       (grant->access & access) == access &&
+	       (!grant->qp_serial || grant->qp_serial == cursor->qp->serial);
+}
+
+static bool check(struct skiff_cursor *cursor, const struct skiff_span *span,
+		  const struct ib_sge *sge)
+{
+	return skiff_mem_allows_key(cursor, sge->lkey, span->access, span->pd) &&
+	       skiff_grant_covers(cursor->grant, sge->addr, sge->length);
+}
+
+/* Check the whole of each SGE that has any of @len bytes from @offset on. */
+bool skiff_mem_allows(struct skiff_cursor *cursor, const struct skiff_span *span, u32 offset,
+		      u32 len)
+{
+	u64 start = 0, end = (u64)offset + len;
+	const struct ib_sge *sge;
+
+	for (sge = span->sge; len && start < end; start += sge++->length) {
+		if (sge == span->sge + span->count)
+			return false;
+		if (sge->length && start + sge->length > offset && !check(cursor, span, sge))
+			return false;
+	}
+	return true;
+}
+
+/* An entry of the region's pages, for its find operation. The next one is cheap to reach. */
+void *skiff_cursor_entry(struct skiff_cursor *cursor, unsigned long index)
+{
+	struct xa_state *xas = &cursor->xas;
+	void *entry = NULL;
+
+	if (xas_is_node(xas) && index == xas->xa_index + 1)
+		entry = xas_next(xas);
+	if (entry && !xa_is_internal(entry))
+		return entry;
+
+	do {
+		xas_set(xas, index);
+		entry = xas_load(xas);
+	} while (xa_is_retry(entry));
+	return xa_is_zero(entry) ? NULL : entry;
+}
+
+/* Ask for a missing page, unless that is what we did last and it could not be had. */
+static int want_fault(struct skiff_cursor *cursor, u64 position, u32 length, bool write)
+{
+	struct skiff_fault *fault = &cursor->qp->fault;
+	u32 key = cursor->region->grant.key;
+
+	if (fault->state == SKIFF_FAULT_FAILED && fault->key == key &&
+	    fault->position == position && fault->write == write) {
+		fault->state = SKIFF_FAULT_NONE;
+		return -EFAULT;
+	}
+
+	*fault = (struct skiff_fault) {
+		.state = SKIFF_FAULT_WANTED,
+		.write = write,
+		.key = key,
+		.length = length,
+		.position = position,
+	};
+	return -EAGAIN;
+}
+
+/**
+ * skiff_mem_find() - find the memory at one place in a span
+ * @cursor: keeps the memory accessible until it is next used or released
+ * @span: the memory of a request
+ * @offset: the place
+ * @len: how much is wanted; not 0
+ * @piece: the result: at least a byte, and within one page
+ *
+ * Return: 0, -EFAULT if the access is not allowed, or -EAGAIN if the QP has to
+ * wait for a page fault.
+ */
+int skiff_mem_find(struct skiff_cursor *cursor, const struct skiff_span *span, u32 offset, u32 len,
+		   struct bio_vec *piece)
+{
+	const struct ib_sge *sge = span->sge, *end = sge + span->count;
+	bool write = span->access & SKIFF_ACCESS_WRITES;
+	u64 position, skip;
+	int err;
+
+	while (sge != end && offset >= sge->length)
+		offset -= sge++->length;
+	if (unlikely(sge == end || !check(cursor, span, sge)))
+		return -EFAULT;
+
+	position = cursor->grant->origin + (sge->addr - cursor->grant->iova) + offset;
+	skip = position - cursor->position;
+	if (skip >= cursor->piece.bv_len || write > cursor->write) {
+		err = cursor->region->ops->find(cursor, position, write, &cursor->piece);
+		if (unlikely(err == -EAGAIN))
+			return want_fault(cursor, position, sge->length - offset, write);
+		if (unlikely(err))
+			return err;
+		cursor->position = position;
+		cursor->write = write;
+		skip = 0;
+	}
+
+	bvec_set_page(piece, cursor->piece.bv_page,
+		      min3(len, sge->length - offset, cursor->piece.bv_len - (u32)skip),
+		      cursor->piece.bv_offset + skip);
+	return 0;
+}
+
+/* Once this returns true, no request reaches memory through the key. */
+bool skiff_mem_invalidate(struct skiff_cursor *cursor, u32 key)
+{
+	skiff_cursor_release(cursor);
+	return key & SKIFF_KEY_WINDOW ? skiff_window_invalidate(cursor->qp, key) :
+					skiff_fast_invalidate(cursor->qp, key);
+}

@@ -1,0 +1,239 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * On-demand regions.
+ *
+ * The xarray mirrors the process's page tables: its index is the virtual page
+ * number, and a tag says that the page may be written. We hold no references.
+ * Instead the MMU notifier erases the entries, and then takes the region's lock
+ * to wait out whoever is still using one, before the kernel may move the page.
+ *
+ * The data path never faults. It reports the missing page and its QP waits for
+ * a worker. An implicit region is simply one that spans the address space.
+ */
+#include <linux/hmm.h>
+#include <linux/mmu_notifier.h>
+#include <linux/sched/mm.h>
+
+#include "mem/access.h"
+#include "mem/odp.h"
+
+#define WRITABLE	1
+
+/* How far a fault reaches into the rest of its request. */
+#define FAULT_PAGES	64
+
+/**
+ * struct skiff_odp - the tie between a region and an address space
+ * @notifier: tells us when the page tables change
+ * @region: the region
+ * @lock: covers changes to the region's pages. Reclaim takes it.
+ * @users: the region, and each fault in progress
+ * @unused: completed by the last of them
+ */
+struct skiff_odp {
+	struct mmu_interval_notifier notifier;
+	struct skiff_region *region;
+	struct mutex lock; /* see above */
+	refcount_t users;
+	struct completion unused;
+};
+
+static int odp_find(struct skiff_cursor *cursor, u64 position, bool write, struct bio_vec *piece)
+{
+	u32 offset = offset_in_page(position);
+	void *entry;
+
+	if (position != (unsigned long)position)
+		return -EFAULT;
+
+	entry = skiff_cursor_entry(cursor, position >> PAGE_SHIFT);
+	if (!entry || (write && xa_pointer_tag(entry) != WRITABLE))
+		return -EAGAIN;
+
+	bvec_set_page(piece, xa_untag_pointer(entry), PAGE_SIZE - offset, offset);
+	return 0;
+}
+
+/* We write without the page tables noticing, so a writable page counts as written. */
+static void forget_pages(struct skiff_region *region, unsigned long first, unsigned long last)
+{
+	unsigned long index;
+	void *entry;
+
+	xa_for_each_range(&region->pages, index, entry, first, last) {
+		if (xa_pointer_tag(entry) == WRITABLE)
+			folio_mark_dirty(page_folio((struct page *)xa_untag_pointer(entry)));
+		xa_erase(&region->pages, index);
+	}
+}
+
+static bool invalidate(struct mmu_interval_notifier *notifier,
+		       const struct mmu_notifier_range *range, unsigned long sequence)
+{
+	struct skiff_odp *odp = container_of(notifier, struct skiff_odp, notifier);
+
+	if (mmu_notifier_range_blockable(range))
+		mutex_lock(&odp->lock);
+	else if (!mutex_trylock(&odp->lock))
+		return false;
+
+	mmu_interval_set_seq(notifier, sequence);
+	forget_pages(odp->region, range->start >> PAGE_SHIFT, (range->end - 1) >> PAGE_SHIFT);
+	skiff_gate_open(&odp->region->lock, skiff_gate_close(&odp->region->lock));
+	mutex_unlock(&odp->lock);
+	return true;
+}
+
+static const struct mmu_interval_notifier_ops notifier_ops = {
+	.invalidate = invalidate,
+};
+
+static void put_odp(struct skiff_odp *odp)
+{
+	if (refcount_dec_and_test(&odp->users))
+		complete(&odp->unused);
+}
+
+static void odp_release(struct skiff_region *region)
+{
+	struct skiff_odp *odp = region->odp;
+
+	if (!odp)
+		return;
+
+	put_odp(odp);
+	wait_for_completion(&odp->unused);
+	scoped_guard(mutex, &odp->lock)
+		forget_pages(region, 0, ULONG_MAX);
+	mmu_interval_notifier_remove(&odp->notifier);
+	kfree(odp);
+}
+
+static const struct skiff_region_ops odp_ops = {
+	.find = odp_find,
+	.release = odp_release,
+};
+
+/* Returns -EBUSY if the pages have changed again, or if it had to wait for memory. */
+static int install(struct skiff_odp *odp, const struct hmm_range *range)
+{
+	unsigned long first = range->start >> PAGE_SHIFT;
+	unsigned long i, count = (range->end - range->start) >> PAGE_SHIFT;
+	struct xarray *pages = &odp->region->pages;
+
+	scoped_guard(mutex, &odp->lock) {
+		if (mmu_interval_read_retry(&odp->notifier, range->notifier_seq))
+			return -EBUSY;
+
+		for (i = 0; i < count; i++) {
+			unsigned long pfn = range->hmm_pfns[i];
+			void *entry = xa_tag_pointer(hmm_pfn_to_page(pfn),
+						     pfn & HMM_PFN_WRITE ? WRITABLE : 0);
+
+			if (xa_is_err(xa_store(pages, first + i, entry, GFP_NOWAIT)))
+				break;
+		}
+	}
+	return i ? 0 : xa_reserve(pages, first, GFP_KERNEL) ?: -EBUSY;
+}
+
+static int fault_pages(struct skiff_odp *odp, unsigned long start, unsigned int count, bool write)
+{
+	struct mm_struct *mm = odp->notifier.mm;
+	unsigned long pfns[FAULT_PAGES];
+	struct hmm_range range = {
+		.notifier = &odp->notifier,
+		.start = start,
+		.end = start + count * PAGE_SIZE,
+		.hmm_pfns = pfns,
+		.default_flags = HMM_PFN_REQ_FAULT | (write ? HMM_PFN_REQ_WRITE : 0),
+	};
+	int err;
+
+	if (range.end <= start || !mmget_not_zero(mm))
+		return -EFAULT;
+
+	range.notifier_seq = mmu_interval_read_begin(&odp->notifier);
+	mmap_read_lock(mm);
+	err = hmm_range_fault(&range);
+	mmap_read_unlock(mm);
+	err = err ?: install(odp, &range);
+
+	/* The last put closes files, which could wait for the very worker that we are. */
+	mmput_async(mm);
+	return err;
+}
+
+static struct skiff_odp *get_odp(struct skiff_device *dev, u32 key)
+{
+	struct skiff_region *region;
+
+	guard(rcu)();
+	region = skiff_region_find(dev, key);
+	if (!region || region->ops != &odp_ops)
+		return NULL;
+
+	guard(skiff_writer)(&region->lock);
+	if (region->grant.state != SKIFF_KEY_VALID || region->grant.key != key)
+		return NULL;
+
+	refcount_inc(&region->odp->users);
+	return region->odp;
+}
+
+/* Returns 0 if the access is worth trying again, which is not to say that it will work. */
+int skiff_odp_fault(struct skiff_device *dev, const struct skiff_fault *fault)
+{
+	u64 count = DIV_ROUND_UP_ULL((u64)offset_in_page(fault->position) + fault->length,
+				     PAGE_SIZE);
+	unsigned long start = fault->position & PAGE_MASK;
+	struct skiff_odp *odp = get_odp(dev, fault->key);
+	int err;
+
+	if (!odp)
+		return -EFAULT;
+
+	/* Only the first page is known to be needed, and a later one may be unmapped. */
+	err = fault_pages(odp, start, min_t(u64, count, FAULT_PAGES), fault->write);
+	if (err && count > 1)
+		err = fault_pages(odp, start, 1, fault->write);
+	put_odp(odp);
+	return err == -EBUSY ? 0 : err;
+}
+
+static int watch(struct skiff_region *region, u64 start, u64 length)
+{
+	struct skiff_odp *odp __free(kfree) = kzalloc(sizeof(*odp), GFP_KERNEL_ACCOUNT);
+	unsigned long end;
+	int err;
+
+	if (!odp)
+		return -ENOMEM;
+
+	if (!start && length >= ULONG_MAX)
+		end = PAGE_MASK;
+	else if (!length || check_add_overflow(start, length, &end) || end > PAGE_MASK)
+		return -EINVAL;
+
+	odp->region = region;
+	mutex_init(&odp->lock);
+	refcount_set(&odp->users, 1);
+	init_completion(&odp->unused);
+	start &= PAGE_MASK;
+	err = mmu_interval_notifier_insert(&odp->notifier, current->mm, start,
+					   PAGE_ALIGN(end) - start, &notifier_ops);
+	if (!err)
+		region->odp = no_free_ptr(odp);
+	return err;
+}
+
+struct ib_mr *skiff_odp_create(struct ib_pd *pd, u64 start, u64 length, u64 iova, u32 access)
+{
+	struct skiff_region *region = skiff_region_create(pd, &odp_ops);
+
+	if (IS_ERR(region))
+		return ERR_CAST(region);
+
+	skiff_region_grant(region, access, iova, length, start);
+	return skiff_region_finish(region, watch(region, start, length));
+}

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* On-demand paging. */
+#ifndef SKIFF_MEM_ODP_H
+#define SKIFF_MEM_ODP_H
+
+#include "mem/region.h"
+
+#ifdef CONFIG_INFINIBAND_ON_DEMAND_PAGING
+struct ib_mr *skiff_odp_create(struct ib_pd *pd, u64 start, u64 length, u64 iova, u32 access);
+int skiff_odp_fault(struct skiff_device *dev, const struct skiff_fault *fault);
+#else
+static inline struct ib_mr *skiff_odp_create(struct ib_pd *pd, u64 start, u64 length, u64 iova,
+					     u32 access)
+{
+	return ERR_PTR(-EOPNOTSUPP);
+}
+
+static inline int skiff_odp_fault(struct skiff_device *dev, const struct skiff_fault *fault)
+{
+	return -EOPNOTSUPP;
+}
+#endif
+
+#endif /* SKIFF_MEM_ODP_H */

@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What the kinds of region have in common: a key, and a beginning and an end. */
+#include <linux/random.h>
+
+#include "mem/region.h"
+
+/* Make a free region, which no key finds until skiff_region_finish(). */
+struct skiff_region *skiff_region_create(struct ib_pd *pd, const struct skiff_region_ops *ops)
+{
+	struct skiff_region *region __free(kfree) = kzalloc(sizeof(*region), GFP_KERNEL_ACCOUNT);
+	int err;
+
+	if (!region)
+		return ERR_PTR(-ENOMEM);
+
+	err = skiff_pool_reserve(&to_skiff_device(pd->device)->regions, &region->index);
+	if (err)
+		return ERR_PTR(err);
+
+	region->ops = ops;
+	skiff_gate_init(&region->lock);
+	xa_init_flags(&region->pages, XA_FLAGS_ACCOUNT);
+	region->grant.state = SKIFF_KEY_FREE;
+	region->grant.key = region->index << SKIFF_KEY_SHIFT | get_random_u8();
+	region->grant.pd = pd;
+	region->ibmr.device = pd->device;
+	region->ibmr.lkey = region->grant.key;
+	region->ibmr.rkey = region->grant.key;
+	return_ptr(region);
+}
+
+/* Make a region valid: before it is finished, or under its lock. */
+void skiff_region_grant(struct skiff_region *region, u32 access, u64 iova, u64 length, u64 origin)
+{
+	struct skiff_grant *grant = &region->grant;
+
+	grant->state = SKIFF_KEY_VALID;
+	grant->access = access | SKIFF_ACCESS_LOCAL_READ;
+	grant->iova = access & IB_ZERO_BASED ? 0 : iova;
+	grant->length = length;
+	grant->origin = origin;
+}
+
+/* Publish a new region, or destroy it if @err says that setting it up failed. */
+struct ib_mr *skiff_region_finish(struct skiff_region *region, int err)
+{
+	if (err) {
+		skiff_region_destroy(region);
+		return ERR_PTR(err);
+	}
+
+	skiff_pool_publish(&to_skiff_device(region->ibmr.device)->regions, region->index, region);
+	return &region->ibmr;
+}
+
+int skiff_region_destroy(struct skiff_region *region)
+{
+	/* Invalid, and so quiet. */
+	scoped_guard(skiff_writer, &region->lock) {
+		if (atomic_read(&region->windows))
+			return -EBUSY;
+		region->grant.state = SKIFF_KEY_INVALID;
+	}
+
+	/* Unreachable. */
+	skiff_pool_remove(&to_skiff_device(region->ibmr.device)->regions, region->index);
+
+	/* Freed. */
+	if (region->ops->release)
+		region->ops->release(region);
+	xa_destroy(&region->pages);
+	kfree_rcu(region, rcu);
+	return 0;
+}

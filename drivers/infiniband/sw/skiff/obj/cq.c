@@ -1,0 +1,190 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "obj/cq.h"
+#include "obj/device.h"
+
+/* librxe hands our entries to the program as they are, and libibverbs numbers this apart. */
+#define USER_WC_WITH_INVALIDATE	BIT(3)
+
+static void notify_consumer(struct work_struct *work)
+{
+	struct skiff_cq *cq = container_of(work, struct skiff_cq, notify);
+
+	cq->ibcq.comp_handler(&cq->ibcq, cq->ibcq.cq_context);
+}
+
+int skiff_cq_init(struct skiff_cq *cq, u32 entries, struct ib_ucontext *context)
+{
+	struct ib_cq *ibcq = &cq->ibcq;
+	int err;
+
+	err = skiff_ring_create(&cq->ring, entries,
+				context ? sizeof(struct ib_uverbs_wc) : sizeof(struct ib_wc),
+				context);
+	if (err)
+		return err;
+
+	ibcq->cqe = cq->ring.mask;
+	spin_lock_init(&cq->lock);
+	mutex_init(&cq->resize_lock);
+	INIT_WORK(&cq->notify, notify_consumer);
+	skiff_events_init(&cq->events,
+			  (struct ib_event) { .device = ibcq->device, .element.cq = ibcq },
+			  ibcq->event_handler, ibcq->cq_context);
+	return 0;
+}
+
+void skiff_cq_destroy(struct skiff_cq *cq)
+{
+	cancel_work_sync(&cq->notify);
+	skiff_events_stop(&cq->events);
+	skiff_ring_destroy(&cq->ring);
+}
+
+static void write_user_entry(struct ib_uverbs_wc *entry, const struct ib_wc *wc)
+{
+	*entry = (struct ib_uverbs_wc) {
+		.wr_id = wc->wr_id,
+		.status = wc->status,
+		.opcode = wc->opcode,
+		.byte_len = wc->byte_len,
+		.ex.imm_data = wc->ex.imm_data,
+		.qp_num = wc->qp->qp_num,
+		.src_qp = wc->src_qp,
+		.wc_flags = (wc->wc_flags & (IB_WC_GRH | IB_WC_WITH_IMM)) |
+			    (wc->wc_flags & IB_WC_WITH_INVALIDATE ? USER_WC_WITH_INVALIDATE : 0),
+		.pkey_index = wc->pkey_index,
+		.slid = wc->slid,
+		.sl = wc->sl,
+		.dlid_path_bits = wc->dlid_path_bits,
+	};
+}
+
+static bool has_room(struct skiff_cq *cq)
+{
+	lockdep_assert_held(&cq->lock);
+	if (likely(!cq->overrun && !skiff_ring_full(&cq->ring)))
+		return true;
+
+	if (!cq->overrun) {
+		cq->overrun = true;
+		skiff_count(to_skiff_port(cq->ibcq.device), SKIFF_CQ_OVERRUNS);
+		skiff_events_raise(&cq->events, IB_EVENT_CQ_ERR);
+	}
+	return false;
+}
+
+/* Add a completion. Returns false if the queue has overrun. */
+bool skiff_cq_push(struct skiff_cq *cq, const struct ib_wc *wc, bool solicited)
+{
+	void *slot;
+
+	guard(spinlock_irqsave)(&cq->lock);
+	if (!has_room(cq))
+		return false;
+
+	slot = skiff_ring_slot(&cq->ring, cq->ring.tail);
+	if (cq->ring.map)
+		write_user_entry(slot, wc);
+	else
+		*(struct ib_wc *)slot = *wc;
+	skiff_ring_produce(&cq->ring, 1);
+
+	if (!cq->armed || (cq->armed == IB_CQ_SOLICITED && !solicited && !wc->status))
+		return true;
+
+	/* A process's handler only queues an event; a kernel consumer's may call any verb. */
+	cq->armed = 0;
+	if (cq->ring.map)
+		notify_consumer(&cq->notify);
+	else if (cq->ibcq.comp_handler)
+		queue_work(system_bh_wq, &cq->notify);
+	return true;
+}
+
+bool skiff_cq_is_empty(struct skiff_cq *cq)
+{
+	guard(spinlock_irqsave)(&cq->lock);
+	return !skiff_ring_used(&cq->ring);
+}
+
+int skiff_cq_poll(struct ib_cq *ibcq, int count, struct ib_wc *wc)
+{
+	struct skiff_cq *cq = to_skiff_cq(ibcq);
+	int i;
+
+	guard(spinlock_irqsave)(&cq->lock);
+	if (cq->ring.map)
+		return -EINVAL;
+
+	count = clamp_t(int, count, 0, cq->ring.tail - cq->ring.head);
+	for (i = 0; i < count; i++)
+		wc[i] = *(struct ib_wc *)skiff_ring_slot(&cq->ring, cq->ring.head + i);
+	skiff_ring_consume(&cq->ring, count);
+	return count;
+}
+
+int skiff_cq_arm(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
+{
+	struct skiff_cq *cq = to_skiff_cq(ibcq);
+
+	guard(spinlock_irqsave)(&cq->lock);
+	if (cq->armed != IB_CQ_NEXT_COMP)
+		cq->armed = flags & IB_CQ_SOLICITED_MASK;
+	return flags & IB_CQ_REPORT_MISSED_EVENTS && skiff_ring_used(&cq->ring);
+}
+
+/*
+ * Move a process's completions to @ring, and exchange that with the old ring.
+ * There may be millions, so only the latest arrivals are copied under the lock.
+ */
+int skiff_cq_swap_ring(struct skiff_cq *cq, struct skiff_ring *ring, u32 entries)
+{
+	u32 tail, used;
+	int err;
+
+	guard(mutex)(&cq->resize_lock);
+	scoped_guard(spinlock_irq, &cq->lock) {
+		tail = cq->ring.tail;
+		used = skiff_ring_used(&cq->ring);
+	}
+	if (used > entries)
+		return -EINVAL;
+
+	err = skiff_ring_move(ring, &cq->ring, tail - used, used);
+	if (err)
+		return err;
+
+	guard(spinlock_irq)(&cq->lock);
+	err = skiff_ring_move(ring, &cq->ring, tail, cq->ring.tail - tail);
+	if (err)
+		return err;
+
+	swap(cq->ring, *ring);
+	cq->ibcq.cqe = cq->ring.mask;
+	return 0;
+}
+
+/*
+ * A QP is reset or destroyed. A kernel consumer must not meet its completions,
+ * which point to it. And as the CQ may go next, while the core no longer expects
+ * its handler to run, finish any notification.
+ */
+void skiff_cq_forget_qp(struct skiff_cq *cq, const struct ib_qp *ibqp)
+{
+	struct skiff_ring *ring = &cq->ring;
+	u32 from, to;
+
+	if (cq->ibcq.uobject)
+		return;
+
+	scoped_guard(spinlock_irq, &cq->lock) {
+		for (from = ring->tail, to = from; from != ring->head; from--) {
+			const struct ib_wc *wc = skiff_ring_slot(ring, from - 1);
+
+			if (wc->qp != ibqp)
+				memmove(skiff_ring_slot(ring, --to), wc, sizeof(*wc));
+		}
+		skiff_ring_consume(ring, to - ring->head);
+	}
+	flush_work(&cq->notify);
+}

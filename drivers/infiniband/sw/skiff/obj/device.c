@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "base/limits.h"
+#include "obj/device.h"
+
+/* QP0 and QP1 are special, and adapters keep a few more back. */
+#define FIRST_QPN	16
+#define FIRST_WINDOW	(SKIFF_KEY_WINDOW >> SKIFF_KEY_SHIFT)
+
+int skiff_device_init(struct skiff_device *dev)
+{
+	dev->port.counters = alloc_percpu(struct skiff_counters);
+	if (!dev->port.counters)
+		return -ENOMEM;
+
+	skiff_pool_init(&dev->qps, FIRST_QPN, SKIFF_MULTICAST_QPN - 1, SKIFF_MAX_OBJECTS);
+	skiff_pool_init(&dev->regions, 1, FIRST_WINDOW - 1, SKIFF_MAX_OBJECTS);
+	skiff_pool_init(&dev->windows, FIRST_WINDOW, 2 * FIRST_WINDOW - 2, SKIFF_MAX_OBJECTS);
+	skiff_pool_init(&dev->ahs, 1, 2 * SKIFF_MAX_OBJECTS, SKIFF_MAX_OBJECTS);
+	hash_init(dev->groups);
+	mutex_init(&dev->groups_lock);
+	return 0;
+}
+
+void skiff_device_destroy(struct skiff_device *dev)
+{
+	WARN_ON(dev->group_count || atomic_long_read(&dev->held_bytes));
+	skiff_pool_destroy(&dev->ahs);
+	skiff_pool_destroy(&dev->windows);
+	skiff_pool_destroy(&dev->regions);
+	skiff_pool_destroy(&dev->qps);
+	free_percpu(dev->port.counters);
+}
+
+int skiff_quota_take(struct skiff_device *dev, enum skiff_quota quota)
+{
+	return atomic_add_unless(&dev->in_use[quota], 1, SKIFF_MAX_OBJECTS) ? 0 : -ENOMEM;
+}
+
+void skiff_quota_return(struct skiff_device *dev, enum skiff_quota quota)
+{
+	atomic_dec(&dev->in_use[quota]);
+}

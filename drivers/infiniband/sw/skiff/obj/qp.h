@@ -1,0 +1,385 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * A queue pair.
+ *
+ * One context at a time owns a QP (transport/engine.c). Unless a field says
+ * otherwise, only the owner touches it. PSNs are widened to 32 bits.
+ */
+#ifndef SKIFF_OBJ_QP_H
+#define SKIFF_OBJ_QP_H
+
+#include <linux/hrtimer.h>
+#include <rdma/ib_pack.h>
+
+#include "base/limits.h"
+#include "obj/cq.h"
+#include "obj/device.h"
+#include "obj/rq.h"
+#include "obj/sq.h"
+
+/* The PSNs of one READ, atomic or FLUSH request that is not fully answered. */
+struct skiff_fetch {
+	u32 first;
+	u32 end;
+};
+
+enum skiff_repair_cause {
+	SKIFF_REPAIR_NONE,
+	SKIFF_REPAIR_NAK,	/* the responder named a hole */
+	SKIFF_REPAIR_RESPONSE,	/* responses are missing */
+	SKIFF_REPAIR_PROBE,	/* silence */
+	SKIFF_REPAIR_RNR,
+	SKIFF_REPAIR_GO_BACK,	/* everything after a point is lost */
+};
+
+/**
+ * struct skiff_repair - the packets that are being sent again
+ * @cause: why
+ * @first: where the range began
+ * @psn: the next one to send
+ * @end: where it ends
+ * @index: a request at or before the one that holds @psn
+ * @horizon: the next new PSN at the time that it began
+ * @named: the hole that the latest sequence NAK named
+ * @named_valid: that hole has yet to be dealt with
+ * @go_backs: how many more NAKs to answer by going back, as the peer seems to
+ *	discard early packets
+ */
+struct skiff_repair {
+	enum skiff_repair_cause cause;
+	u32 first;
+	u32 psn;
+	u32 end;
+	u32 index;
+	u32 horizon;
+	u32 named;
+	bool named_valid;
+	u8 go_backs;
+};
+
+/**
+ * struct skiff_congestion - the window, and the round trip
+ * @window: how many PSNs may be outstanding
+ * @threshold: below this the window doubles each round trip
+ * @credit: acknowledged packets that have not yet raised the window
+ * @recover: losses before this PSN have been answered with a cut
+ * @limited: the window held something back since it last grew
+ * @timing: a packet is being timed
+ * @backoff: how often the probe interval has doubled
+ * @timed_psn: the packet that is being timed
+ * @timed_at: when it was sent
+ * @rtt: the smoothed round trip in ns; 0 before the first sample
+ * @rtt_deviation: its mean deviation
+ */
+struct skiff_congestion {
+	u32 window;
+	u32 threshold;
+	u32 credit;
+	u32 recover;
+	bool limited;
+	bool timing;
+	u8 backoff;
+	u32 timed_psn;
+	ktime_t timed_at;
+	u32 rtt;
+	u32 rtt_deviation;
+};
+
+/**
+ * struct skiff_requester - the sending half
+ * @oldest: the first PSN that is not done with
+ * @executed: the responder has executed all before this. It is past @oldest
+ *	only while responses are missing.
+ * @next: the first PSN that was never sent
+ * @end: the PSN after the last request that has started
+ * @asked: the PSN after the latest packet that asked for an answer
+ * @retries: time-outs left
+ * @rnr_retries: RNR NAKs left
+ * @rnr_streak: RNR NAKs since the last progress
+ * @rnr_wait: nothing is sent until the RNR timer expires
+ * @draining: in SQD, with requests still under way
+ * @fetch_head: the oldest of @fetches, not masked
+ * @fetch_tail: the first free one
+ * @fetch_mask: their number less one
+ * @fetches: a ring of the requests that await responses
+ * @repair: retransmission
+ * @congestion: the window
+ * @placed: responses after @oldest that are in place, by PSN
+ * @retransmits: a statistic
+ */
+struct skiff_requester {
+	u32 oldest;
+	u32 executed;
+	u32 next;
+	u32 end;
+	u32 asked;
+	u8 retries;
+	u8 rnr_retries;
+	u8 rnr_streak;
+	bool rnr_wait;
+	bool draining;
+	u32 fetch_head;
+	u32 fetch_tail;
+	u32 fetch_mask;
+	struct skiff_fetch *fetches;
+	struct skiff_repair repair;
+	struct skiff_congestion congestion;
+	DECLARE_BITMAP(placed, SKIFF_MAX_WINDOW);
+	u64 retransmits;
+};
+
+/* What is left to send of the answer to a READ, an atomic or a FLUSH. */
+struct skiff_reply {
+	union {
+		u64 iova;
+		u64 original;
+	};
+	u32 psn;
+	u32 rkey;
+	u32 length;
+	bool atomic;
+	bool started;
+	bool duplicate;
+};
+
+/* The result of an atomic, kept so that a duplicate is answered and not executed. */
+struct skiff_result {
+	u64 original;
+	u32 psn;
+	bool valid;
+};
+
+/**
+ * struct skiff_responder - the receiving half
+ * @psn: the PSN that is expected
+ * @msn: messages completed
+ * @message: SKIFF_SEND or SKIFF_WRITE in the middle of one, else 0
+ * @offset: how much of it has been placed
+ * @target: the memory of a WRITE
+ * @receive: the receive request in use, if @has_receive
+ * @has_receive: see @receive
+ * @established: a packet has arrived
+ * @ack_due: an acknowledgement is to be sent
+ * @syndrome: which, if @ack_due
+ * @hole_named: a NAK has named @psn
+ * @not_ready: an RNR NAK has named @psn
+ * @reply_head: the oldest of @replies, not masked
+ * @reply_tail: the first free one
+ * @result_tail: the next of @results to overwrite
+ * @depth: the length of @replies and of @results: 0 or a power of two
+ * @replies: a ring of answers to send, in PSN order
+ * @results: the latest atomics
+ * @early: packets after a hole, in PSN order
+ * @quiet_until: no CNP is sent before this
+ */
+struct skiff_responder {
+	u32 psn;
+	u32 msn;
+	u32 message;
+	u32 offset;
+	struct ib_sge target;
+	struct skiff_receive *receive;
+	bool has_receive;
+	bool established;
+	bool ack_due;
+	u8 syndrome;
+	bool hole_named;
+	bool not_ready;
+	u32 reply_head;
+	u32 reply_tail;
+	u32 result_tail;
+	u32 depth;
+	struct skiff_reply *replies;
+	struct skiff_result *results;
+	struct list_head early;
+	ktime_t quiet_until;
+};
+
+/* Deadlines are named after what they wait for. */
+enum skiff_deadline {
+	SKIFF_WAIT_RNR,		/* the responder to post a receive */
+	SKIFF_WAIT_ACK,		/* progress, for the QP's time-out */
+	SKIFF_WAIT_PROBE,	/* progress, for a round trip or two */
+	SKIFF_WAIT_DOORBELLS,	/* more requests, to share a train */
+	SKIFF_WAIT_HOLE,	/* the packet that early ones wait for */
+	SKIFF_WAIT_RECEIVES,	/* receives that a process posts to a QP in error */
+	SKIFF_DEADLINES
+};
+
+/**
+ * struct skiff_timer - one timer for all of a QP's deadlines
+ * @hrtimer: runs the engine
+ * @fired: set by the timer, cleared by the owner
+ * @expires: when it is set for; 0 if it is not
+ * @deadlines: 0 where there is none
+ */
+struct skiff_timer {
+	struct hrtimer hrtimer;
+	bool fired;
+	ktime_t expires;
+	ktime_t deadlines[SKIFF_DEADLINES];
+};
+
+/**
+ * struct skiff_doorbell - what decides whether a doorbell waits for others
+ * @batch: the most requests that are held back
+ * @seen: the requests before this one are counted in @bytes
+ * @bytes: the payload that is held back
+ * @streak: doorbells in a row that did not wait for anything
+ * @patience: how long a streak must be before we hold one back
+ * @holding: requests are being held back
+ * @signalled: the latest request to complete was signalled
+ */
+struct skiff_doorbell {
+	u32 batch;
+	u32 seen;
+	u32 bytes;
+	u16 streak;
+	u16 patience;
+	bool holding;
+	bool signalled;
+};
+
+enum skiff_fault_state {
+	SKIFF_FAULT_NONE,
+	SKIFF_FAULT_WANTED,	/* set by the owner, who queues the worker next */
+	SKIFF_FAULT_RUNNING,	/* the worker has the struct to itself */
+	SKIFF_FAULT_FAILED,
+};
+
+/* Pages of an on-demand region that a QP waits for. */
+struct skiff_fault {
+	enum skiff_fault_state state;
+	bool write;
+	u32 key;
+	u32 length;
+	u64 position;
+};
+
+/* The attributes that modify_qp sets, other than the path and the PSNs. */
+struct skiff_qp_attr {
+	u32 access;
+	u32 qkey;
+	u16 pkey_index;
+	u8 mtu_shift;
+	u8 timeout;
+	u8 retry_count;
+	u8 rnr_retry;
+	u8 min_rnr_timer;
+	u8 max_rd_atomic;
+	u8 max_dest_rd_atomic;
+	bool notify_drained;
+	struct rdma_ah_attr ah;
+};
+
+/**
+ * struct skiff_qp - a queue pair
+ * @owner: who runs it; atomic
+ * @state: written by the owner, and also read by those who post
+ * @type: fixed, as are the fields down to @signal_all
+ * @transport: the top bits of its opcodes
+ * @qpn: its number
+ * @serial: its identity
+ * @dev: its device
+ * @ibqp: the core's part, which is freed a grace period before this
+ * @send_cq: for sends
+ * @recv_cq: for receives
+ * @srq: NULL if it uses @rq
+ * @cap: its capacities
+ * @signal_all: every send has a completion
+ * @connected: @path is in use
+ * @flush_interval: how long to wait for late receives next, in ms
+ * @attr: its attributes
+ * @path: to its peer, or to where its latest datagram went
+ * @sq: its send queue
+ * @rq: its receive queue
+ * @req: its requester
+ * @resp: its responder
+ * @doorbell: the batching of doorbells
+ * @timer: its deadlines
+ * @fault: the page fault that it waits for
+ * @backlog: trains that wait for the owner; has its own lock
+ * @stalled: a train that the owner has begun, and which comes before those
+ * @dead: no more trains are accepted; under the backlog's lock
+ * @held_bytes: memory held for its peer; atomic
+ * @work: runs the engine when nobody else can
+ * @fault_work: serves @fault
+ * @pause_lock: held by a verb that owns the QP or waits to
+ * @handover: how the owner passes the QP to that verb
+ * @events: its asynchronous events
+ * @rcu: for freeing it
+ */
+struct skiff_qp {
+	atomic_t owner;
+	enum ib_qp_state state;
+
+	enum ib_qp_type type;
+	u8 transport;
+	u32 qpn;
+	u64 serial;
+	struct skiff_device *dev;
+	struct ib_qp *ibqp;
+	struct skiff_cq *send_cq;
+	struct skiff_cq *recv_cq;
+	struct skiff_srq *srq;
+	struct ib_qp_cap cap;
+	bool signal_all;
+
+	bool connected;
+	u16 flush_interval;
+	struct skiff_qp_attr attr;
+	struct skiff_path path;
+	struct skiff_sq sq;
+	struct skiff_rq rq;
+	struct skiff_requester req;
+	struct skiff_responder resp;
+	struct skiff_doorbell doorbell;
+	struct skiff_timer timer;
+	struct skiff_fault fault;
+
+	struct sk_buff_head backlog;
+	struct sk_buff *stalled;
+	bool dead;
+	atomic_t held_bytes;
+
+	struct work_struct work;
+	struct work_struct fault_work;
+	struct mutex pause_lock; /* see above */
+	struct completion handover;
+	struct skiff_events events;
+	struct rcu_head rcu;
+};
+
+/* The core frees this as soon as destroy_qp returns, so the QP is allocated apart. */
+struct skiff_qp_handle {
+	struct ib_qp ibqp;
+	struct skiff_qp *qp;
+};
+
+static inline struct skiff_qp *to_skiff_qp(struct ib_qp *ibqp)
+{
+	return container_of(ibqp, struct skiff_qp_handle, ibqp)->qp;
+}
+
+static inline bool skiff_qp_is_reliable(const struct skiff_qp *qp)
+{
+	return qp->transport == IB_OPCODE_RC;
+}
+
+static inline bool skiff_qp_is_datagram(const struct skiff_qp *qp)
+{
+	return qp->transport == IB_OPCODE_UD;
+}
+
+static inline u32 skiff_qp_mtu(const struct skiff_qp *qp)
+{
+	return 1U << qp->attr.mtu_shift;
+}
+
+void skiff_qp_set_state(struct skiff_qp *qp, enum ib_qp_state state);
+void skiff_qp_connect(struct skiff_qp *qp, const struct skiff_address *address, u32 remote_qpn);
+void skiff_qp_disconnect(struct skiff_qp *qp);
+bool skiff_qp_charge(struct skiff_qp *qp, u32 bytes);
+void skiff_qp_uncharge(struct skiff_qp *qp, u32 bytes);
+
+#endif /* SKIFF_OBJ_QP_H */

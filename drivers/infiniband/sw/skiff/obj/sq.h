@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef SKIFF_OBJ_SQ_H
+#define SKIFF_OBJ_SQ_H
+
+#include "base/ring.h"
+#include "obj/send.h"
+
+/**
+ * struct skiff_sq - a send queue
+ * @ring: what a process posts to; unused by kernel consumers
+ * @sends: the private requests. A kernel consumer posts straight to these; a
+ *	process's are copied here from @ring, as many as can be in flight.
+ * @mask: the number of @sends less one
+ * @stride: the size of each
+ * @max_sge: fixed
+ * @max_inline: fixed
+ * @head: the oldest request that is not complete
+ * @started: the oldest that has no PSNs yet
+ * @tail: the first free place
+ * @lock: serialises those that post from the kernel
+ *
+ * The indices are not masked. The QP's owner writes them, except that kernel
+ * consumers advance @tail.
+ */
+struct skiff_sq {
+	struct skiff_ring ring;
+	void *sends;
+	u32 mask;
+	u32 stride;
+	u32 max_sge;
+	u32 max_inline;
+	u32 head;
+	u32 started;
+	u32 tail;
+	spinlock_t lock; /* see above */
+};
+
+static inline struct skiff_send *skiff_sq_at(const struct skiff_sq *sq, u32 index)
+{
+	return sq->sends + (size_t)(index & sq->mask) * sq->stride;
+}
+
+int skiff_sq_init(struct skiff_sq *sq, struct ib_qp_cap *cap, struct ib_ucontext *context);
+void skiff_sq_destroy(struct skiff_sq *sq);
+u32 skiff_sq_fetch(struct skiff_sq *sq, const struct ib_qp *ibqp);
+void skiff_sq_pop(struct skiff_sq *sq);
+void skiff_sq_discard(struct skiff_sq *sq);
+
+#endif /* SKIFF_OBJ_SQ_H */

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Completions, and the one way into the error states. */
+#ifndef SKIFF_TRANSPORT_COMPLETE_H
+#define SKIFF_TRANSPORT_COMPLETE_H
+
+#include "transport/run.h"
+
+/* For skiff_qp_fail(), where a completion tells the consumer. */
+#define SKIFF_NO_EVENT	(-1)
+
+bool skiff_receive_take(struct skiff_qp *qp);
+void skiff_complete_receive(struct skiff_qp *qp, struct ib_wc *wc, bool solicited);
+void skiff_complete_send(struct skiff_qp *qp, enum ib_wc_status status);
+void skiff_fail_receive(struct skiff_qp *qp, enum ib_wc_status status);
+void skiff_fail_send(struct skiff_qp *qp, u32 index, enum ib_wc_status status);
+void skiff_qp_fail(struct skiff_qp *qp, int event);
+void skiff_complete_flush(struct skiff_run *run);
+
+/* The memory of the receive request in use. */
+static inline struct skiff_span skiff_receive_span(const struct skiff_qp *qp)
+{
+	return (struct skiff_span) {
+		.sge = qp->resp.receive->sge,
+		.count = qp->resp.receive->num_sge,
+		.access = IB_ACCESS_LOCAL_WRITE,
+		.pd = qp->srq ? qp->srq->rq.pd : qp->rq.pd,
+	};
+}
+
+/* The memory of a send request. */
+static inline struct skiff_span skiff_send_span(const struct skiff_qp *qp,
+						const struct skiff_send *send)
+{
+	return (struct skiff_span) {
+		.sge = send->sge,
+		.count = send->num_sge,
+		.access = send->op->flags & SKIFF_OP_SCATTERS ? IB_ACCESS_LOCAL_WRITE :
+								SKIFF_ACCESS_LOCAL_READ,
+		.pd = qp->ibqp->pd,
+	};
+}
+
+#endif /* SKIFF_TRANSPORT_COMPLETE_H */

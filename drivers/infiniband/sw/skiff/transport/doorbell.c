@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Letting back-to-back doorbells share a train.
+ *
+ * A trip through the network stack costs several times what a doorbell does, so
+ * a consumer that posts a stream of small requests, one call each, is better
+ * served if they wait for one another. One that waits for each answer is not.
+ *
+ * So requests are held back only after a streak of doorbells between which the
+ * consumer did not catch up with its completions and heard nothing from the
+ * peer. They go when they fill a train or half the queue, when anything else
+ * runs the QP, or after a few microseconds. If that time passes with no second
+ * doorbell, the guess was wrong, and the next streak must be twice as long.
+ *
+ * A timer ends the wait, and not a worker, which a consumer that polls would
+ * keep off its CPU for milliseconds.
+ */
+#include <linux/moduleparam.h>
+
+#include "transport/doorbell.h"
+#include "transport/timer.h"
+
+#define MIN_PATIENCE	3
+#define MAX_PATIENCE	1024
+#define MAX_HOLD_US	1000U
+
+static unsigned int doorbell_hold_us = 50;
+module_param(doorbell_hold_us, uint, 0644);
+MODULE_PARM_DESC(doorbell_hold_us,
+		 "How long a stream of small sends may wait to share a train, up to 1000 (0: never)");
+
+/* @depth is what the consumer asked for, and so what it is likely to keep in flight. */
+void skiff_doorbell_init(struct skiff_qp *qp, u32 depth)
+{
+	qp->doorbell.batch = min(depth / 2, SKIFF_TRAIN_PACKETS);
+	qp->doorbell.patience = MIN_PATIENCE;
+}
+
+static bool consumer_caught_up(struct skiff_qp *qp)
+{
+	return qp->sq.head == qp->doorbell.seen && qp->doorbell.signalled &&
+	       skiff_cq_is_empty(qp->send_cq);
+}
+
+/* Count the new requests in. Returns false once waiting would gain nothing. */
+static bool has_room(struct skiff_qp *qp, u32 tail, u32 max_bytes)
+{
+	struct skiff_doorbell *doorbell = &qp->doorbell;
+
+	if (tail - qp->sq.started >= doorbell->batch)
+		return false;
+
+	for (; doorbell->seen != tail && doorbell->bytes < max_bytes; doorbell->seen++)
+		doorbell->bytes += skiff_sq_at(&qp->sq, doorbell->seen)->length;
+	return doorbell->bytes < max_bytes;
+}
+
+static bool begin_holding(struct skiff_run *run, u32 tail)
+{
+	u32 hold_us = min(READ_ONCE(doorbell_hold_us), MAX_HOLD_US);
+	struct skiff_qp *qp = run->qp;
+	struct skiff_doorbell *doorbell = &qp->doorbell;
+
+	if (consumer_caught_up(qp))
+		doorbell->streak = 0;
+	if (doorbell->streak < doorbell->patience) {
+		doorbell->streak++;
+		return false;
+	}
+
+	doorbell->seen = qp->sq.started;
+	doorbell->bytes = 0;
+	if (!hold_us || !has_room(qp, tail, SKIFF_TRAIN_BYTES / 2))
+		return false;
+
+	doorbell->holding = true;
+	skiff_timer_set(run, SKIFF_WAIT_DOORBELLS, hold_us * NSEC_PER_USEC);
+	return true;
+}
+
+/* Returns true if what has been posted should wait. */
+bool skiff_doorbell_hold(struct skiff_run *run)
+{
+	struct skiff_qp *qp = run->qp;
+	u32 tail = skiff_sq_fetch(&qp->sq, qp->ibqp);
+	bool hold;
+
+	/* The management QPs have many consumers, and none of them streams. */
+	if (qp->state != IB_QPS_RTS || qp->qpn <= 1)
+		return false;
+
+	hold = qp->doorbell.holding ? has_room(qp, tail, SKIFF_TRAIN_BYTES) :
+				      begin_holding(run, tail);
+	qp->doorbell.seen = tail;
+	return hold;
+}
+
+void __skiff_doorbell_release(struct skiff_qp *qp)
+{
+	struct skiff_doorbell *doorbell = &qp->doorbell;
+
+	if (qp->sq.tail - qp->sq.started > 1) {
+		doorbell->patience = MIN_PATIENCE;
+	} else if (!skiff_timer_is_set(qp, SKIFF_WAIT_DOORBELLS)) {
+		doorbell->patience = min(2 * doorbell->patience, MAX_PATIENCE);
+		doorbell->streak = 0;
+	}
+	doorbell->holding = false;
+	skiff_timer_clear(qp, SKIFF_WAIT_DOORBELLS);
+}

@@ -1,0 +1,260 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Who runs a QP.
+ *
+ * One context at a time owns a QP's protocol state, so none of it needs a lock.
+ * Whoever brings work (a doorbell, a train, the timer) takes the QP if it is
+ * free, and does all that can be done, within a budget. If it is not free, the
+ * newcomer only sets AGAIN, which keeps the owner from letting go before it has
+ * looked once more. What a budget leaves over goes to a worker.
+ *
+ * A verb that changes the QP pauses it: it becomes the owner, and may sleep.
+ * Destroying a QP is a pause without end. Nobody holds a reference to a QP. Its
+ * memory outlasts those who found it through RCU, and as they can no longer own
+ * it, they touch nothing but the flags, the backlog's lock and disabled work.
+ */
+#include "base/compat.h"
+#include "base/work.h"
+#include "mem/odp.h"
+#include "transport/backlog.h"
+#include "transport/complete.h"
+#include "transport/doorbell.h"
+#include "transport/engine.h"
+#include "transport/reorder.h"
+#include "transport/reply.h"
+#include "transport/requester.h"
+#include "transport/retransmit.h"
+#include "transport/rx.h"
+#include "transport/timer.h"
+#include "transport/train.h"
+
+#define OWNED	BIT(0)
+#define AGAIN	BIT(1)
+#define WANTED	BIT(2)	/* a verb waits for the handover */
+
+/* How often an owner goes round for others before it calls the worker. */
+#define MAX_TURNS	4
+
+/* Our packets may cross an interface that is itself on skiff. That must not nest. */
+static DEFINE_PER_CPU(bool, skiff_running);
+
+static void call_worker(struct skiff_qp *qp)
+{
+	queue_work(skiff_engine_wq, &qp->work);
+}
+
+static bool take_if_free(struct skiff_qp *qp)
+{
+	return !this_cpu_read(skiff_running) && !atomic_cmpxchg(&qp->owner, 0, OWNED);
+}
+
+/* Take the QP, or make sure that someone else will look at it. */
+static bool take(struct skiff_qp *qp)
+{
+	if (likely(take_if_free(qp)))
+		return true;
+
+	if (this_cpu_read(skiff_running)) {
+		call_worker(qp);
+		return false;
+	}
+	return !(atomic_fetch_or(OWNED | AGAIN, &qp->owner) & OWNED);
+}
+
+/* Let go, unless there is more to look at and @willing. A waiting verb comes first. */
+static bool let_go(struct skiff_qp *qp, bool willing, bool unfinished)
+{
+	int new, old = OWNED;
+
+	do {
+		new = old & WANTED || (old & AGAIN && willing) ? OWNED : 0;
+	} while (!atomic_try_cmpxchg(&qp->owner, &old, new));
+
+	if (old & WANTED) {
+		complete(&qp->handover);
+		return true;
+	}
+	if (!new && (unfinished || old & AGAIN))
+		call_worker(qp);
+	return !new;
+}
+
+static void expire_deadlines(struct skiff_run *run)
+{
+	unsigned long due = skiff_timer_collect(run);
+
+	if (due & BIT(SKIFF_WAIT_RNR))
+		skiff_retransmit_after_rnr(run);
+	if (due & BIT(SKIFF_WAIT_ACK))
+		skiff_retransmit_timeout(run);
+	else if (due & BIT(SKIFF_WAIT_PROBE))
+		skiff_retransmit_probe(run);
+	if (due & BIT(SKIFF_WAIT_HOLE))
+		skiff_reorder_discard(run->qp);
+}
+
+/* Packets come before deadlines: an answer that has arrived is not late. */
+static void work_through(struct skiff_run *run)
+{
+	struct skiff_qp *qp = run->qp;
+
+	if (!skiff_awaits_page(qp))
+		skiff_backlog_drain(run);
+	if (unlikely(READ_ONCE(qp->timer.fired)) && !skiff_awaits_page(qp))
+		expire_deadlines(run);
+
+	run->budget = SKIFF_BUDGET;
+	skiff_reply_send(run);
+
+	run->budget = SKIFF_BUDGET;
+	if (!skiff_awaits_page(qp))
+		skiff_requester_send(run);
+	if (unlikely(qp->state == IB_QPS_ERR || qp->state == IB_QPS_SQE))
+		skiff_complete_flush(run);
+
+	skiff_train_send(run);
+	skiff_cursor_release(&run->cursor);
+	if (unlikely(READ_ONCE(qp->fault.state) == SKIFF_FAULT_WANTED)) {
+		WRITE_ONCE(qp->fault.state, SKIFF_FAULT_RUNNING);
+		queue_work(skiff_slow_wq, &qp->fault_work);
+	}
+}
+
+/*
+ * Run a QP that the caller has taken, and let it go.
+ * Context: bottom halves off, under RCU.
+ */
+static void run_qp(struct skiff_qp *qp, struct sk_buff *skb, bool doorbell)
+{
+	struct skiff_run run = {
+		.qp = qp,
+		.port = &qp->dev->port,
+		.budget = SKIFF_BUDGET,
+		.cursor.qp = qp,
+	};
+	unsigned int turns = 0;
+
+	if (doorbell && skiff_doorbell_hold(&run) && let_go(qp, true, false))
+		return;
+
+	this_cpu_write(skiff_running, true);
+	if (skb && !skiff_rx_train(&run, skb))
+		skiff_backlog_keep(&run, skb);
+
+	do {
+		work_through(&run);
+		run.now = 0;
+		run.budget = SKIFF_BUDGET;
+	} while (!let_go(qp, !run.unfinished && ++turns < MAX_TURNS, run.unfinished));
+	this_cpu_write(skiff_running, false);
+}
+
+static void kick(struct skiff_qp *qp, bool doorbell)
+{
+	/* Kernel consumers may post from anywhere, but the network stack is not so open. */
+	if (unlikely(in_hardirq() || irqs_disabled()))
+		return call_worker(qp);
+
+	local_bh_disable();
+	rcu_read_lock();
+	if (take(qp))
+		run_qp(qp, NULL, doorbell);
+	rcu_read_unlock();
+	local_bh_enable();
+}
+
+/* Have the QP look for work. Any context. */
+void skiff_engine_kick(struct skiff_qp *qp)
+{
+	kick(qp, false);
+}
+
+/* The same after posting sends, which may wait a moment for more. */
+void skiff_engine_doorbell(struct skiff_qp *qp)
+{
+	kick(qp, true);
+}
+
+/* Give a QP a train. Context: bottom halves off, under RCU. */
+void skiff_engine_deliver(struct skiff_qp *qp, struct sk_buff *skb)
+{
+	if (likely(take_if_free(qp))) {
+		if (likely(skiff_backlog_is_empty(qp) && !skiff_awaits_page(qp)))
+			return run_qp(qp, skb, false);
+		skiff_backlog_add(qp, skb);
+		return run_qp(qp, NULL, false);
+	}
+
+	skiff_backlog_add(qp, skb);
+	if (take(qp))
+		run_qp(qp, NULL, false);
+}
+
+/* Become the owner. This waits for at most one turn of the present one. */
+void skiff_engine_pause(struct skiff_qp *qp)
+{
+	int old = 0;
+
+	mutex_lock(&qp->pause_lock);
+	while (!atomic_try_cmpxchg(&qp->owner, &old, old ? old | WANTED : OWNED))
+		;
+	if (old)
+		wait_for_completion(&qp->handover);
+}
+
+void skiff_engine_resume(struct skiff_qp *qp)
+{
+	local_bh_disable();
+	rcu_read_lock();
+	run_qp(qp, NULL, false);
+	rcu_read_unlock();
+	local_bh_enable();
+	mutex_unlock(&qp->pause_lock);
+}
+
+/* Make a QP quiet for good. The caller stays its owner. */
+void skiff_engine_stop(struct skiff_qp *qp)
+{
+	skiff_engine_pause(qp);
+	skiff_backlog_close(qp);
+	hrtimer_cancel(&qp->timer.hrtimer);
+	disable_work_sync(&qp->fault_work);
+	disable_work_sync(&qp->work);
+	mutex_unlock(&qp->pause_lock);
+}
+
+static void engine_work(struct work_struct *work)
+{
+	skiff_engine_kick(container_of(work, struct skiff_qp, work));
+}
+
+static void fault_work(struct work_struct *work)
+{
+	struct skiff_qp *qp = container_of(work, struct skiff_qp, fault_work);
+	int err = skiff_odp_fault(qp->dev, &qp->fault);
+
+	skiff_count(&qp->dev->port, SKIFF_PAGE_FAULTS);
+	/* Hand the struct back to the QP's owner. */
+	smp_store_release(&qp->fault.state, err ? SKIFF_FAULT_FAILED : SKIFF_FAULT_NONE);
+	skiff_engine_kick(qp);
+}
+
+static enum hrtimer_restart timer_fired(struct hrtimer *hrtimer)
+{
+	struct skiff_qp *qp = container_of(hrtimer, struct skiff_qp, timer.hrtimer);
+
+	WRITE_ONCE(qp->timer.fired, true);
+	skiff_engine_kick(qp);
+	return HRTIMER_NORESTART;
+}
+
+void skiff_engine_init(struct skiff_qp *qp)
+{
+	INIT_WORK(&qp->work, engine_work);
+	INIT_WORK(&qp->fault_work, fault_work);
+	hrtimer_setup(&qp->timer.hrtimer, timer_fired, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_SOFT);
+	mutex_init(&qp->pause_lock);
+	init_completion(&qp->handover);
+	skb_queue_head_init(&qp->backlog);
+	INIT_LIST_HEAD(&qp->resp.early);
+}

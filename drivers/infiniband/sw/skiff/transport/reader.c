@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "transport/reader.h"
+
+/* Move to the next piece that is not empty. Device memory and high memory end the skb. */
+bool skiff_reader_advance(struct skiff_reader *reader)
+{
+	do {
+		const struct skb_shared_info *info = skb_shinfo(reader->skb);
+
+		if (reader->next_frag < info->nr_frags) {
+			const skb_frag_t *frag = &info->frags[reader->next_frag++];
+			struct page *page = skb_frag_page(frag);
+
+			if (unlikely(!page || PageHighMem(page)))
+				return false;
+			reader->at = page_address(page) + skb_frag_off(frag);
+			reader->left = skb_frag_size(frag);
+			continue;
+		}
+
+		if (!reader->next_skb || skb_has_frag_list(reader->next_skb))
+			return false;
+		reader->skb = reader->next_skb;
+		reader->next_skb = reader->skb->next;
+		reader->next_frag = 0;
+		reader->at = reader->skb->data;
+		reader->left = skb_headlen(reader->skb);
+	} while (!reader->left);
+	return true;
+}
+
+/* Copy the first @len bytes of pieces that hold at least as many. */
+void skiff_kvec_gather(void *to, const struct kvec *from, u32 len)
+{
+	u32 done, step;
+
+	for (done = 0; done < len; done += step, from++) {
+		step = min_t(u32, len - done, from->iov_len);
+		memcpy(to + done, from->iov_base, step);
+	}
+}

@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Reading an skb where it lies, front to back. */
+#ifndef SKIFF_TRANSPORT_READER_H
+#define SKIFF_TRANSPORT_READER_H
+
+#include <linux/skbuff.h>
+#include <linux/uio.h>
+
+/**
+ * struct skiff_reader - a place in an skb
+ * @at: the next byte
+ * @left: how many follow it in the same piece of memory
+ * @skb: the skb that the piece belongs to: the first, or one of its frag_list
+ * @next_skb: the one after that
+ * @next_frag: the fragment of @skb that comes next
+ */
+struct skiff_reader {
+	u8 *at;
+	u32 left;
+	const struct sk_buff *skb;
+	const struct sk_buff *next_skb;
+	unsigned int next_frag;
+};
+
+bool skiff_reader_advance(struct skiff_reader *reader);
+
+static inline void skiff_reader_init(struct skiff_reader *reader, const struct sk_buff *skb)
+{
+	*reader = (struct skiff_reader) {
+		.at = skb->data,
+		.left = skb_headlen(skb),
+		.skb = skb,
+		.next_skb = skb_shinfo(skb)->frag_list,
+	};
+}
+
+/* Both return false, or 0, if the skb ends first or cannot be read. */
+static inline bool skiff_reader_skip(struct skiff_reader *reader, u32 len)
+{
+	while (len > reader->left) {
+		len -= reader->left;
+		if (!skiff_reader_advance(reader))
+			return false;
+	}
+	reader->at += len;
+	reader->left -= len;
+	return true;
+}
+
+/* Describe the next @len bytes in at most @max pieces, none empty, and return how many. */
+static inline u32 skiff_reader_take(struct skiff_reader *reader, u32 len, struct kvec *vec, u32 max)
+{
+	u32 count, step;
+
+	for (count = 0; len; count++, len -= step) {
+		if (count == max || (!reader->left && !skiff_reader_advance(reader)))
+			return 0;
+
+		step = min(len, reader->left);
+		vec[count] = (struct kvec) { .iov_base = reader->at, .iov_len = step };
+		reader->at += step;
+		reader->left -= step;
+	}
+	return count;
+}
+
+void skiff_kvec_gather(void *to, const struct kvec *from, u32 len);
+
+#endif /* SKIFF_TRANSPORT_READER_H */

@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the owner of a QP carries with it, and what ends its turn. */
+#ifndef SKIFF_TRANSPORT_RUN_H
+#define SKIFF_TRANSPORT_RUN_H
+
+#include <linux/ktime.h>
+
+#include "mem/access.h"
+
+/*
+ * The work that one turn may do in each of its stages: receiving, replying and
+ * requesting. A packet costs its payload and SKIFF_PACKET_COST.
+ */
+#define SKIFF_BUDGET		(320 * SZ_1K)
+#define SKIFF_PACKET_COST	256
+
+/**
+ * struct skiff_train - the train that is being built
+ * @out: what there is of it; its skb is NULL before the first packet
+ * @next_psn: the only PSN that may join it
+ * @room: the bytes that may join it
+ * @attached: the payload that is in region pages
+ * @frame_len: the packet length that @seed and @prefix are for; 0 for none
+ * @seed: from the link
+ * @prefix: likewise
+ */
+struct skiff_train {
+	struct skiff_departure out;
+	u32 next_psn;
+	u32 room;
+	u32 attached;
+	u32 frame_len;
+	u32 seed;
+	u8 prefix[SKIFF_MAX_PREFIX];
+};
+
+/**
+ * struct skiff_run - one turn at a QP
+ * @qp: which it owns
+ * @port: the QP's
+ * @now: see skiff_now()
+ * @budget: what the current stage has left
+ * @unfinished: a stage ran out of budget
+ * @cursor: the memory in use
+ * @train: the packets to send
+ */
+struct skiff_run {
+	struct skiff_qp *qp;
+	struct skiff_port *port;
+	ktime_t now;
+	int budget;
+	bool unfinished;
+	struct skiff_cursor cursor;
+	struct skiff_train train;
+};
+
+/* The time, read at most once for each train that is sent. */
+static inline ktime_t skiff_now(struct skiff_run *run)
+{
+	if (!run->now)
+		run->now = ktime_get();
+	return run->now;
+}
+
+/* Ask before each packet. After a no, a worker will take another turn. */
+static inline bool skiff_has_budget(struct skiff_run *run)
+{
+	if (likely(run->budget > 0))
+		return true;
+	run->unfinished = true;
+	return false;
+}
+
+static inline void skiff_spend(struct skiff_run *run, u32 payload)
+{
+	run->budget -= SKIFF_PACKET_COST + payload;
+}
+
+/* The QP touches no memory while it waits for a page. */
+static inline bool skiff_awaits_page(const struct skiff_qp *qp)
+{
+	/* Pairs with the fault worker's release. */
+	enum skiff_fault_state state = smp_load_acquire(&qp->fault.state);
+
+	return state == SKIFF_FAULT_WANTED || state == SKIFF_FAULT_RUNNING;
+}
+
+#endif /* SKIFF_TRANSPORT_RUN_H */

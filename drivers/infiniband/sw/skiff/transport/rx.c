@@ -1,0 +1,222 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * From a received train to checked packets.
+ *
+ * A packet is read where it lies, and twice: for the ICRC, and only then to
+ * place its payload. The fragments may be the sender's own pages, so they are
+ * never written, and each header field is read once.
+ */
+#include "transport/ack.h"
+#include "transport/congestion.h"
+#include "transport/datagram.h"
+#include "transport/reader.h"
+#include "transport/responder.h"
+#include "transport/rx.h"
+#include "wire/icrc.h"
+
+/* More pieces than a NIC or the stack makes of one packet. */
+#define MAX_PIECES	12
+
+#define PKEY_MEMBER	0x8000
+
+/* What holds for a whole train, or for as long as its packets keep their length. */
+struct train_state {
+	struct skiff_reader reader;
+	u32 seed_len;
+	u32 seed;
+	struct kvec pieces[MAX_PIECES];
+	u32 count;
+};
+
+static bool crc_matches(const struct train_state *train, u16 ip_id, u8 bth_flags)
+{
+	u32 i, crc = skiff_icrc_start(train->seed, ip_id, bth_flags);
+
+	for (i = 0; i < train->count; i++)
+		crc = skiff_icrc_update(crc, train->pieces[i].iov_base, train->pieces[i].iov_len);
+	return crc == SKIFF_ICRC_RESIDUE;
+}
+
+static bool icrc_is_right(struct skiff_run *run, const struct sk_buff *skb,
+			  struct train_state *train, u32 len, u16 psn, u8 bth_flags)
+{
+	const struct skiff_arrival *arrival = skiff_arrival(skb);
+
+	if (train->seed_len != len) {
+		train->seed_len = len;
+		train->seed = run->port->ops->seed(skb, len);
+	}
+	if (!arrival->covers_ip_id)
+		return crc_matches(train, 0, bth_flags);
+
+	/* GRO may have lost the ID. If skiff sent the packet, the PSN has it. */
+	return crc_matches(train, arrival->ip_id, bth_flags) ||
+	       (psn != arrival->ip_id && crc_matches(train, psn, bth_flags));
+}
+
+/* Step over the headers. A packet always goes on: it has its ICRC. */
+static const struct kvec *find_payload(struct kvec *piece, u32 header_len)
+{
+	while (header_len >= piece->iov_len)
+		header_len -= piece++->iov_len;
+	piece->iov_base += header_len;
+	piece->iov_len -= header_len;
+	return piece;
+}
+
+/* These return the reason to drop a packet, or 0. */
+static_assert(SKIFF_TX_PACKETS == 0);
+
+static enum skiff_counter read_packet(struct skiff_run *run, const struct sk_buff *skb,
+				      struct train_state *train, u32 len,
+				      struct skiff_packet *packet)
+{
+	const u8 *head = train->pieces[0].iov_base;
+	struct skiff_header *header = &packet->header;
+	u8 copy[SKIFF_MAX_HEADERS];
+
+	/* A BTH alone in its piece is usual, and enough if the opcode needs no more. */
+	if (train->pieces[0].iov_len < min(len, SKIFF_MAX_HEADERS)) {
+		if (train->pieces[0].iov_len >= SKIFF_BTH_LEN)
+			memcpy(copy, head, SKIFF_BTH_LEN);
+		if (train->pieces[0].iov_len < SKIFF_BTH_LEN ||
+		    skiff_opcodes[copy[0]].header_len > SKIFF_BTH_LEN)
+			skiff_kvec_gather(copy, train->pieces, min(len, SKIFF_MAX_HEADERS));
+		head = copy;
+	}
+
+	if (unlikely(!skiff_header_parse(header, head, len)))
+		return SKIFF_RX_MALFORMED;
+	if (unlikely(!icrc_is_right(run, skb, train, len, header->psn, head[SKIFF_BTH_FLAGS_AT])))
+		return SKIFF_RX_BAD_ICRC;
+
+	packet->traits = skiff_traits(header);
+	packet->payload = find_payload(train->pieces, skiff_header_len(header));
+	return 0;
+}
+
+/* Two keys match if they name the same partition, and one of them is a full member. */
+static bool pkeys_match(u16 a, u16 b)
+{
+	return !((a ^ b) & ~PKEY_MEMBER) && a & ~PKEY_MEMBER && (a | b) & PKEY_MEMBER;
+}
+
+/* The entry of the partition table under which the QP accepts a key, or -1. */
+static int find_pkey(const struct skiff_run *run, u16 pkey)
+{
+	const struct skiff_port *port = run->port;
+	int index = run->qp->attr.pkey_index;
+
+	if (run->qp->type == IB_QPT_SMI)
+		return 0;
+	if (run->qp->type != IB_QPT_GSI)
+		return pkeys_match(pkey, READ_ONCE(port->pkeys[index])) ? index : -1;
+
+	for (index = 0; index < port->pkey_count; index++)
+		if (pkeys_match(pkey, READ_ONCE(port->pkeys[index])))
+			return index;
+	return -1;
+}
+
+static bool is_receiving(const struct skiff_qp *qp)
+{
+	return BIT(qp->state) & (BIT(IB_QPS_RTR) | BIT(IB_QPS_RTS) | BIT(IB_QPS_SQD) |
+				 BIT(IB_QPS_SQE));
+}
+
+static enum skiff_counter check_packet(const struct skiff_qp *qp, const struct skiff_packet *packet)
+{
+	const struct skiff_header *header = &packet->header;
+
+	if (unlikely(!is_receiving(qp)))
+		return SKIFF_RX_WRONG_STATE;
+	if (unlikely(header->qpn != qp->qpn) &&
+	    !(header->qpn == SKIFF_MULTICAST_QPN && qp->type == IB_QPT_UD))
+		return SKIFF_RX_NO_QP;
+	if (unlikely((header->opcode & SKIFF_TRANSPORT_MASK) != qp->transport) &&
+	    !(packet->traits & SKIFF_CNP))
+		return SKIFF_RX_WRONG_TRANSPORT;
+	return 0;
+}
+
+/* Returns -EAGAIN if the packet has to be offered again later. */
+static int accept(struct skiff_run *run, const struct sk_buff *skb, struct train_state *train,
+		  u32 len)
+{
+	struct skiff_qp *qp = run->qp;
+	struct skiff_packet packet;
+	enum skiff_counter reason;
+	int pkey_index = 0;
+
+	reason = read_packet(run, skb, train, len, &packet) ?: check_packet(qp, &packet);
+	if (likely(!reason)) {
+		pkey_index = find_pkey(run, packet.header.pkey);
+		if (unlikely(pkey_index < 0))
+			reason = SKIFF_RX_BAD_PKEY;
+	}
+	if (unlikely(reason)) {
+		skiff_drop(run->port, reason, 1);
+		return 0;
+	}
+
+	if (unlikely(packet.traits & SKIFF_CNP)) {
+		skiff_congestion_notified(run);
+		return 0;
+	}
+	if (skiff_qp_is_datagram(qp))
+		return skiff_datagram_receive(run, &packet, skb, len, pkey_index);
+	if (unlikely(skiff_arrival(skb)->congested))
+		skiff_congestion_marked(run);
+	if (packet.traits & SKIFF_RESPONSE)
+		return skiff_ack_receive(run, &packet);
+	return skiff_responder_receive(run, &packet);
+}
+
+static enum skiff_counter check_train(const struct skiff_run *run, const struct sk_buff *skb)
+{
+	const struct skiff_qp *qp = run->qp;
+
+	if (unlikely(!is_receiving(qp)))
+		return SKIFF_RX_WRONG_STATE;
+	if (!skiff_qp_is_datagram(qp) && !run->port->ops->from_peer(skb, &qp->path.address))
+		return SKIFF_RX_WRONG_PEER;
+	return 0;
+}
+
+/*
+ * Process a train and free it. If the QP has to wait for something, return false
+ * instead, with the train narrowed to what is left of it.
+ */
+bool skiff_rx_train(struct skiff_run *run, struct sk_buff *skb)
+{
+	const struct skiff_arrival *arrival = skiff_arrival(skb);
+	enum skiff_counter reason = check_train(run, skb);
+	u32 skip = arrival->offset + arrival->prefix_len;
+	struct train_state train;
+
+	train.seed_len = 0;
+	skiff_reader_init(&train.reader, skb);
+	while (!reason && arrival->offset != arrival->end) {
+		u32 size = min_t(u32, arrival->stride, arrival->end - arrival->offset);
+		u32 len = size - arrival->prefix_len;
+
+		train.count = 0;
+		if (size > arrival->prefix_len && skiff_reader_skip(&train.reader, skip))
+			train.count = skiff_reader_take(&train.reader, len, train.pieces, MAX_PIECES);
+		if (unlikely(!train.count)) {
+			reason = SKIFF_RX_MALFORMED;
+			break;
+		}
+
+		if (unlikely(skiff_awaits_page(run->qp) || accept(run, skb, &train, len)))
+			return false;
+		skiff_spend(run, len);
+		skiff_rx_narrow(skb, 1);
+		skip = arrival->prefix_len;
+	}
+
+	if (unlikely(reason))
+		skiff_drop(run->port, reason, skiff_rx_packets(skb));
+	consume_skb(skb);
+	return true;
+}

@@ -1,0 +1,37 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "transport/timer.h"
+
+void __skiff_timer_arm(struct skiff_timer *timer, ktime_t when)
+{
+	timer->expires = when;
+	hrtimer_start(&timer->hrtimer, when, HRTIMER_MODE_ABS_SOFT);
+}
+
+/* After the timer has fired: clear the deadlines that have come, and return a bit for each. */
+unsigned long skiff_timer_collect(struct skiff_run *run)
+{
+	struct skiff_timer *timer = &run->qp->timer;
+	ktime_t earliest = KTIME_MAX;
+	unsigned long due = 0;
+	unsigned int which;
+
+	/* The clock is read after the flag, so it is no earlier than any expiry that set it. */
+	smp_store_mb(timer->fired, false);
+	run->now = ktime_get();
+
+	for (which = 0; which < SKIFF_DEADLINES; which++) {
+		ktime_t when = timer->deadlines[which];
+
+		if (when && ktime_after(when, run->now)) {
+			earliest = min(earliest, when);
+		} else if (when) {
+			timer->deadlines[which] = 0;
+			due |= BIT(which);
+		}
+	}
+
+	timer->expires = 0;
+	if (earliest != KTIME_MAX)
+		__skiff_timer_arm(timer, earliest);
+	return due;
+}

@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The device as a whole: what it can do, its counters, contexts and PDs. */
+#include <linux/module.h>
+
+#include "base/compat.h"
+#include "mem/fast.h"
+#include "obj/device.h"
+#include "verbs/verbs.h"
+
+/* What the distributions' librxe binds to. */
+#define USER_ABI_VERSION	2
+
+/* 134 ms: we are software, and may have to wait for a CPU. */
+#define ACK_DELAY		15
+
+struct skiff_pd {
+	struct ib_pd ibpd;
+};
+
+static void describe_paging(struct ib_device_attr *attr)
+{
+	u32 datagram = IB_ODP_SUPPORT_SEND | IB_ODP_SUPPORT_RECV | IB_ODP_SUPPORT_SRQ_RECV;
+	u32 unreliable = datagram | IB_ODP_SUPPORT_WRITE;
+
+	attr->kernel_cap_flags |= IBK_ON_DEMAND_PAGING;
+	attr->odp_caps.general_caps = IB_ODP_SUPPORT | IB_ODP_SUPPORT_IMPLICIT;
+	attr->odp_caps.per_transport_caps.ud_odp_caps = datagram;
+	attr->odp_caps.per_transport_caps.uc_odp_caps = unreliable;
+	attr->odp_caps.per_transport_caps.rc_odp_caps = unreliable | IB_ODP_SUPPORT_READ |
+							IB_ODP_SUPPORT_ATOMIC |
+							SKIFF_ODP_SUPPORT_NEWER;
+}
+
+static int query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
+			struct ib_udata *udata)
+{
+	if (udata && udata->inlen && !ib_is_udata_cleared(udata, 0, udata->inlen))
+		return -EINVAL;
+
+	*attr = (struct ib_device_attr) {
+		.sys_image_guid = ibdev->node_guid,
+		.vendor_id = 0xffffff,
+		.device_cap_flags = IB_DEVICE_BAD_PKEY_CNTR | IB_DEVICE_BAD_QKEY_CNTR |
+				    IB_DEVICE_PORT_ACTIVE_EVENT | IB_DEVICE_SYS_IMAGE_GUID |
+				    IB_DEVICE_RC_RNR_NAK_GEN | IB_DEVICE_SRQ_RESIZE |
+				    IB_DEVICE_MEM_MGT_EXTENSIONS | IB_DEVICE_MEM_WINDOW |
+				    IB_DEVICE_MEM_WINDOW_TYPE_2B | IB_DEVICE_FLUSH_GLOBAL |
+				    IB_DEVICE_ATOMIC_WRITE,
+		.kernel_cap_flags = IBK_ALLOW_USER_UNREG,
+		.atomic_cap = IB_ATOMIC_HCA,
+		.local_ca_ack_delay = ACK_DELAY,
+		.max_pkeys = to_skiff_port(ibdev)->pkey_count,
+		.max_mr_size = U64_MAX,
+		.page_size_cap = SKIFF_FAST_PAGE_SIZES,
+		.max_fast_reg_page_list_len = SKIFF_MAX_FAST_PAGES,
+		.max_pd = SKIFF_MAX_OBJECTS,
+		.max_mr = SKIFF_MAX_OBJECTS,
+		.max_mw = SKIFF_MAX_OBJECTS,
+		.max_ah = SKIFF_MAX_OBJECTS,
+		.max_cq = SKIFF_MAX_OBJECTS,
+		.max_cqe = SKIFF_MAX_CQE,
+		.max_qp = SKIFF_MAX_OBJECTS,
+		.max_qp_wr = SKIFF_MAX_WR,
+		.max_send_sge = SKIFF_MAX_SGE,
+		.max_recv_sge = SKIFF_MAX_SGE,
+		.max_sge_rd = SKIFF_MAX_SGE,
+		.max_qp_rd_atom = SKIFF_MAX_RD_ATOMIC,
+		.max_qp_init_rd_atom = SKIFF_MAX_RD_ATOMIC,
+		.max_res_rd_atom = SKIFF_MAX_OBJECTS * SKIFF_MAX_RD_ATOMIC,
+		.max_srq = SKIFF_MAX_OBJECTS,
+		.max_srq_wr = SKIFF_MAX_WR,
+		.max_srq_sge = SKIFF_MAX_SGE,
+		.max_mcast_grp = SKIFF_MAX_GROUPS,
+		.max_mcast_qp_attach = SKIFF_MAX_GROUP_QPS,
+		.max_total_mcast_qp_attach = SKIFF_MAX_GROUPS * SKIFF_MAX_GROUP_QPS,
+	};
+	if (IS_ENABLED(CONFIG_INFINIBAND_ON_DEMAND_PAGING))
+		describe_paging(attr);
+	return 0;
+}
+
+static int modify_device(struct ib_device *ibdev, int mask, struct ib_device_modify *modify)
+{
+	if (mask & ~IB_DEVICE_MODIFY_NODE_DESC)
+		return -EOPNOTSUPP;
+
+	if (mask)
+		memcpy(ibdev->node_desc, modify->node_desc, sizeof(ibdev->node_desc));
+	return 0;
+}
+
+static int query_pkey(struct ib_device *ibdev, u32 port_num, u16 index, u16 *pkey)
+{
+	const struct skiff_port *port = to_skiff_port(ibdev);
+
+	if (index >= port->pkey_count)
+		return -EINVAL;
+
+	*pkey = READ_ONCE(port->pkeys[index]);
+	return 0;
+}
+
+static struct rdma_hw_stats *alloc_port_stats(struct ib_device *ibdev, u32 port_num)
+{
+	/* They are cheap to read, so the core need not cache them. */
+	return rdma_alloc_hw_stats_struct(skiff_counter_names, SKIFF_COUNTER_COUNT, 0);
+}
+
+static int get_stats(struct ib_device *ibdev, struct rdma_hw_stats *stats, u32 port_num, int index)
+{
+	unsigned int i;
+
+	for (i = 0; i < SKIFF_COUNTER_COUNT; i++)
+		stats->value[i] = skiff_counters_read(to_skiff_port(ibdev)->counters, i);
+	return SKIFF_COUNTER_COUNT;
+}
+
+static int alloc_ucontext(struct ib_ucontext *context, struct ib_udata *udata)
+{
+	return 0;
+}
+
+/*
+ * A context has no state of ours. Providing this as disassociate_ucontext lets
+ * the core remove the device under a process, which keeps only dead rings.
+ */
+static void forget_ucontext(struct ib_ucontext *context)
+{
+}
+
+static int alloc_pd(struct ib_pd *pd, struct ib_udata *udata)
+{
+	return skiff_quota_take(to_skiff_device(pd->device), SKIFF_QUOTA_PD);
+}
+
+static int dealloc_pd(struct ib_pd *pd, struct ib_udata *udata)
+{
+	skiff_quota_return(to_skiff_device(pd->device), SKIFF_QUOTA_PD);
+	return 0;
+}
+
+const struct ib_device_ops skiff_device_verbs = {
+	.owner = THIS_MODULE,
+	.driver_id = RDMA_DRIVER_RXE,
+	.uverbs_abi_ver = USER_ABI_VERSION,
+
+	.alloc_hw_port_stats = alloc_port_stats,
+	.alloc_pd = alloc_pd,
+	.alloc_ucontext = alloc_ucontext,
+	.dealloc_pd = dealloc_pd,
+	.dealloc_ucontext = forget_ucontext,
+	.disassociate_ucontext = forget_ucontext,
+	.get_hw_stats = get_stats,
+	.mmap = skiff_ring_mmap,
+	.mmap_free = skiff_ring_mmap_free,
+	.modify_device = modify_device,
+	.query_device = query_device,
+	.query_pkey = query_pkey,
+
+	INIT_RDMA_OBJ_SIZE(ib_pd, skiff_pd, ibpd),
+	INIT_RDMA_OBJ_SIZE(ib_ucontext, skiff_context, ibcontext),
+};
+
+void skiff_verbs_install(struct ib_device *ibdev)
+{
+	static const struct ib_device_ops * const tables[] = {
+		&skiff_device_verbs, &skiff_ah_verbs, &skiff_cq_verbs, &skiff_memory_verbs,
+		&skiff_modify_verbs, &skiff_post_verbs, &skiff_qp_verbs, &skiff_srq_verbs,
+	};
+	unsigned int i;
+
+	for (i = 0; i < ARRAY_SIZE(tables); i++)
+		ib_set_device_ops(ibdev, tables[i]);
+
+	ibdev->node_type = RDMA_NODE_IB_CA;
+	ibdev->phys_port_cnt = 1;
+	ibdev->num_comp_vectors = num_possible_cpus();
+	ibdev->uverbs_cmd_mask |= BIT_ULL(IB_USER_VERBS_CMD_POST_SEND) |
+				  BIT_ULL(IB_USER_VERBS_CMD_REQ_NOTIFY_CQ);
+	strscpy(ibdev->node_desc, "skiff");
+}

@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The beginning and the end of a QP. */
+#include "obj/group.h"
+#include "transport/backlog.h"
+#include "transport/doorbell.h"
+#include "transport/engine.h"
+#include "transport/reorder.h"
+#include "verbs/verbs.h"
+
+static int check_init_attr(struct ib_device *ibdev, const struct ib_qp_init_attr *init)
+{
+	const struct ib_qp_cap *cap = &init->cap;
+
+	if (init->qp_type > IB_QPT_UD || init->create_flags || init->rwq_ind_tbl ||
+	    (init->qp_type == IB_QPT_SMI && !rdma_protocol_ib(ibdev, SKIFF_PORT_NUM)))
+		return -EOPNOTSUPP;
+	if (!init->send_cq || !init->recv_cq || (init->srq && init->srq->srq_type != IB_SRQT_BASIC))
+		return -EINVAL;
+	if (cap->max_send_wr > SKIFF_MAX_WR || cap->max_send_sge > SKIFF_MAX_SGE ||
+	    cap->max_inline_data > SKIFF_MAX_INLINE)
+		return -EINVAL;
+	if (!init->srq && (cap->max_recv_wr > SKIFF_MAX_WR || cap->max_recv_sge > SKIFF_MAX_SGE))
+		return -EINVAL;
+	return 0;
+}
+
+static int create_queues(struct skiff_qp *qp, struct ib_qp_cap *cap, struct ib_ucontext *context)
+{
+	u32 max_sge = qp->srq ? qp->srq->rq.max_sge : max(cap->max_recv_sge, 1);
+	int err;
+
+	qp->resp.receive = kzalloc(struct_size(qp->resp.receive, sge, max_sge), GFP_KERNEL_ACCOUNT);
+	if (!qp->resp.receive)
+		return -ENOMEM;
+
+	skiff_doorbell_init(qp, cap->max_send_wr);
+	err = skiff_sq_init(&qp->sq, cap, context);
+	if (!err && !qp->srq)
+		err = skiff_rq_init(&qp->rq, qp->ibqp->pd, cap->max_recv_wr, max_sge, context);
+	cap->max_recv_wr = min(qp->rq.ring.mask, SKIFF_MAX_WR);
+	cap->max_recv_sge = qp->rq.max_sge;
+	return err;
+}
+
+static void free_qp(struct skiff_qp *qp)
+{
+	skiff_sq_destroy(&qp->sq);
+	skiff_ring_destroy(&qp->rq.ring);
+	kfree(qp->resp.receive);
+	kfree_rcu(qp, rcu);
+}
+
+static struct skiff_qp *alloc_qp(struct ib_qp *ibqp, const struct ib_qp_init_attr *init)
+{
+	struct skiff_qp *qp = kzalloc(sizeof(*qp), GFP_KERNEL_ACCOUNT);
+
+	if (!qp)
+		return NULL;
+
+	qp->ibqp = ibqp;
+	qp->dev = to_skiff_device(ibqp->device);
+	qp->type = init->qp_type;
+	qp->transport = qp->type == IB_QPT_RC ? IB_OPCODE_RC :
+			qp->type == IB_QPT_UC ? IB_OPCODE_UC : IB_OPCODE_UD;
+	qp->serial = atomic64_inc_return(&qp->dev->qp_serial);
+	qp->send_cq = to_skiff_cq(init->send_cq);
+	qp->recv_cq = to_skiff_cq(init->recv_cq);
+	qp->srq = init->srq ? to_skiff_srq(init->srq) : NULL;
+	qp->signal_all = init->sq_sig_type == IB_SIGNAL_ALL_WR;
+	qp->cap = init->cap;
+	qp->attr.mtu_shift = ilog2(SKIFF_MAX_MTU);
+	skiff_engine_init(qp);
+	skiff_events_init(&qp->events, (struct ib_event) { .device = ibqp->device, .element.qp = ibqp },
+			  ibqp->event_handler, ibqp->qp_context);
+	return qp;
+}
+
+static int take_number(struct skiff_qp *qp)
+{
+	if (qp->type != IB_QPT_SMI && qp->type != IB_QPT_GSI)
+		return skiff_pool_reserve(&qp->dev->qps, &qp->qpn);
+
+	qp->qpn = qp->type == IB_QPT_GSI;
+	return skiff_pool_reserve_at(&qp->dev->qps, qp->qpn);
+}
+
+static int announce(const struct skiff_qp *qp, struct ib_udata *udata)
+{
+	struct rxe_create_qp_resp response = {
+		.rq_mi = skiff_ring_mminfo(&qp->rq.ring),
+		.sq_mi = skiff_ring_mminfo(&qp->sq.ring),
+	};
+
+	return skiff_respond(udata, &response, sizeof(response));
+}
+
+static int create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_udata *udata)
+{
+	struct skiff_qp *qp;
+	int err;
+
+	err = check_init_attr(ibqp->device, init);
+	if (err)
+		return err;
+
+	qp = alloc_qp(ibqp, init);
+	if (!qp)
+		return -ENOMEM;
+
+	err = create_queues(qp, &qp->cap, skiff_caller(udata)) ?: announce(qp, udata) ?:
+	      take_number(qp);
+	if (err) {
+		free_qp(qp);
+		return err;
+	}
+
+	init->cap = qp->cap;
+	ibqp->qp_num = qp->qpn;
+	container_of(ibqp, struct skiff_qp_handle, ibqp)->qp = qp;
+	skiff_pool_publish(&qp->dev->qps, qp->qpn, qp);
+	return 0;
+}
+
+/* Take a paused QP back to how it was created. Its requests vanish without completions. */
+void skiff_qp_reset(struct skiff_qp *qp)
+{
+	struct skiff_receive *receive = qp->resp.receive;
+
+	skiff_qp_set_state(qp, IB_QPS_RESET);
+	skiff_backlog_discard(qp);
+	skiff_reorder_discard(qp);
+	skiff_sq_discard(&qp->sq);
+	if (!qp->srq)
+		skiff_ring_consume(&qp->rq.ring, skiff_ring_ready(&qp->rq.ring));
+	skiff_cq_forget_qp(qp->send_cq, qp->ibqp);
+	skiff_cq_forget_qp(qp->recv_cq, qp->ibqp);
+
+	local_bh_disable();
+	scoped_guard(rcu)
+		skiff_qp_disconnect(qp);
+	local_bh_enable();
+
+	kfree(qp->req.fetches);
+	kfree(qp->resp.replies);
+	kfree(qp->resp.results);
+	qp->req = (struct skiff_requester) {};
+	qp->resp = (struct skiff_responder) { .receive = receive };
+	INIT_LIST_HEAD(&qp->resp.early);
+	qp->attr = (struct skiff_qp_attr) { .mtu_shift = ilog2(SKIFF_MAX_MTU) };
+	qp->path = (struct skiff_path) {};
+	qp->doorbell.holding = false;
+	memset(qp->timer.deadlines, 0, sizeof(qp->timer.deadlines));
+}
+
+static int destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
+{
+	struct skiff_qp *qp = to_skiff_qp(ibqp);
+
+	/* Unreachable. */
+	skiff_pool_remove(&qp->dev->qps, qp->qpn);
+	if (qp->type == IB_QPT_UD)
+		skiff_group_detach_all(qp);
+
+	/* Quiet. */
+	skiff_engine_stop(qp);
+	skiff_events_stop(&qp->events);
+
+	/* Freed. */
+	skiff_qp_reset(qp);
+	free_qp(qp);
+	return 0;
+}
+
+const struct ib_device_ops skiff_qp_verbs = {
+	.attach_mcast = skiff_group_attach,
+	.create_qp = create_qp,
+	.destroy_qp = destroy_qp,
+	.detach_mcast = skiff_group_detach,
+
+	INIT_RDMA_OBJ_SIZE(ib_qp, skiff_qp_handle, ibqp),
+};

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Each kind of object brings its own verbs. */
+#ifndef SKIFF_VERBS_VERBS_H
+#define SKIFF_VERBS_VERBS_H
+
+#include <rdma/ib_verbs.h>
+#include <rdma/uverbs_ioctl.h>
+
+extern const struct ib_device_ops skiff_device_verbs;
+extern const struct ib_device_ops skiff_ah_verbs;
+extern const struct ib_device_ops skiff_cq_verbs;
+extern const struct ib_device_ops skiff_memory_verbs;
+extern const struct ib_device_ops skiff_modify_verbs;
+extern const struct ib_device_ops skiff_post_verbs;
+extern const struct ib_device_ops skiff_qp_verbs;
+extern const struct ib_device_ops skiff_srq_verbs;
+
+struct skiff_context {
+	struct ib_ucontext ibcontext;
+};
+
+/* The calling process's context, or NULL for a kernel consumer. */
+static inline struct ib_ucontext *skiff_caller(struct ib_udata *udata)
+{
+	return udata ? &rdma_udata_to_drv_context(udata, struct skiff_context, ibcontext)->ibcontext :
+		       NULL;
+}
+
+/* Give a process the driver's part of a response. A kernel consumer gets none. */
+static inline int skiff_respond(struct ib_udata *udata, const void *response, size_t size)
+{
+	if (!udata)
+		return 0;
+	return udata->outlen < size ? -EINVAL : ib_copy_to_udata(udata, (void *)response, size);
+}
+
+struct skiff_qp;
+
+void skiff_verbs_install(struct ib_device *ibdev);
+void skiff_qp_reset(struct skiff_qp *qp);
+
+#endif /* SKIFF_VERBS_VERBS_H */

@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <crypto/hash.h>
+#include <linux/crc32poly.h>
+#include <linux/udp.h>
+
+#include "wire/icrc.h"
+
+struct skiff_icrc_tables skiff_icrc_tables __ro_after_init;
+static struct crypto_shash *crc32_shash __ro_after_init;
+
+u32 skiff_icrc_by_shash(u32 crc, const void *data, u32 len)
+{
+	/* Far smaller than SHASH_DESC_ON_STACK(), which would be zeroed on each call. */
+	u8 space[sizeof(struct shash_desc) + sizeof(u32)] __aligned(ARCH_SLAB_MINALIGN);
+	struct shash_desc *desc = (struct shash_desc *)space;
+	u32 *state = shash_desc_ctx(desc);
+
+	desc->tfm = crc32_shash;
+	*state = crc;
+	if (unlikely(crypto_shash_update(desc, data, len)))
+		return crc32_le(crc, data, len);
+	return *state;
+}
+
+/* Mask an IPv4 header and the UDP header after it, in place, and return their CRC. */
+u32 skiff_icrc_seed_ipv4(void *headers)
+{
+	struct iphdr *ip = headers;
+	struct udphdr *udp = headers + sizeof(*ip);
+
+	ip->tos = 0xff;
+	ip->id = 0;
+	ip->ttl = 0xff;
+	ip->check = (__force __sum16)0xffff;
+	udp->check = (__force __sum16)0xffff;
+	return crc32_le(SKIFF_ICRC_AFTER_LRH, headers, sizeof(*ip) + sizeof(*udp));
+}
+
+/* The same for IPv6. */
+u32 skiff_icrc_seed_ipv6(void *headers)
+{
+	struct ipv6hdr *ip = headers;
+	struct udphdr *udp = headers + sizeof(*ip);
+
+	ip->priority = 0xf;
+	memset(ip->flow_lbl, 0xff, sizeof(ip->flow_lbl));
+	ip->hop_limit = 0xff;
+	udp->check = (__force __sum16)0xffff;
+	return crc32_le(SKIFF_ICRC_AFTER_LRH, headers, sizeof(*ip) + sizeof(*udp));
+}
+
+/* What one byte of the IPv4 header adds to the CRC by the end of the UDP header. */
+static u32 __init ipv4_byte_effect(unsigned int offset, u8 value)
+{
+	u8 headers[sizeof(struct iphdr) + sizeof(struct udphdr)] = {};
+
+	headers[offset] = value;
+	return crc32_le(0, headers, sizeof(headers));
+}
+
+/* The CRC that turns into @crc over four zero bytes. */
+static u32 __init four_bytes_earlier(u32 crc)
+{
+	unsigned int bit;
+
+	for (bit = 0; bit < 32; bit++)
+		crc = crc & BIT(31) ? (crc ^ CRC32_POLY_LE) << 1 | 1 : crc << 1;
+	return crc;
+}
+
+int __init skiff_icrc_init(void)
+{
+	struct skiff_icrc_tables *tables = &skiff_icrc_tables;
+	unsigned int byte;
+
+	for (byte = 0; byte < 256; byte++) {
+		tables->id_high[byte] = ipv4_byte_effect(offsetof(struct iphdr, id), byte);
+		tables->id_low[byte] = ipv4_byte_effect(offsetof(struct iphdr, id) + 1, byte);
+		tables->bth_flags[byte] = four_bytes_earlier(byte ^ 0xff);
+	}
+
+	if (!SKIFF_CRC32_BY_SHASH)
+		return 0;
+
+	crc32_shash = crypto_alloc_shash("crc32", 0, 0);
+	if (IS_ERR(crc32_shash))
+		return PTR_ERR(crc32_shash);
+	if (crypto_shash_descsize(crc32_shash) != sizeof(u32)) {
+		crypto_free_shash(crc32_shash);
+		return -EOPNOTSUPP;
+	}
+	return 0;
+}
+
+void skiff_icrc_exit(void)
+{
+	if (SKIFF_CRC32_BY_SHASH)
+		crypto_free_shash(crc32_shash);
+}
