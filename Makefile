@@ -6,14 +6,14 @@ export PREFIX DESTDIR
 
 DRIVER := drivers/infiniband/sw/skiff
 SELFTESTS := tools/testing/selftests/skiff
-RELEASE = $(shell sed -n 's/.*UTS_RELEASE "\(.*\)"/\1/p' $(KDIR)/include/generated/utsrelease.h)
+MODULE := $(DRIVER)/rdma_skiff.ko
+# The kernel that the module was built for.
+RELEASE = $(shell tr '\0' '\n' <$(MODULE) | LC_ALL=C sed -n 's/^vermagic=\([^ ]*\).*/\1/p')
 
 .PHONY: modules headers tools selftests install clean demo shell lint test bench python3 help
 
 modules: headers
-ifneq ($(wildcard $(DRIVER)/Kbuild $(DRIVER)/Makefile),)
 	$(MAKE) -C $(KDIR) M=$(CURDIR)/$(DRIVER) CONFIG_RDMA_SKIFF=m modules
-endif
 
 headers:
 	@test -e $(KDIR)/Makefile || { \
@@ -29,8 +29,8 @@ selftests:
 	$(MAKE) -C $(SELFTESTS)
 
 install:
-ifneq ($(wildcard $(DRIVER)/rdma_skiff.ko),)
-	install -D -m 644 -t $(DESTDIR)/lib/modules/$(RELEASE)/updates $(DRIVER)/rdma_skiff.ko
+ifneq ($(wildcard $(MODULE)),)
+	install -D -m 644 -t $(DESTDIR)/lib/modules/$(RELEASE)/updates $(MODULE)
 	$(if $(DESTDIR),,depmod $(RELEASE))
 endif
 	$(MAKE) -C tools install
@@ -70,7 +70,7 @@ bench:
 help:
 	@echo 'make [KDIR=DIR]  build rdma_skiff.ko for the running kernel, or the one in DIR'
 	@echo 'make tools       build the programs'
-	@echo 'make install     install what has been built (DESTDIR, PREFIX, KDIR)'
+	@echo 'make install     install what has been built (DESTDIR, PREFIX)'
 	@echo 'make clean       remove it'
 	@echo 'make demo        run perftest between two guests'
 	@echo 'make shell       a prompt in a guest'
