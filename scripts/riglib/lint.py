@@ -18,6 +18,12 @@ from .util import CACHE, CHECKOUT, Command, RigError, digest, lock, output, read
 CHECKPATCH = ["--no-tree", "--file", "--strict", "--terse", "--no-summary", "--show-types",
               # The first needs a kernel tree, and no iterator macro can satisfy the second.
               "--ignore", "CAMELCASE,MACRO_ARG_REUSE"]
+# Files whose macros are a language of their own, and what checkpatch cannot parse in each.
+IDIOMS = {
+    "base/counters.h": "COMPLEX_MACRO,MACRO_ARG_UNUSED",
+    "base/counters.c": "MACRO_ARG_UNUSED",
+    "trace/events/skiff.h": "PARENTHESIS_ALIGNMENT",
+}
 # Advice to use what only the kernel has.
 KERNEL_ONLY = (
     "BIT_MACRO,PREFER_ALIGNED,PREFER_DEFINED_ATTRIBUTE_MACRO,PREFER_FALLTHROUGH,"
@@ -67,6 +73,7 @@ def _checkpatch(files: list[str]) -> str:
 
     def check(name: str) -> str:
         ignored = [] if _is_kernel_code(name) else ["--ignore", KERNEL_ONLY]
+        ignored += [f"--ignore={kinds}" for end, kinds in IDIOMS.items() if name.endswith(end)]
         command = ["GIT_DIR=/nonexistent", "perl", f"{script}/checkpatch.pl", *CHECKPATCH,
                    *ignored, name]
         mark = passed / digest(*command, read(CHECKOUT / name))

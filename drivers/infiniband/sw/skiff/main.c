@@ -117,9 +117,10 @@ static int set_up(struct skiff_device *dev, const char *name, struct net_device 
 
 static int add_device(const char *name, struct net_device *ndev, const struct skiff_link_ops *ops)
 {
-	struct skiff_device *dev = ib_alloc_device_with_net(skiff_device, port.ibdev, dev_net(ndev));
+	struct skiff_device *dev;
 	int err;
 
+	dev = ib_alloc_device_with_net(skiff_device, port.ibdev, dev_net(ndev));
 	if (!dev)
 		return -ENOMEM;
 

@@ -32,7 +32,7 @@ static inline void hrtimer_setup(struct hrtimer *timer,
 #endif
 
 #ifndef SKIFF_HAVE_ALLOC_DEVICE_WITH_NET
-#define ib_alloc_device_with_net(type, member, net) ib_alloc_device(type, member)
+#define ib_alloc_device_with_net(type, member, net) ((void)(net), ib_alloc_device(type, member))
 #endif
 
 /* The last parameters of reg_user_mr, and whether they name a DMA handle. */

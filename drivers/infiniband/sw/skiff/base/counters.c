@@ -4,7 +4,7 @@
 #define CREATE_TRACE_POINTS
 #include <trace/events/skiff.h>
 
-#define COUNTER_NAME(id, text)	[SKIFF_##id].name = #text,
+#define COUNTER_NAME(id, text)	{ .name = #text },
 
 const struct rdma_stat_desc skiff_counter_names[SKIFF_COUNTER_COUNT] = {
 	SKIFF_COUNTERS(COUNTER_NAME)
@@ -16,7 +16,7 @@ u64 skiff_counters_read(const struct skiff_counters __percpu *counters, enum ski
 	int cpu;
 
 	for_each_possible_cpu(cpu)
-		sum += data_race(per_cpu_ptr(counters, cpu)->value[counter]);
+		sum += READ_ONCE(per_cpu_ptr(counters, cpu)->value[counter]);
 	return sum;
 }
 

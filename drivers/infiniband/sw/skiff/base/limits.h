@@ -6,13 +6,13 @@
 #include <linux/sizes.h>
 
 /* Objects in one device. */
-#define SKIFF_MAX_OBJECTS	(1 << 20)
+#define SKIFF_MAX_OBJECTS	SZ_1M
 #define SKIFF_MAX_GROUPS	8192
 #define SKIFF_MAX_GROUP_QPS	256
 
 /* Queues. A ring has a power of two of slots, and one stays empty. */
-#define SKIFF_MAX_WR		(1 << 20)
-#define SKIFF_MAX_CQE		((1 << 22) - 1)
+#define SKIFF_MAX_WR		SZ_1M
+#define SKIFF_MAX_CQE		(SZ_4M - 1)
 #define SKIFF_MAX_SGE		32
 #define SKIFF_MAX_INLINE	768
 #define SKIFF_MAX_RD_ATOMIC	128

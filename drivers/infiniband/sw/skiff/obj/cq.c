@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <linux/wait_bit.h>
+
 #include "obj/cq.h"
 #include "obj/device.h"
 
@@ -8,8 +10,11 @@
 static void notify_consumer(struct work_struct *work)
 {
 	struct skiff_cq *cq = container_of(work, struct skiff_cq, notify);
+	u32 raised = READ_ONCE(cq->raised);
 
 	cq->ibcq.comp_handler(&cq->ibcq, cq->ibcq.cq_context);
+	smp_store_mb(cq->delivered, raised); /* pairs with the waiter's barrier */
+	wake_up_var(&cq->delivered);
 }
 
 int skiff_cq_init(struct skiff_cq *cq, u32 entries, struct ib_ucontext *context)
@@ -94,10 +99,12 @@ bool skiff_cq_push(struct skiff_cq *cq, const struct ib_wc *wc, bool solicited)
 
 	/* A process's handler only queues an event; a kernel consumer's may call any verb. */
 	cq->armed = 0;
-	if (cq->ring.map)
-		notify_consumer(&cq->notify);
-	else if (cq->ibcq.comp_handler)
+	if (cq->ring.map) {
+		cq->ibcq.comp_handler(&cq->ibcq, cq->ibcq.cq_context);
+	} else if (cq->ibcq.comp_handler) {
+		WRITE_ONCE(cq->raised, cq->raised + 1);
 		queue_work(system_bh_wq, &cq->notify);
+	}
 	return true;
 }
 
@@ -172,7 +179,7 @@ int skiff_cq_swap_ring(struct skiff_cq *cq, struct skiff_ring *ring, u32 entries
 void skiff_cq_forget_qp(struct skiff_cq *cq, const struct ib_qp *ibqp)
 {
 	struct skiff_ring *ring = &cq->ring;
-	u32 from, to;
+	u32 from, to, raised;
 
 	if (cq->ibcq.uobject)
 		return;
@@ -185,6 +192,9 @@ void skiff_cq_forget_qp(struct skiff_cq *cq, const struct ib_qp *ibqp)
 				memmove(skiff_ring_slot(ring, --to), wc, sizeof(*wc));
 		}
 		skiff_ring_consume(ring, to - ring->head);
+		raised = cq->raised;
 	}
-	flush_work(&cq->notify);
+
+	/* Not flush_work(), which the workers that reclaim memory may not call on this. */
+	wait_var_event(&cq->delivered, (s32)(READ_ONCE(cq->delivered) - raised) >= 0);
 }

@@ -14,6 +14,8 @@
  * @overrun: a completion was lost, and no more are added
  * @resize_lock: held by whoever replaces @ring
  * @notify: calls a kernel consumer's handler, in a softirq
+ * @raised: how often @notify was queued; under @lock
+ * @delivered: the value of @raised that the handler has answered
  * @events: its asynchronous events
  */
 struct skiff_cq {
@@ -24,6 +26,8 @@ struct skiff_cq {
 	bool overrun;
 	struct mutex resize_lock; /* see above */
 	struct work_struct notify;
+	u32 raised;
+	u32 delivered;
 	struct skiff_events events;
 };
 

@@ -159,7 +159,7 @@ struct skiff_result {
  * @receive: the receive request in use, if @has_receive
  * @has_receive: see @receive
  * @established: a packet has arrived
- * @ack_due: an acknowledgement is to be sent
+ * @ack_due: an acknowledgment is to be sent
  * @syndrome: which, if @ack_due
  * @hole_named: a NAK has named @psn
  * @not_ready: an RNR NAK has named @psn

@@ -9,23 +9,26 @@
 #define CONNECTED	(RC | BIT(IB_QPT_UC))
 #define ALL		(CONNECTED | BIT(IB_QPT_UD) | BIT(IB_QPT_GSI) | BIT(IB_QPT_SMI))
 
-#define MESSAGE(kind, with) {								\
-	{ IB_OPCODE_##kind##_MIDDLE, IB_OPCODE_##kind##_LAST##with },			\
-	{ IB_OPCODE_##kind##_FIRST, IB_OPCODE_##kind##_ONLY##with } }
+#define MESSAGE(kind) {								\
+	{ IB_OPCODE_##kind##_MIDDLE, IB_OPCODE_##kind##_LAST },			\
+	{ IB_OPCODE_##kind##_FIRST, IB_OPCODE_##kind##_ONLY } }
+#define MESSAGE_WITH(kind, what) {						\
+	{ IB_OPCODE_##kind##_MIDDLE, IB_OPCODE_##kind##_LAST_WITH_##what },	\
+	{ IB_OPCODE_##kind##_FIRST, IB_OPCODE_##kind##_ONLY_WITH_##what } }
 #define REQUEST(name)	{ [true][true] = IB_OPCODE_##name }
 
 #define READS		(SKIFF_OP_FETCHES | SKIFF_OP_SCATTERS)
 
 static const struct skiff_op ops[] = {
-	[IB_WR_SEND]		= { SKIFF_OP_GATHERS, ALL, IB_WC_SEND, MESSAGE(SEND,) },
+	[IB_WR_SEND]		= { SKIFF_OP_GATHERS, ALL, IB_WC_SEND, MESSAGE(SEND) },
 	[IB_WR_SEND_WITH_IMM]	= { SKIFF_OP_GATHERS, ALL, IB_WC_SEND,
-				    MESSAGE(SEND, _WITH_IMMEDIATE) },
+				    MESSAGE_WITH(SEND, IMMEDIATE) },
 	[IB_WR_SEND_WITH_INV]	= { SKIFF_OP_GATHERS, RC, IB_WC_SEND,
-				    MESSAGE(SEND, _WITH_INVALIDATE) },
+				    MESSAGE_WITH(SEND, INVALIDATE) },
 	[IB_WR_RDMA_WRITE]	= { SKIFF_OP_GATHERS, CONNECTED, IB_WC_RDMA_WRITE,
-				    MESSAGE(RDMA_WRITE,) },
+				    MESSAGE(RDMA_WRITE) },
 	[IB_WR_RDMA_WRITE_WITH_IMM] = { SKIFF_OP_GATHERS, CONNECTED, IB_WC_RDMA_WRITE,
-				    MESSAGE(RDMA_WRITE, _WITH_IMMEDIATE) },
+				    MESSAGE_WITH(RDMA_WRITE, IMMEDIATE) },
 	[IB_WR_RDMA_READ]	= { READS, RC, IB_WC_RDMA_READ, REQUEST(RDMA_READ_REQUEST) },
 	[IB_WR_RDMA_READ_WITH_INV] = { READS | SKIFF_OP_KERNEL, RC, IB_WC_RDMA_READ,
 				    REQUEST(RDMA_READ_REQUEST) },
@@ -66,6 +69,7 @@ bool skiff_send_begin(struct skiff_send *send, enum ib_qp_type type, u64 wr_id, 
 /* Copy the SGEs, which the caller knows to fit, and add the copies up. */
 enum ib_wc_status skiff_send_set_sges(struct skiff_send *send, const void *sge, u32 count)
 {
+	bool atomic = send->op->flags & SKIFF_OP_ATOMIC;
 	u64 length = 0;
 	u32 i;
 
@@ -74,11 +78,11 @@ enum ib_wc_status skiff_send_set_sges(struct skiff_send *send, const void *sge, 
 	for (i = 0; i < count; i++)
 		length += send->sge[i].length;
 
-	if (length > SKIFF_MAX_MESSAGE || (send->op->flags & SKIFF_OP_ATOMIC && length < sizeof(u64)))
+	if (length > SKIFF_MAX_MESSAGE || (atomic && length < sizeof(u64)))
 		return IB_WC_LOC_LEN_ERR;
 
 	send->num_sge = count;
-	send->length = send->op->flags & SKIFF_OP_ATOMIC ? sizeof(u64) : length;
+	send->length = atomic ? sizeof(u64) : length;
 	return IB_WC_SUCCESS;
 }
 

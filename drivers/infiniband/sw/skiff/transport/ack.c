@@ -100,11 +100,12 @@ static void receive_nak(struct skiff_run *run, u8 syndrome, u32 psn)
 		[SKIFF_NAK_ACCESS & SKIFF_SYNDROME_CODE] = IB_WC_REM_ACCESS_ERR,
 		[SKIFF_NAK_OPERATION & SKIFF_SYNDROME_CODE] = IB_WC_REM_OP_ERR,
 	};
+	u8 code = syndrome & SKIFF_SYNDROME_CODE;
 	struct skiff_qp *qp = run->qp;
 
 	if (syndrome > SKIFF_NAK_SEQUENCE && syndrome <= SKIFF_NAK_OPERATION) {
 		count_nak(run, SKIFF_RX_ERROR_NAKS, psn);
-		skiff_fail_send(qp, index_of(&qp->sq, psn), statuses[syndrome & SKIFF_SYNDROME_CODE]);
+		skiff_fail_send(qp, index_of(&qp->sq, psn), statuses[code]);
 	} else if (psn != qp->req.executed) {
 		/* It was overtaken by better news. */
 		skiff_drop(run->port, SKIFF_RX_STALE_RESPONSE, 1);
@@ -113,7 +114,7 @@ static void receive_nak(struct skiff_run *run, u8 syndrome, u32 psn)
 		skiff_retransmit_named(run, psn);
 	} else if ((syndrome & SKIFF_SYNDROME_KIND) == SKIFF_KIND_RNR) {
 		count_nak(run, SKIFF_RX_RNR_NAKS, psn);
-		if (!skiff_retransmit_not_ready(run, syndrome & SKIFF_SYNDROME_CODE))
+		if (!skiff_retransmit_not_ready(run, code))
 			skiff_fail_send(qp, index_of(&qp->sq, psn), IB_WC_RNR_RETRY_EXC_ERR);
 	} else {
 		bad_response(run, psn);

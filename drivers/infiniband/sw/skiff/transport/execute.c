@@ -22,7 +22,8 @@ static enum skiff_outcome outcome_of(int err, enum skiff_outcome denied)
 	return err == -EINVAL ? SKIFF_INVALID_REQUEST : denied;
 }
 
-static struct skiff_span remote_span(const struct skiff_qp *qp, const struct ib_sge *sge, u32 access)
+static struct skiff_span remote_span(const struct skiff_qp *qp, const struct ib_sge *sge,
+				     u32 access)
 {
 	return (struct skiff_span) { .sge = sge, .count = 1, .access = access, .pd = qp->ibqp->pd };
 }
@@ -72,7 +73,8 @@ static enum skiff_outcome execute_send(struct skiff_run *run, const struct skiff
 	if (unlikely(err))
 		return outcome_of(err, SKIFF_RECEIVE_DENIED);
 
-	if (packet->traits & SKIFF_IETH && !skiff_mem_invalidate(&run->cursor, packet->header.immediate))
+	if (packet->traits & SKIFF_IETH &&
+	    !skiff_mem_invalidate(&run->cursor, packet->header.immediate))
 		return SKIFF_INVALIDATE_DENIED;
 	if (packet->traits & SKIFF_LAST)
 		report(qp, packet, offset + len);
@@ -168,7 +170,8 @@ static enum skiff_outcome execute_atomic(struct skiff_run *run, const struct ski
 	if (stores) {
 		skiff_kvec_gather(&operand, packet->payload, sizeof(operand));
 	} else {
-		op = header->opcode == IB_OPCODE_RC_FETCH_ADD ? SKIFF_FETCH_ADD : SKIFF_COMPARE_SWAP;
+		op = header->opcode == IB_OPCODE_RC_FETCH_ADD ? SKIFF_FETCH_ADD :
+								SKIFF_COMPARE_SWAP;
 		operand = header->swap_add;
 		compare = header->compare;
 	}

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include "base/export.h"
 #include "transport/reader.h"
 
 /* Move to the next piece that is not empty. Device memory and high memory end the skb. */
@@ -28,6 +29,7 @@ bool skiff_reader_advance(struct skiff_reader *reader)
 	} while (!reader->left);
 	return true;
 }
+SKIFF_EXPORT_FOR_TESTS(skiff_reader_advance);
 
 /* Copy the first @len bytes of pieces that hold at least as many. */
 void skiff_kvec_gather(void *to, const struct kvec *from, u32 len)
@@ -39,3 +41,4 @@ void skiff_kvec_gather(void *to, const struct kvec *from, u32 len)
 		memcpy(to + done, from->iov_base, step);
 	}
 }
+SKIFF_EXPORT_FOR_TESTS(skiff_kvec_gather);

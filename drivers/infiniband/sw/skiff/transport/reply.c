@@ -3,7 +3,7 @@
  * What an RC responder sends.
  *
  * Replies wait in a queue until the trains at hand have been executed, so that
- * they leave in trains too. One acknowledgement then covers everything. It comes
+ * they leave in trains too. One acknowledgment then covers everything. It comes
  * last: to a requester, one that passes a READ's responses says they were lost.
  */
 #include <trace/events/skiff.h>
@@ -82,7 +82,8 @@ void skiff_reply_again(struct skiff_qp *qp, const struct skiff_packet *packet)
 		if (!result)
 			return;
 	} else if (packet->traits & SKIFF_READ) {
-		if (!(qp->attr.access & IB_ACCESS_REMOTE_READ) || header->length > SKIFF_MAX_MESSAGE ||
+		if (!(qp->attr.access & IB_ACCESS_REMOTE_READ) ||
+		    header->length > SKIFF_MAX_MESSAGE ||
 		    skiff_psn_before(resp->psn, end_of(qp, header->psn, header->length)))
 			return;
 	}

@@ -11,13 +11,14 @@
 static void address_datagram(struct skiff_run *run, const struct skiff_send *send,
 			     struct skiff_header *header)
 {
+	u32 qpn = send->ud.qpn & SKIFF_QPN_MASK;
 	struct skiff_qp *qp = run->qp;
 
-	if (!qp->connected || memcmp(&qp->path.address, &send->ud.address, sizeof(send->ud.address)) ||
-	    qp->path.remote_qpn != (send->ud.qpn & SKIFF_QPN_MASK)) {
+	if (!qp->connected || qp->path.remote_qpn != qpn ||
+	    memcmp(&qp->path.address, &send->ud.address, sizeof(send->ud.address))) {
 		skiff_train_send(run);
 		run->train.frame_len = 0;
-		skiff_qp_connect(qp, &send->ud.address, send->ud.qpn & SKIFF_QPN_MASK);
+		skiff_qp_connect(qp, &send->ud.address, qpn);
 	}
 
 	header->qpn = qp->path.remote_qpn;
@@ -48,7 +49,7 @@ static void address_memory(const struct skiff_send *send, u32 offset, struct ski
  * @index: the request's place in the send queue
  * @psn: the packet's PSN
  * @count: for a READ, how many response packets to ask for from @psn on; else 1
- * @ack_request: whether to ask for an acknowledgement
+ * @ack_request: whether to ask for an acknowledgment
  *
  * Return: false if the QP has to wait for a page, or the request has failed.
  */
@@ -58,8 +59,8 @@ bool skiff_request_emit(struct skiff_run *run, u32 index, u32 psn, u32 count, bo
 	struct skiff_send *send = skiff_sq_at(&qp->sq, index);
 	bool whole = send->op->flags & SKIFF_OP_FETCHES;
 	bool first = whole || psn == send->first_psn, last = whole || psn + 1 == send->end_psn;
-	struct skiff_header header = skiff_header_for(run, qp->transport | send->op->wire[first][last],
-						      psn);
+	u8 opcode = qp->transport | send->op->wire[first][last];
+	struct skiff_header header = skiff_header_for(run, opcode, psn);
 	u32 offset = (psn - send->first_psn) << qp->attr.mtu_shift, traits = skiff_traits(&header);
 	struct skiff_payload payload = {
 		.data = send->flags & IB_SEND_INLINE ? send->data : NULL,

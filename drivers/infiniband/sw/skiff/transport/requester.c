@@ -105,7 +105,8 @@ static bool start_next(struct skiff_run *run, u32 tail)
 	struct skiff_qp *qp = run->qp;
 	struct skiff_send *send = skiff_sq_at(&qp->sq, qp->sq.started);
 
-	if (qp->sq.started == tail || qp->state != IB_QPS_RTS || send->status || must_wait(qp, send))
+	if (qp->sq.started == tail || qp->state != IB_QPS_RTS || send->status ||
+	    must_wait(qp, send))
 		return false;
 
 	send->status = prepare(run, send);
@@ -152,7 +153,7 @@ static bool more_follows(const struct skiff_qp *qp, const struct skiff_send *sen
 	       (next->length < SKIFF_TRAIN_BYTES / 2 || !(send->flags & IB_SEND_SIGNALED));
 }
 
-/* Acknowledgements cost as much as trains. Ask for two in a window, and at the end. */
+/* Acknowledgments cost as much as trains. Ask for two in a window, and at the end. */
 static bool wants_ack(const struct skiff_qp *qp, const struct skiff_send *send, u32 tail)
 {
 	const struct skiff_requester *req = &qp->req;

@@ -19,12 +19,18 @@ static const struct {
 	u8 status;
 	u8 event;
 } failures[] = {
-	[SKIFF_INVALID_REQUEST]	= { SKIFF_RX_BAD_REQUEST, SKIFF_NAK_INVALID, 0, IB_EVENT_QP_REQ_ERR },
-	[SKIFF_ACCESS_DENIED]	= { SKIFF_RX_BAD_ACCESS, SKIFF_NAK_ACCESS, 0, IB_EVENT_QP_ACCESS_ERR },
-	[SKIFF_RECEIVE_TOO_SHORT] = { SKIFF_RX_BAD_REQUEST, SKIFF_NAK_INVALID, IB_WC_LOC_LEN_ERR },
-	[SKIFF_RECEIVE_DENIED]	= { SKIFF_RX_BAD_ACCESS, SKIFF_NAK_OPERATION, IB_WC_LOC_PROT_ERR },
-	[SKIFF_RECEIVE_MALFORMED] = { SKIFF_RX_BAD_ACCESS, SKIFF_NAK_OPERATION, IB_WC_LOC_QP_OP_ERR },
-	[SKIFF_INVALIDATE_DENIED] = { SKIFF_RX_BAD_ACCESS, SKIFF_NAK_ACCESS, IB_WC_LOC_ACCESS_ERR },
+	[SKIFF_INVALID_REQUEST] = {
+		SKIFF_RX_BAD_REQUEST, SKIFF_NAK_INVALID, 0, IB_EVENT_QP_REQ_ERR },
+	[SKIFF_ACCESS_DENIED] = {
+		SKIFF_RX_BAD_ACCESS, SKIFF_NAK_ACCESS, 0, IB_EVENT_QP_ACCESS_ERR },
+	[SKIFF_RECEIVE_TOO_SHORT] = {
+		SKIFF_RX_BAD_REQUEST, SKIFF_NAK_INVALID, IB_WC_LOC_LEN_ERR },
+	[SKIFF_RECEIVE_DENIED] = {
+		SKIFF_RX_BAD_ACCESS, SKIFF_NAK_OPERATION, IB_WC_LOC_PROT_ERR },
+	[SKIFF_RECEIVE_MALFORMED] = {
+		SKIFF_RX_BAD_ACCESS, SKIFF_NAK_OPERATION, IB_WC_LOC_QP_OP_ERR },
+	[SKIFF_INVALIDATE_DENIED] = {
+		SKIFF_RX_BAD_ACCESS, SKIFF_NAK_ACCESS, IB_WC_LOC_ACCESS_ERR },
 };
 
 static void fail(struct skiff_run *run, enum skiff_outcome outcome)
@@ -75,7 +81,8 @@ int skiff_responder_next(struct skiff_run *run, const struct skiff_packet *packe
 		/* A NAK that has not left yet is out of date. */
 		resp->syndrome = SKIFF_ACK;
 		if (packet->traits & (SKIFF_SEND | SKIFF_WRITE))
-			resp->ack_due |= packet->header.ack_request && skiff_qp_is_reliable(run->qp);
+			resp->ack_due |= packet->header.ack_request &&
+					 skiff_qp_is_reliable(run->qp);
 		else
 			resp->ack_due = false;
 	} else if (outcome == SKIFF_PAGE_MISSING) {

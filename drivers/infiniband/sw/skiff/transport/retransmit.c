@@ -226,7 +226,8 @@ static void watch_for_timeout(struct skiff_run *run)
 	u8 timeout = run->qp->attr.timeout;
 
 	if (timeout)
-		skiff_timer_set(run, SKIFF_WAIT_ACK, max_t(u64, 2 * 4096ULL << timeout, MIN_TIMEOUT_NS));
+		skiff_timer_set(run, SKIFF_WAIT_ACK,
+				max_t(u64, 2 * 4096ULL << timeout, MIN_TIMEOUT_NS));
 }
 
 /* Start waiting for an answer, from now. */

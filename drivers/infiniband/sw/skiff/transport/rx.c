@@ -202,7 +202,8 @@ bool skiff_rx_train(struct skiff_run *run, struct sk_buff *skb)
 
 		train.count = 0;
 		if (size > arrival->prefix_len && skiff_reader_skip(&train.reader, skip))
-			train.count = skiff_reader_take(&train.reader, len, train.pieces, MAX_PIECES);
+			train.count = skiff_reader_take(&train.reader, len, train.pieces,
+							MAX_PIECES);
 		if (unlikely(!train.count)) {
 			reason = SKIFF_RX_MALFORMED;
 			break;

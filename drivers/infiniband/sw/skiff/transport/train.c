@@ -176,20 +176,21 @@ static int add_copied(struct skiff_run *run, const struct skiff_header *header,
 }
 
 /*
- * Find the payload's pages, and return how many there are, or 0 if it has to be
- * copied. They are held, as sending the previous train lets go of the region.
+ * Find the payload's pages, and return how many there are, 0 if it has to be
+ * copied, or an error. They are held, as sending the previous train lets go of the region.
  */
-static u32 hold_pages(struct skiff_run *run, const struct skiff_payload *payload, u32 len,
+static int hold_pages(struct skiff_run *run, const struct skiff_payload *payload, u32 len,
 		      struct bio_vec *pages)
 {
 	u32 done, count;
+	int err = 0;
 
 	for (done = 0, count = 0; done < len && count < MAX_ATTACHED; count++) {
 		struct bio_vec *piece = &pages[count];
 
-		if (skiff_mem_find(&run->cursor, &payload->span, payload->offset + done,
-				   len - done, piece) ||
-		    !run->cursor.region->ops->stable || PageHighMem(piece->bv_page) ||
+		err = skiff_mem_find(&run->cursor, &payload->span, payload->offset + done,
+				     len - done, piece);
+		if (err || !run->cursor.region->ops->stable || PageHighMem(piece->bv_page) ||
 		    !sendpage_ok(piece->bv_page))
 			break;
 		get_page(piece->bv_page);
@@ -200,7 +201,7 @@ static u32 hold_pages(struct skiff_run *run, const struct skiff_payload *payload
 
 	while (count--)
 		put_page(pages[count].bv_page);
-	return 0;
+	return err;
 }
 
 /* The headers and the end lie together, so that the next packet's headers continue the end. */
@@ -250,14 +251,16 @@ static int add_attached(struct skiff_run *run, const struct skiff_header *header
 int skiff_train_add(struct skiff_run *run, const struct skiff_header *header,
 		    const struct skiff_payload *payload)
 {
-	u32 len = header->payload_len, pages = 0;
+	u32 len = header->payload_len;
 	struct parts parts;
-	int err;
+	int err, pages = 0;
 
 	parts.size = run->qp->path.prefix_len + skiff_header_len(header) + ALIGN(len, 4) +
 		     SKIFF_ICRC_LEN;
 	if (len && len >= READ_ONCE(attach_min) && payload->unchanging)
 		pages = hold_pages(run, payload, len, parts.part + 1);
+	if (unlikely(pages < 0))
+		return pages;
 
 	skiff_scratch_lock();
 	err = pages ? add_attached(run, header, pages, &parts) :

@@ -68,6 +68,9 @@ static int copy_inline(const struct skiff_sq *sq, struct skiff_send *send,
 {
 	int i;
 
+	if (!(send->op->flags & SKIFF_OP_GATHERS))
+		return -EINVAL;
+
 	for (i = 0; i < wr->num_sge; i++) {
 		const struct ib_sge *sge = &wr->sg_list[i];
 
@@ -93,14 +96,15 @@ static int copy_request(struct skiff_qp *qp, struct skiff_send *send, const stru
 	if (!known)
 		return -EINVAL;
 
-	err = skiff_qp_is_datagram(qp) ? copy_datagram(qp, send, ud_wr(wr)) : copy_operands(send, wr);
+	err = skiff_qp_is_datagram(qp) ? copy_datagram(qp, send, ud_wr(wr)) :
+					 copy_operands(send, wr);
 	if (err || send->op->flags & SKIFF_OP_LOCAL)
 		return err;
 	if (send->flags & IB_SEND_INLINE)
-		return send->op->flags & SKIFF_OP_GATHERS ? copy_inline(&qp->sq, send, wr) : -EINVAL;
-	if ((u32)wr->num_sge > qp->sq.max_sge || skiff_send_set_sges(send, wr->sg_list, wr->num_sge))
+		return copy_inline(&qp->sq, send, wr);
+	if ((u32)wr->num_sge > qp->sq.max_sge)
 		return -EINVAL;
-	return 0;
+	return skiff_send_set_sges(send, wr->sg_list, wr->num_sge) ? -EINVAL : 0;
 }
 
 static int post_list(struct skiff_qp *qp, const struct ib_send_wr **wr)

@@ -70,7 +70,8 @@ static struct skiff_qp *alloc_qp(struct ib_qp *ibqp, const struct ib_qp_init_att
 	qp->cap = init->cap;
 	qp->attr.mtu_shift = ilog2(SKIFF_MAX_MTU);
 	skiff_engine_init(qp);
-	skiff_events_init(&qp->events, (struct ib_event) { .device = ibqp->device, .element.qp = ibqp },
+	skiff_events_init(&qp->events,
+			  (struct ib_event) { .device = ibqp->device, .element.qp = ibqp },
 			  ibqp->event_handler, ibqp->qp_context);
 	return qp;
 }
@@ -149,6 +150,7 @@ void skiff_qp_reset(struct skiff_qp *qp)
 	qp->attr = (struct skiff_qp_attr) { .mtu_shift = ilog2(SKIFF_MAX_MTU) };
 	qp->path = (struct skiff_path) {};
 	qp->doorbell.holding = false;
+	cmpxchg(&qp->fault.state, SKIFF_FAULT_FAILED, SKIFF_FAULT_NONE);
 	memset(qp->timer.deadlines, 0, sizeof(qp->timer.deadlines));
 }
 

@@ -22,8 +22,9 @@ struct skiff_context {
 /* The calling process's context, or NULL for a kernel consumer. */
 static inline struct ib_ucontext *skiff_caller(struct ib_udata *udata)
 {
-	return udata ? &rdma_udata_to_drv_context(udata, struct skiff_context, ibcontext)->ibcontext :
-		       NULL;
+	if (!udata)
+		return NULL;
+	return &rdma_udata_to_drv_context(udata, struct skiff_context, ibcontext)->ibcontext;
 }
 
 /* Give a process the driver's part of a response. A kernel consumer gets none. */

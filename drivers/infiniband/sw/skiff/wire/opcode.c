@@ -3,6 +3,7 @@
 #include <linux/cache.h>
 #include <linux/init.h>
 
+#include "base/export.h"
 #include "wire/opcode.h"
 
 #define SENDS		(SKIFF_SEND | SKIFF_PAYLOAD)
@@ -36,15 +37,18 @@ static const u32 operations[SKIFF_OPERATION_MASK + 1] __initconst = {
 	[IB_OPCODE_ATOMIC_ACKNOWLEDGE]		= ACK | SKIFF_ATOMIC_ACK_ETH,
 	[IB_OPCODE_COMPARE_SWAP]		= SKIFF_ATOMIC | SKIFF_ONLY | SKIFF_ATOMIC_ETH,
 	[IB_OPCODE_FETCH_ADD]			= SKIFF_ATOMIC | SKIFF_ONLY | SKIFF_ATOMIC_ETH,
-	[IB_OPCODE_FLUSH]			= SKIFF_FLUSH | SKIFF_ONLY | SKIFF_FETH | SKIFF_RETH,
+	[IB_OPCODE_FLUSH]			= SKIFF_FLUSH | SKIFF_ONLY | SKIFF_FETH |
+						  SKIFF_RETH,
 	[IB_OPCODE_ATOMIC_WRITE]		= SKIFF_ATOMIC_WRITE | SKIFF_ONLY | SKIFF_RETH |
 						  SKIFF_PAYLOAD,
 };
 
-static const struct {
+struct header_len {
 	u32 trait;
 	u8 len;
-} headers[] __initconst = {
+};
+
+static const struct header_len headers[] __initconst = {
 	{ SKIFF_DETH, 8 },
 	{ SKIFF_FETH, 4 },
 	{ SKIFF_RETH, 16 },
@@ -56,6 +60,7 @@ static const struct {
 };
 
 struct skiff_opcode skiff_opcodes[256] __ro_after_init;
+SKIFF_EXPORT_FOR_TESTS(skiff_opcodes);
 
 static void __init define(u8 opcode, u32 traits)
 {
