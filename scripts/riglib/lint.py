@@ -31,7 +31,9 @@ KERNEL_ONLY = (
 )
 # Debian's Linux 7.3 headers lack the script that tries sparse out, so C=1 would skip it.
 # KBUILD_CHECKSRC runs it all the same, though Kbuild still says that it will not.
-SPARSE = ["KBUILD_CHECKSRC=1", "CHECK=sparse -Wsparse-error -include /skiff/scripts/sparse.h"]
+# sparse cannot see guard() release a lock, and Linux 7.3 no longer has it count them at all.
+SPARSE = ["KBUILD_CHECKSRC=1",
+          "CHECK=sparse -Wsparse-error -Wno-context -include /skiff/scripts/sparse.h"]
 SPARSE_PROBE = re.compile(r".*(checker-valid\.sh|is not available or not up to date).*\n")
 TESTS = ("tools/testing/", "scripts/tests/")
 RUFF = "ruff=0.14"
@@ -95,7 +97,7 @@ def _compile(name: str, _files: list[str]) -> str:
     """A file that draws a warning leaves no object, so the next run sees it again."""
     kernel = kernels.prepare(name)
     with tree.copy(f"{kernel.directory.name}-lint") as copy:
-        command = [*tree.make(kernel), "-k", "W=1", "KCFLAGS=-Werror", *SPARSE]
+        command = [*tree.make(kernel), "-k", "W=1", "KCFLAGS=-Werror -g0", *SPARSE]
         found = _complaints(root.chroot([*command, "modules", "selftests"], copy))
     return SPARSE_PROBE.sub("", found)
 
