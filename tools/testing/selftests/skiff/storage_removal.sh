@@ -1,0 +1,95 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+#
+# A device is removed from beneath mounted NFS and connected NVMe, under load.
+
+OWN_MOUNTS=1
+# shellcheck source=tools/testing/selftests/skiff/lib.sh
+source "$(dirname "$0")/lib.sh"
+# shellcheck source=tools/testing/selftests/skiff/lib/nfs.sh
+source "$HERE/lib/nfs.sh"
+# shellcheck source=tools/testing/selftests/skiff/lib/nvme.sh
+source "$HERE/lib/nvme.sh"
+
+is_busy()
+{
+	wait_for counter_reaches "$1" rx_packets $(($(counter "$1" rx_packets) + 500))
+}
+
+replace_link()
+{
+	local start=${EPOCHREALTIME/./}
+
+	on "$1" rdma link delete "${DEV[$1]}"
+	note "the removal took $(((${EPOCHREALTIME/./} - start) / 1000)) ms"
+	on "$1" rdma link add "${DEV[$1]}" type "$DRIVER" netdev "${NIC[$1]}"
+	wait_ready "$1"
+}
+
+copy_until_told()
+{
+	until [[ -e $TMP/stop ]]; do
+		head -c 500001 /dev/urandom >"$TMP/file"
+		dd if="$TMP/file" of="$MOUNT/file" bs=100000 oflag=direct conv=notrunc
+		dd if="$MOUNT/file" bs=100000 iflag=direct | cmp - "$TMP/file"
+	done
+}
+
+# A hard mount waits for the new link, and its user notices nothing.
+beneath_nfs()
+{
+	local load
+
+	mount_nfs 4.2 rdma
+	rm -f "$TMP/stop"
+	copy_until_told &
+	load=$!
+	defer stop "$load"
+	is_busy "$1"
+	replace_link "$1"
+	is_busy "$1"
+	touch "$TMP/stop"
+	wait "$load"
+}
+
+read_until_it_fails()
+{
+	while dd if="$DISK" of=/dev/null bs=256k iflag=direct 2>/dev/null; do
+		:
+	done
+}
+
+has_ended()
+{
+	! kill -0 "$1" 2>/dev/null
+}
+
+# The controller goes with the device: its user gets an error, and connects again.
+beneath_nvme()
+{
+	local load
+
+	need_nvme rdma
+	client_in_initial_namespace
+	start_nvme_target rdma
+	connect_nvme rdma
+	disk_holds_data
+	read_until_it_fails &
+	load=$!
+	defer stop "$load"
+	is_busy b
+	replace_link b
+	wait_for has_ended "$load"
+	wait_for cm_listening b 4420
+	connect_nvme rdma
+	disk_still_holds_data
+}
+
+need_skiff
+server_and_client
+check "beneath connected NVMe" beneath_nvme
+
+need_nfs
+start_nfs_server
+check "beneath an NFS client" beneath_nfs a
+check "beneath an NFS server" beneath_nfs b

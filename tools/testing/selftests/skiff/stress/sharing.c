@@ -1,0 +1,70 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Flows share a bottleneck, which faults.sh supplies. The bounds only tell
+ * starvation from sharing: how even the shares are depends on the machine.
+ */
+#include "stream.h"
+#include "tcp.h"
+
+#define SENDERS		16
+#define MESSAGE		(8 * KiB)
+
+static void many_into_one(enum ibv_wr_opcode opcode, struct end *requester, struct end *responder)
+{
+	const uint64_t mean = scaled(24, 200);
+	uint64_t least = UINT64_MAX, most = 0;
+	struct stream *streams[SENDERS];
+
+	array_for_each(stream, streams) {
+		struct qp *qp = qp_new(requester, NULL);
+
+		qp_connect(qp, qp_new(responder, NULL));
+		*stream = stream_of(qp, opcode, MESSAGE);
+		(*stream)->depth = 4;
+	}
+	streams_run(streams, SENDERS, SENDERS * mean);
+	array_for_each(stream, streams) {
+		if ((*stream)->completed < least)
+			least = (*stream)->completed;
+		if ((*stream)->completed > most)
+			most = (*stream)->completed;
+	}
+	note("%d flows got from %.0f%% to %.0f%% of an even share", SENDERS, 100.0 * least / mean,
+	     100.0 * most / mean);
+	check(least >= mean / 12);
+	array_for_each(stream, streams)
+		stream_drain(*stream);
+}
+
+TEST_CASE(sharing, many_writers, 0)
+{
+	many_into_one(IBV_WR_RDMA_WRITE, end_a, end_b);
+}
+
+TEST_CASE(sharing, many_readers, 0)
+{
+	many_into_one(IBV_WR_RDMA_READ, end_b, end_a);
+}
+
+TEST_CASE(sharing, with_tcp, 0)
+{
+	struct stream *stream = stream_of(pair_open(NULL), IBV_WR_RDMA_WRITE, MESSAGE);
+	const uint64_t total = scaled(4, 24) * MiB;
+	int sender, receiver;
+	uint64_t tcp = 0;
+
+	tcp_connect(&sender, &receiver);
+	while (tcp + stream->bytes < total) {
+		size_t more;
+
+		stream_fill(stream);
+		wait_until((more = tcp_step(sender, receiver)) || stream_reap(stream));
+		stream_reap(stream);
+		check_eq(stream->status, IBV_WC_SUCCESS);
+		tcp += more;
+	}
+	note("TCP got %.0f%% of the bottleneck", 100.0 * tcp / (tcp + stream->bytes));
+	check(tcp >= total / 20);
+	check(stream->bytes >= total / 20);
+	stream_drain(stream);
+}
