@@ -10,7 +10,7 @@ MODULE := $(DRIVER)/rdma_skiff.ko
 # The kernel that the module was built for.
 RELEASE = $(shell tr '\0' '\n' <$(MODULE) | LC_ALL=C sed -n 's/^vermagic=\([^ ]*\).*/\1/p')
 
-.PHONY: modules headers tools selftests install clean demo shell lint test bench python3 help
+.PHONY: modules headers tools selftests install clean demo shell lint test soak bench python3 help
 
 modules: headers
 	$(MAKE) -C $(KDIR) M=$(CURDIR)/$(DRIVER) CONFIG_RDMA_SKIFF=m modules
@@ -64,6 +64,9 @@ lint:
 test:
 	@scripts/rig test --lint $(TESTS)
 
+soak:
+	@scripts/rig soak $(TESTS)
+
 bench:
 	@scripts/rig bench $(SECTIONS)
 
@@ -76,4 +79,5 @@ help:
 	@echo 'make shell       a prompt in a guest'
 	@echo 'make lint        run the linters (FILES=...)'
 	@echo 'make test        the linters, KUnit and the selftests, on both kernels (TESTS=...)'
+	@echo 'make soak        the tests at length, under KASAN, lockdep and kmemleak (TESTS=...)'
 	@echo 'make bench       compare skiff, rxe and TCP (SECTIONS=...)'

@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from . import bench, guest, host, kernel, lint, qemu, root, suite, tree
+from . import bench, guest, host, kernel, lint, qemu, root, soak, suite, tree
 from .ktap import Tally
 from .qemu import Machine
 from .util import CHECKOUT, RigError, say
@@ -67,6 +67,12 @@ def _test(args: argparse.Namespace) -> int:
     return tally.status
 
 
+def _soak(args: argparse.Namespace) -> int:
+    tally = soak.run(args.only, args.env)
+    print(tally)
+    return tally.status
+
+
 def _bench(args: argparse.Namespace) -> int:
     return bench.run(args.kernel, args.section, [
         f"DRIVERS={args.drivers.replace(',', ' ')}", f"ROWS={args.rows}", f"ROUNDS={args.rounds}",
@@ -111,6 +117,11 @@ def _parser() -> argparse.ArgumentParser:
     test.add_argument("--timeout", type=positive, default=1200, metavar="S", help="for each test")
     test.add_argument("only", nargs="*", help="only the tests whose name contains one of these")
     test.set_defaults(action=_test)
+
+    long = commands.add_parser("soak", help="run the tests at length on the debug kernel")
+    long.add_argument("--env", action="append", default=[], metavar="NAME=VALUE")
+    long.add_argument("only", nargs="*", help="only the tests whose name contains one of these")
+    long.set_defaults(action=_soak)
 
     measure = commands.add_parser("bench", help="compare skiff, rxe and TCP")
     add = measure.add_argument

@@ -4,9 +4,10 @@
 import sys
 import time
 import unittest
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from . import guest, kernel, ktap, slots, tree
 from .ktap import Tally
@@ -57,9 +58,9 @@ def judge(lines: list[str], outcome: guest.Outcome, pair: bool) -> Tally:
     return tally
 
 
-def _run_one(test: Test, timeout: int) -> tuple[Tally, str]:
+def _run_one(test: Test, timeout: int, shared: Path | None) -> tuple[Tally, str]:
     lines: list[str] = []
-    outcome = guest.run(test.machine, test.command, timeout, lines.append)
+    outcome = guest.run(test.machine, test.command, timeout, lines.append, shared)
     title = f"Linux {test.machine.kernel}, {test.name}"
     tally = judge(lines, outcome, test.machine.pair).within(title)
     verdict = "FAILED" if tally.failed else "ok"
@@ -74,7 +75,9 @@ def run_own_tests() -> Tally:
     return Tally(max(0, result.testsRun - len(failed)), failed)
 
 
-def run(kernels: Sequence[str], only: Sequence[str], env: Sequence[str], timeout: int) -> Tally:
+def run(kernels: Sequence[str], only: Sequence[str], env: Sequence[str], timeout: int,
+        adapt: Callable[[Test], Test] = lambda test: test, keep: Path | None = None) -> Tally:
+    """Each test's shared directory is kept in "keep", if that is given."""
     tests = [
         Test(test.name, replace(test.machine, kernel=name),
              ["env", f"TEST_TIMEOUT={timeout}", *env, *test.command])
@@ -94,7 +97,8 @@ def run(kernels: Sequence[str], only: Sequence[str], env: Sequence[str], timeout
     total = Tally()
     pool = ThreadPoolExecutor(slots.SLOTS)
     try:
-        futures = [pool.submit(_run_one, test, timeout + 120) for test in tests]
+        futures = [pool.submit(_run_one, adapt(test), timeout + 120, keep and keep / str(number))
+                   for number, test in enumerate(tests)]
         for number, future in enumerate(as_completed(futures), 1):
             tally, report = future.result()
             total += tally

@@ -1,0 +1,77 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Run every test at length on the debug kernel, look for leaks, and measure coverage."""
+
+import json
+import shutil
+import tempfile
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from . import kernel, root, suite, tree
+from .ktap import Tally
+from .util import CACHE, CHECKOUT, output
+
+KERNEL = "debug"
+DRIVER = "drivers/infiniband/sw/skiff"
+TIMEOUT = 6 * 3600
+# The checkers take about half of it.
+MEMORY = 6144
+LEAST_COVERAGE = 85
+REPORT = CHECKOUT / "soak-coverage.txt"
+
+# For each source file, whether each of its lines ran.
+Coverage = dict[str, dict[int, bool]]
+
+
+def _under_watch(test: suite.Test) -> suite.Test:
+    machine = replace(test.machine, memory=MEMORY, append=f"{test.machine.append} kmemleak=on")
+    return suite.Test(test.name, machine, ["scripts/guest/soak", *test.command])
+
+
+def _add_run(coverage: Coverage, run: Path, built: Path) -> None:
+    """Add one guest's counts. gcov wants the compiler's notes beside them."""
+    counts = sorted((run / "skiff" / DRIVER).rglob("*.gcda"))
+    if not counts:
+        return
+    for path in counts:
+        notes = path.with_suffix(".gcno")
+        shutil.copy(built / notes.relative_to(run / "skiff"), notes)
+    reports = output(root.chroot(["gcov", "--json-format", "--stdout", *map(root.inside, counts)]))
+    ours = {name.removeprefix(f"{DRIVER}/") for name in tree.sources() if name.startswith(DRIVER)}
+    for report in reports.splitlines():
+        for file in json.loads(report)["files"]:
+            name = file["file"].rpartition(f"{DRIVER}/")[2].removeprefix("./")
+            if name.startswith("tests/") or name not in ours:
+                continue
+            for line in file["lines"]:
+                number = line["line_number"]
+                coverage[name][number] = coverage[name].get(number, False) or line["count"] > 0
+
+
+def _report(coverage: Coverage) -> float:
+    """Write out the lines that never ran, and return the percentage that did."""
+    with REPORT.open("w") as report:
+        for name, lines in sorted(coverage.items()):
+            missed = [str(number) for number, ran in sorted(lines.items()) if not ran]
+            print(f"{name}: {len(lines) - len(missed)} of {len(lines)}", *missed, file=report)
+    ran = [ran for lines in coverage.values() for ran in lines.values()]
+    percent = 100 * sum(ran) / max(len(ran), 1)
+    print(f"{sum(ran)} of the driver's {len(ran)} lines ran ({percent:.1f}%).",
+          f"{REPORT.name} lists the others.")
+    return percent
+
+
+def run(only: Sequence[str], env: Sequence[str]) -> Tally:
+    debug = kernel.prepare(KERNEL)
+    coverage: Coverage = defaultdict(dict)
+    with tempfile.TemporaryDirectory(dir=CACHE) as shared:
+        tally = suite.run([KERNEL], only, ["SOAK=1", "DEADLINE=600", *env], TIMEOUT,
+                          _under_watch, Path(shared))
+        with tree.copy(debug.directory.name) as built:
+            for counts in Path(shared).glob("*/coverage.*"):
+                _add_run(coverage, counts, built)
+    if _report(coverage) < LEAST_COVERAGE and not only:
+        tally.failed.append(f"line coverage is under {LEAST_COVERAGE}%")
+    return tally
