@@ -83,7 +83,7 @@ static int configure(struct socket *sock, unsigned int cpu)
 	/* Multicast goes to every socket that wants it: let only one. */
 	err = ipv6 ? set_option(sock, SOL_IPV6, IPV6_MULTICAST_ALL, !cpu) :
 		     set_option(sock, SOL_IP, IP_MULTICAST_ALL, !cpu);
-	err = err ?: set_option(sock, SOL_SOCKET, SO_REUSEPORT, 1);
+	err = err ?: set_option(sock, SOL_SOCKET, SO_REUSEPORT, cpu > 0);
 	return err ?: set_option(sock, SOL_SOCKET, SO_INCOMING_CPU, cpu);
 }
 
@@ -107,8 +107,14 @@ static int open_socket(struct skiff_udp *udp, int family, unsigned int cpu)
 		return err;
 
 	if (family == IPV6)
-		return kernel_bind(sock, (void *)&any6, sizeof(any6));
-	return kernel_bind(sock, (void *)&any4, sizeof(any4));
+		err = kernel_bind(sock, (void *)&any6, sizeof(any6));
+	else
+		err = kernel_bind(sock, (void *)&any4, sizeof(any4));
+	if (err || nr_cpu_ids == 1)
+		return err;
+
+	/* The first socket binds alone, or it could join some program's group. */
+	return set_option(sock, SOL_SOCKET, SO_REUSEPORT, 1);
 }
 
 static int open_family(struct skiff_udp *udp, int family)
