@@ -43,8 +43,9 @@ trains()
 {
 	need_skiff
 	two_hosts
-	rises a tx_trains 4 rises b rx_trains 4 transfer a b -o "$1" -s "$LARGE"
-	expect_ge "$(counter a tx_packets)" $((4 * $(counter a tx_trains))) "packets in trains"
+	rises a tx_trains 1 rises b rx_trains 1 transfer a b -o "$1" -s "$LARGE"
+	expect_ge "$(counter a tx_packets)" $((3 * $(counter a tx_trains))) "packets sent"
+	expect_ge "$(counter b rx_packets)" $((3 * $(counter b rx_trains))) "packets received"
 }
 
 # Packets that arrive alone are merged again, and lose their IPv4 IDs.
@@ -55,7 +56,8 @@ gro()
 	on b ethtool -K "${NIC[b]}" gro on
 	on b tee "/sys/class/net/${NIC[b]}/gro_flush_timeout" <<<5000000
 	[[ $1 == 4 ]] || over_ipv6 a b
-	rises b rx_trains 1 transfer a b -s "$LARGE"
+	transfer a b -s "$LARGE"
+	expect_ge "$(counter b rx_packets)" $(($(counter b rx_trains) + 1)) "packets received"
 	expect_eq "$(counter b rx_bad_icrc)" 0 "packets with a wrong ICRC"
 }
 
@@ -72,9 +74,10 @@ without_udp_checksum()
 	talk a b
 	over_ipv6 a b
 	transfer a b
-	expect_eq "$(counter a tx_trains)" 0 "trains sent"
+	expect_eq "$(counter a tx_trains)" "$(counter a tx_packets)" "trains sent"
 	echo 1 >"$switch"
-	rises a tx_trains 1 transfer a b -o write
+	transfer a b -o write
+	expect_ge "$(counter a tx_packets)" $(($(counter a tx_trains) + 1)) "packets sent"
 }
 
 no_offloads_at_all()

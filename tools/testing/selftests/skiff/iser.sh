@@ -48,7 +48,7 @@ start_initiator()
 	printf 'node.conn[0].timeo.noop_out_%s = 0\n' interval timeout >/etc/iscsi/iscsid.conf
 	daemon a iscsid --foreground --no-pid-file
 	wait_for iscsid_is_ready
-	node --op new
+	node --op new >/dev/null
 	node --op update --name iface.transport_name --value iser
 }
 

@@ -16,13 +16,14 @@
 #	SOAK		1 runs the exhaustive variants
 #	ONLY		runs only the cases whose name matches this regular expression
 #	VERBOSE		1 shows the output of cases that pass, too
+#	TIMES		1 shows how long each case took
 #	DEADLINE	seconds that a wait or a command may take (default 120)
 
 set -Eeu -o pipefail
 shopt -s inherit_errexit
 export LC_ALL=C
 
-: "${DRIVER:=skiff}" "${SOAK:=0}" "${ONLY:=}" "${VERBOSE:=0}" "${DEADLINE:=120}"
+: "${DRIVER:=skiff}" "${SOAK:=0}" "${ONLY:=}" "${VERBOSE:=0}" "${TIMES:=0}" "${DEADLINE:=120}"
 
 # A test that sets OWN_MOUNTS first may mount over the machine's directories.
 if [[ ${OWN_MOUNTS:-} && ${OWN_MOUNTS_OF:-} != "$$" && $EUID == 0 ]]; then

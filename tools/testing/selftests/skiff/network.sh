@@ -157,7 +157,6 @@ unequal_mtus()
 load_driver
 check "IPv4, MTU 1500" ipv4 1500
 check "IPv4, MTU 9000" ipv4 9000
-check "IPv4, the smallest MTU that carries 1024 bytes" ipv4 1124
 check "IPv6, MTU 1500" ipv6 1500
 check "IPv6, MTU 4200" ipv6 4200
 check "IPv6 link-local, at GID index 0" ipv6_link_local

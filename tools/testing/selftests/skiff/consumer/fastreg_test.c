@@ -176,7 +176,9 @@ static void mapping_ends_when_the_region_is_full(struct kunit *test)
 
 	memory_scatter(f->mem, &piece, 1);
 	KUNIT_ASSERT_EQ(test, ib_map_mr_sg(f->mr, f->mem->sg, 1, &offset, PAGE_SIZE), 0);
-	KUNIT_ASSERT_EQ(test, offset, REGION_PAGES * PAGE_SIZE - piece.offset);
+	/* The core may give the last page that fitted back, with the rest. */
+	KUNIT_ASSERT_GE(test, offset, (REGION_PAGES - 1) * PAGE_SIZE - piece.offset);
+	KUNIT_ASSERT_LE(test, offset, REGION_PAGES * PAGE_SIZE - piece.offset);
 	KUNIT_ASSERT_EQ(test, f->mr->length, offset);
 	must_register(f, READ_WRITE);
 	expect_exact_bounds(f);

@@ -181,7 +181,7 @@ end_case()
 # apart from what it passes to "note".
 check()
 {
-	local name=$1 status
+	local name=$1 status start=$SECONDS
 
 	shift
 	[[ $name =~ $ONLY ]] || return 0
@@ -206,6 +206,7 @@ check()
 		sed 's/^/# /' "$TMP/case.log"
 		show_kernel_log
 	fi
+	[[ $TIMES != 1 ]] || note "$((SECONDS - start)) s"
 	report "$status" "$name"
 }
 

@@ -251,6 +251,13 @@ has_gid()
 	gid_index "$@" >/dev/null
 }
 
+# IPv6 finds no neighbour without a link-local address, and the RDMA core waits
+# only a second for one.
+can_solicit()
+{
+	[[ $(ip_on "$1" -6 address show dev "${NIC[$1]}" scope link -tentative) ]]
+}
+
 # wait_ready HOST...: the port is active and has a GID for each address.
 wait_ready()
 {
@@ -261,6 +268,7 @@ wait_ready()
 		for address in ${IP4[$host]:-} ${IP6[$host]:-}; do
 			wait_for has_gid "$host" "$address"
 		done
+		[[ -z ${IP6[$host]:-} ]] || wait_for can_solicit "$host"
 	done
 }
 

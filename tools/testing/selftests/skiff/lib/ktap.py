@@ -5,6 +5,7 @@ import gc
 import os
 import re
 import sys
+import time
 import unittest
 from collections.abc import Iterator
 
@@ -47,6 +48,7 @@ def run(cases: list[unittest.TestCase]) -> dict[str, str]:
     gc.freeze()
     for number, case in enumerate(cases, 1):
         name = case.id().removeprefix("tests.")
+        start = time.monotonic()
         if os.fork() == 0:
             gc.disable()
             outcome = run_case(number, name, case)
@@ -54,6 +56,8 @@ def run(cases: list[unittest.TestCase]) -> dict[str, str]:
             os._exit(EXIT_STATUS[outcome])
         status = os.waitstatus_to_exitcode(os.wait()[1])
         outcomes[name] = OUTCOME.get(status, "fail")
+        if os.environ.get("TIMES") == "1":
+            print(f"# {time.monotonic() - start:.1f} s", flush=True)
         if outcomes[name] == "fail":
             print(f"# exit status {status}\nnot ok {number} {name}", flush=True)
     return outcomes
