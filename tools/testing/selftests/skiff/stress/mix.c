@@ -112,18 +112,20 @@ static void drain(struct stream **stream)
 
 #define EVENT(name) { #name, name }
 
-static const struct event {
+struct event {
 	const char *name;
 	void (*run)(struct stream **stream);
-} events[] = {
+};
+
+static const struct event events[] = {
 	EVENT(change_network), EVENT(destroy), EVENT(force_error), EVENT(withdraw_local_region),
 	EVENT(withdraw_remote_region), EVENT(pause_sending), EVENT(resize_cq), EVENT(drain),
 };
 
 TEST_CASE(mix, against_the_model, 0)
 {
-	array_for_each(stream, streams)
-		*stream = connect_at_random();
+	for (int i = 0; i < CONNECTIONS; i++)
+		streams[i] = connect_at_random();
 	for (int step = 0; step < scaled(40, 400); step++) {
 		struct stream **stream = streams + rnd() % CONNECTIONS;
 		const struct event event = pick(events);
