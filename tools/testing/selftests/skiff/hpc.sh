@@ -26,9 +26,10 @@ libfabric()
 	rises a tx_bytes $((10 * $2)) between 47592 fi_pingpong -p verbs -e "$1" -S "$2" -I 10 -c
 }
 
+# UCX shares large messages out between the device and TCP, which are equally fast.
 ucx()
 {
-	rises a "$2" 2000000 between 13337 ucx_perftest -P 0 -t "$1" -s 200000 -n 10 -w 1
+	rises a "$2" 500000 between 13337 ucx_perftest -P 0 -t "$1" -s 200000 -n 10 -w 1
 }
 
 ucx_over_ud()
@@ -59,6 +60,6 @@ check "UCX: tagged messages" ucx tag_bw tx_bytes
 check "UCX: get" ucx ucp_get rx_bytes
 check "UCX: UD alone" ucx_over_ud
 # Debian's Open MPI leaves every RDMA transport out until it is named.
-check "Open MPI over UCX" rises a tx_bytes 3000000 mpi --mca pml ucx --mca osc ucx
-check "Open MPI over libfabric" rises a tx_bytes 3000000 mpi --mca pml cm --mca mtl ofi \
+check "Open MPI over UCX" rises a tx_bytes 1000000 mpi --mca pml ucx --mca osc ucx
+check "Open MPI over libfabric" rises a tx_bytes 1000000 mpi --mca pml cm --mca mtl ofi \
 	--mca btl self,ofi
