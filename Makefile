@@ -10,7 +10,7 @@ MODULE := $(DRIVER)/rdma_skiff.ko
 # The kernel that the module was built for.
 RELEASE = $(shell tr '\0' '\n' <$(MODULE) | LC_ALL=C sed -n 's/^vermagic=\([^ ]*\).*/\1/p')
 
-.PHONY: modules headers tools selftests install clean demo shell lint test soak bench python3 help
+.PHONY: modules headers tools selftests install clean demo demo-ipoib shell lint test soak bench python3 help
 
 modules: headers
 	$(MAKE) -C $(KDIR) M=$(CURDIR)/$(DRIVER) CONFIG_RDMA_SKIFF=m modules
@@ -44,7 +44,7 @@ clean:
 
 # The rest runs in QEMU guests, never on this machine: see Documentation/testing.rst.
 
-demo shell lint test bench: python3
+demo demo-ipoib shell lint test bench: python3
 
 python3:
 	@command -v python3 >/dev/null || { \
@@ -54,6 +54,9 @@ python3:
 
 demo:
 	@scripts/rig run --pair -- scripts/guest/demo
+
+demo-ipoib:
+	@scripts/rig run --pair -- scripts/guest/demo-ipoib
 
 shell:
 	@scripts/rig shell --cpus 2 --nic virtio
@@ -76,6 +79,7 @@ help:
 	@echo 'make install     install what has been built (DESTDIR, PREFIX)'
 	@echo 'make clean       remove it'
 	@echo 'make demo        run perftest between two guests'
+	@echo 'make demo-ipoib  run OpenSM and IPoIB between two guests'
 	@echo 'make shell       a prompt in a guest'
 	@echo 'make lint        run the linters (FILES=...)'
 	@echo 'make test        the linters, KUnit and the selftests, on both kernels (TESTS=...)'

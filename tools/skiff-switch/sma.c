@@ -15,6 +15,7 @@
 #define CAP_TRAP		0x0008
 #define CAP_SYSTEM_GUID		0x0800
 #define WIDTH_4X		2
+#define WIDTHS_TO_4X		3
 #define SPEED_QDR		4
 #define SPEEDS_TO_QDR		7
 #define MTU_4096		5
@@ -45,8 +46,8 @@ void sma_init(struct ib_switch *sw)
 		sw->ports[i].number = i;
 		sw->ports[i].state = i ? PORT_DOWN : PORT_ACTIVE;
 		sw->ports[i].info = (struct port_info){
-			.width_enabled = WIDTH_4X,
-			.width_supported = WIDTH_4X,
+			.width_enabled = WIDTHS_TO_4X,
+			.width_supported = WIDTHS_TO_4X,
 			.width_active = WIDTH_4X,
 			.speed_enabled = SPEED_QDR << 4 | SPEEDS_TO_QDR,
 			.mtu_smsl = MTU_4096 << 4,

@@ -84,8 +84,8 @@ struct skiff_ib_cell {
  * @lid: its base LID
  * @lmc: its LID mask control
  * @state: its PortState
- * @groups: bit n % 8 of byte n / 8 asks for every multicast LID that is
- *	    n modulo SKIFF_IB_GROUP_BITS
+ * @groups: bit n % 8 of byte n / 8 asks for each multicast group whose GID has a
+ *	    CRC-32 (Ethernet's) of n, modulo SKIFF_IB_GROUP_BITS
  */
 struct skiff_ib_endport {
 	__be64 guid;

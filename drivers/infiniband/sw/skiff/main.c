@@ -13,6 +13,7 @@
 
 #include "base/compat.h"
 #include "base/work.h"
+#include "link/ib/ib.h"
 #include "link/nic.h"
 #include "link/roce.h"
 #include "obj/device.h"
@@ -148,8 +149,14 @@ static int add_roce(const char *name, struct net_device *ndev)
 	return add_device(name, ndev, &skiff_roce_ops);
 }
 
+static int add_ib(const char *name, struct net_device *ndev)
+{
+	return add_device(name, ndev, &skiff_ib_ops);
+}
+
 static struct rdma_link_ops link_types[] = {
 	{ .type = "skiff", .newlink = add_roce },
+	{ .type = "skiff_ib", .newlink = add_ib },
 };
 
 static int __init skiff_init(void)
@@ -170,10 +177,16 @@ static int __init skiff_init(void)
 	if (err)
 		goto exit_work;
 
+	err = skiff_ib_init();
+	if (err)
+		goto exit_nic;
+
 	for (i = 0; i < ARRAY_SIZE(link_types); i++)
 		rdma_link_register(&link_types[i]);
 	return 0;
 
+exit_nic:
+	skiff_nic_exit();
 exit_work:
 	skiff_work_exit();
 exit_icrc:
@@ -194,6 +207,7 @@ static void __exit skiff_exit(void)
 			remove_soon(&dev->port);
 
 	flush_workqueue(skiff_slow_wq);
+	skiff_ib_exit();
 	skiff_nic_exit();
 	skiff_work_exit();
 	skiff_scratch_exit();
@@ -207,3 +221,4 @@ module_exit(skiff_exit);
 MODULE_DESCRIPTION("RDMA over any Ethernet NIC");
 MODULE_LICENSE("GPL");
 MODULE_ALIAS_RDMA_LINK("skiff");
+MODULE_ALIAS_RDMA_LINK("skiff_ib");

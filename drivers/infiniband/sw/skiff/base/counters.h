@@ -49,6 +49,22 @@
 	X(TIMEOUTS,		timeouts)		\
 	X(PAGE_FAULTS,		page_faults)		\
 	X(CQ_OVERRUNS,		cq_overruns)		\
+	X(LINK_DOWNS,		link_downs)		\
+	X(TX_MULTICAST,		tx_multicast)		\
+	X(TX_CELLS,		tx_cells)		\
+	X(TX_PORT_DOWN,		tx_port_down)		\
+	X(TX_UNKNOWN_LID,	tx_unknown_lid)		\
+	X(RX_MULTICAST,		rx_multicast)		\
+	X(RX_CELLS,		rx_cells)		\
+	X(RX_LATE_CELLS,	rx_late_cells)		\
+	X(RX_BROKEN_TRAINS,	rx_broken_trains)	\
+	X(RX_BAD_VERSION,	rx_bad_version)		\
+	X(RX_STRANGER,		rx_stranger)		\
+	X(RX_NOT_MEMBER,	rx_not_member)		\
+	X(RX_PORT_DOWN,		rx_port_down)		\
+	X(RX_WRONG_LID,		rx_wrong_lid)		\
+	X(RX_STALE_CONTROL,	rx_stale_control)	\
+	X(RX_BAD_MKEY,		rx_bad_mkey)		\
 	X(QP_ERRORS,		qp_errors)
 
 #define SKIFF_COUNTER_ID(id, name)	SKIFF_##id,

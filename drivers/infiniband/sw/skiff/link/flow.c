@@ -91,6 +91,20 @@ static struct dst_entry *cached_route(struct net *net, struct skiff_flow *flow)
 	return flow->dst;
 }
 
+static u32 header_len_of(const struct skiff_flow *flow)
+{
+	return skiff_flow_is_ipv4(flow) ? sizeof_field(union skiff_flow_headers, v4) :
+					  sizeof_field(union skiff_flow_headers, v6);
+}
+
+/* The longest UDP payload that the flow's route takes; zero if it has none. */
+u32 skiff_flow_room(struct net *net, struct skiff_flow *flow)
+{
+	struct dst_entry *dst = cached_route(net, flow);
+
+	return dst ? max(dst_mtu(dst), header_len_of(flow)) - header_len_of(flow) : 0;
+}
+
 /* Forget the route: before changing the flow's addresses, and at its end. */
 void skiff_flow_release(struct skiff_flow *flow)
 {
@@ -180,8 +194,7 @@ void skiff_flow_send(struct skiff_port *port, struct net *net, struct skiff_flow
 {
 	struct dst_entry *dst = cached_route(net, flow);
 	bool ipv4 = skiff_flow_is_ipv4(flow);
-	u32 header_len = ipv4 ? sizeof_field(union skiff_flow_headers, v4) :
-				sizeof_field(union skiff_flow_headers, v6);
+	u32 header_len = header_len_of(flow);
 	struct sk_buff *skb = train->skb;
 	int err = 0;
 

@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The InfiniBand link: making a port, and taking it away. */
+#include <linux/if_arp.h>
+#include <linux/if_vlan.h>
+#include <linux/inetdevice.h>
+#include <linux/unaligned.h>
+#include <net/addrconf.h>
+
+#include "link/flow.h"
+#include "link/ib/ib.h"
+#include "link/ib/netlink.h"
+#include "link/ib/packet.h"
+#include "link/ib/rx.h"
+#include "link/ib/table.h"
+#include "link/ib/tx.h"
+#include "sa/cache.h"
+
+/* So that a train, once cut into the cells of a 1500-byte path, is still one skb. */
+#define TRAIN_BYTES	64000
+#define GUID_MIDDLE	0x1b00
+
+/* IPoIB takes for granted that a device has a parent, which a virtual NIC cannot lend. */
+static struct device *parent;
+
+static void receive(struct net *net, struct sk_buff *skb, int ifindex)
+{
+	struct net_device *owner = NULL;
+	struct skiff_ib *ib = NULL;
+
+	/* An IPv4 address takes packets from any interface, the loopback included. */
+	if (skb->protocol == htons(ETH_P_IP))
+		owner = __ip_dev_find(net, ip_hdr(skb)->daddr, false);
+	if (owner)
+		ib = skiff_ib_by_nic(net, owner->ifindex);
+	ib = ib ?: skiff_ib_by_nic(net, ifindex);
+	if (likely(ib))
+		skiff_ib_receive(ib, skb);
+	else
+		skiff_udp_refuse(net, skb);
+}
+
+static void nic_changed(struct skiff_nic *nic)
+{
+	skiff_ib_cable_kick(container_of(nic, struct skiff_ib, nic));
+}
+
+/* The MAC address, around two bytes that tell it from a RoCE link's and its VLANs'. */
+static __be64 make_guid(const struct net_device *ndev)
+{
+	u16 middle = GUID_MIDDLE + ndev->dev_id + (is_vlan_dev(ndev) ? vlan_dev_vlan_id(ndev) : 0);
+	u8 mac[ETH_ALEN], bytes[sizeof(__be64)];
+
+	if (ndev->addr_len == ETH_ALEN && !is_zero_ether_addr(ndev->dev_addr))
+		memcpy(mac, ndev->dev_addr, ETH_ALEN);
+	else
+		eth_random_addr(mac);
+	addrconf_addr_eui48(bytes, mac);
+	put_unaligned_be16(middle, bytes + 3);
+	return get_unaligned((__be64 *)bytes);
+}
+
+static void init_port(struct skiff_port *port, struct net_device *ndev)
+{
+	port->ibdev.node_guid = make_guid(ndev);
+	port->ibdev.dev.parent = parent;
+	port->mtu = ib_mtu_enum_to_int(IB_MTU_4096);
+	port->headroom = SKIFF_FLOW_HEADROOM;
+	port->train_packets = SKIFF_TRAIN_PACKETS;
+	port->train_bytes = TRAIN_BYTES;
+	port->pkey_count = SKIFF_MAX_PKEYS;
+	port->pkeys[0] = IB_DEFAULT_PKEY_FULL;
+}
+
+static int ib_open(struct skiff_port *port, struct net_device *ndev)
+{
+	struct skiff_ib *ib;
+	int err;
+
+	if (ndev->type == ARPHRD_INFINIBAND) {
+		netdev_err(ndev, "a skiff_ib link cannot run over IPoIB\n");
+		return -EINVAL;
+	}
+
+	ib = kvzalloc(sizeof(*ib), GFP_KERNEL);
+	if (!ib)
+		return -ENOMEM;
+
+	init_port(port, ndev);
+	port->link = ib;
+	ib->port = port;
+	ib->ifindex = ndev->ifindex;
+	ib->nic.port = port;
+	ib->nic.changed = nic_changed;
+	mutex_init(&ib->lock);
+	skiff_ib_subnet_init(&ib->subnet);
+	skiff_ib_cells_init(ib);
+	skiff_ib_cable_init(ib);
+	skiff_ib_tx_init(ib);
+
+	err = skiff_nic_attach(&ib->nic, ndev);
+	if (err)
+		goto free;
+
+	ib->udp = skiff_udp_get(ib->nic.net, SKIFF_IB_HOST_PORT, receive);
+	err = PTR_ERR_OR_ZERO(ib->udp);
+	if (err)
+		goto detach;
+
+	skiff_ib_table_add(ib);
+	return 0;
+
+detach:
+	skiff_ib_cable_exit(ib);
+	skiff_nic_detach(&ib->nic);
+free:
+	kvfree(ib);
+	return err;
+}
+
+static void ib_close(struct skiff_port *port)
+{
+	struct skiff_ib *ib = port->link;
+
+	skiff_ib_table_remove(ib);
+	skiff_ib_cable_exit(ib);
+	skiff_ib_tx_exit(ib);
+
+	skiff_ib_cells_exit(ib);
+	skiff_udp_put(ib->udp);
+	skiff_nic_detach(&ib->nic);
+	mutex_destroy(&ib->lock);
+	kvfree(ib);
+}
+
+const struct skiff_link_ops skiff_ib_ops = {
+	.device_ops = &skiff_ib_device_ops,
+	.open = ib_open,
+	.close = ib_close,
+	.resolve = skiff_ib_resolve,
+	.join = skiff_ib_join,
+	.leave = skiff_ib_leave,
+	.connect = skiff_ib_connect,
+	.disconnect = skiff_ib_disconnect,
+	.frame = skiff_ib_frame,
+	.transmit = skiff_ib_transmit,
+	.seed = skiff_ib_seed,
+	.from_peer = skiff_ib_from_peer,
+	.describe = skiff_ib_describe,
+	.group = skiff_ib_group,
+};
+
+int __init skiff_ib_init(void)
+{
+	int err;
+
+	parent = root_device_register("skiff");
+	if (IS_ERR(parent))
+		return PTR_ERR(parent);
+
+	err = skiff_sa_init();
+	if (err)
+		goto unregister_parent;
+	err = skiff_ib_netlink_init();
+	if (err)
+		goto exit_sa;
+	return 0;
+
+exit_sa:
+	skiff_sa_exit();
+unregister_parent:
+	root_device_unregister(parent);
+	return err;
+}
+
+/* After the last device is gone. */
+void skiff_ib_exit(void)
+{
+	skiff_ib_netlink_exit();
+	skiff_sa_exit();
+	root_device_unregister(parent);
+}

@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: GPL-2.0
+/* InfiniBand's route headers: from address vectors, into completions, and under the ICRC. */
+#include <linux/bitfield.h>
+
+#include "link/ib/packet.h"
+#include "link/ib/port.h"
+#include "wire/icrc.h"
+
+#define GRH_VERSION		GENMASK(31, 28)
+#define GRH_TRAFFIC_CLASS	GENMASK(27, 20)
+#define GRH_FLOW_LABEL		GENMASK(19, 0)
+#define GRH_NEXT_IS_BTH		0x1b
+
+int skiff_ib_resolve(struct skiff_port *port, const struct rdma_ah_attr *attr,
+		     struct skiff_address *address)
+{
+	const struct ib_global_route *grh = rdma_ah_read_grh(attr);
+
+	/* A LID of zero leads nowhere, but the core makes such AHs while there is no manager. */
+	address->dlid = rdma_ah_get_dlid(attr);
+	address->sl = rdma_ah_get_sl(attr);
+	address->path_bits = rdma_ah_get_path_bits(attr);
+	address->global = rdma_ah_get_ah_flags(attr) & IB_AH_GRH;
+	if (address->sl > FIELD_MAX(SKIFF_IB_LRH_SL))
+		return -EINVAL;
+	if (!address->global)
+		return skiff_ib_is_multicast(address->dlid) ? -EINVAL : 0;
+	if (!grh->sgid_attr)
+		return -EINVAL;
+
+	memcpy(&address->source, grh->sgid_attr->gid.raw, sizeof(address->source));
+	memcpy(&address->dest, grh->dgid.raw, sizeof(address->dest));
+	address->flow_label = grh->flow_label & GRH_FLOW_LABEL;
+	address->traffic_class = grh->traffic_class;
+	address->hop_limit = grh->hop_limit;
+	return 0;
+}
+
+/* @len counts from the BTH to the end of the ICRC. */
+static void set_lengths(struct skiff_ib_prefix *prefix, u32 len)
+{
+	bool global = skiff_ib_is_global(&prefix->link.lrh);
+
+	prefix->link.lrh.words = cpu_to_be16((skiff_ib_prefix_len(global) + len -
+					      sizeof(struct skiff_ib_header)) / 4);
+	if (global)
+		prefix->grh.paylen = cpu_to_be16(len);
+}
+
+/* Mask what switches and routers may change, in place, and return the CRC up to the BTH. */
+static u32 seed_of(struct skiff_ib_prefix *prefix)
+{
+	if (!skiff_ib_is_global(&prefix->link.lrh)) {
+		prefix->link.lrh.vl_version |= SKIFF_IB_LRH_VL;
+		return crc32_le(~0, (u8 *)&prefix->link.lrh, sizeof(prefix->link.lrh));
+	}
+	prefix->grh.version_tclass_flow |= cpu_to_be32(GRH_TRAFFIC_CLASS | GRH_FLOW_LABEL);
+	prefix->grh.hop_limit = 0xff;
+	return crc32_le(SKIFF_ICRC_AFTER_LRH, (u8 *)&prefix->grh, sizeof(prefix->grh));
+}
+
+u16 skiff_ib_source_lid(const struct skiff_port *port, const struct skiff_path *path)
+{
+	const struct skiff_ib *ib = port->link;
+	u16 mask = BIT(READ_ONCE(ib->subnet.lmc)) - 1;
+
+	if (path->address.dlid == be16_to_cpu(IB_LID_PERMISSIVE))
+		return path->address.dlid;
+	return READ_ONCE(ib->subnet.lid) | (path->address.path_bits & mask);
+}
+
+u32 skiff_ib_frame(struct skiff_port *port, const struct skiff_path *path, u32 len, u8 *bytes)
+{
+	const struct skiff_address *address = &path->address;
+	struct skiff_ib_prefix prefix;
+
+	prefix.link = (struct skiff_ib_packet){
+		.header = SKIFF_IB_HEADER(PACKET),
+		.lrh = {
+			.vl_version = path->local_qpn ? 0 : SKIFF_IB_LRH_VL,
+			.sl_lnh = FIELD_PREP(SKIFF_IB_LRH_SL, address->sl) |
+				  (address->global ? SKIFF_IB_LNH_GRH : SKIFF_IB_LNH_BTH),
+			.dlid = cpu_to_be16(address->dlid),
+			.slid = cpu_to_be16(skiff_ib_source_lid(port, path)),
+		},
+	};
+	if (address->global) {
+		prefix.grh.version_tclass_flow =
+			cpu_to_be32(FIELD_PREP(GRH_VERSION, 6) | address->flow_label |
+				    FIELD_PREP(GRH_TRAFFIC_CLASS, address->traffic_class));
+		prefix.grh.next_hdr = GRH_NEXT_IS_BTH;
+		prefix.grh.hop_limit = address->hop_limit;
+		memcpy(&prefix.grh.sgid, &address->source, sizeof(prefix.grh.sgid));
+		memcpy(&prefix.grh.dgid, &address->dest, sizeof(prefix.grh.dgid));
+	}
+	set_lengths(&prefix, len);
+	memcpy(bytes, &prefix, skiff_ib_prefix_len(address->global));
+	return seed_of(&prefix);
+}
+
+/* The caller has checked that @packet_len covers the prefix. */
+bool skiff_ib_prefix_is_valid(const struct skiff_ib_prefix *prefix, u32 packet_len)
+{
+	const struct skiff_ib_lrh *lrh = &prefix->link.lrh;
+
+	if (prefix->link.header.version != SKIFF_IB_VERSION ||
+	    prefix->link.header.type != SKIFF_IB_PACKET || lrh->vl_version & ~SKIFF_IB_LRH_VL ||
+	    be16_to_cpu(lrh->words) * 4 != packet_len - sizeof(struct skiff_ib_header))
+		return false;
+	if (!skiff_ib_is_global(lrh))
+		return (lrh->sl_lnh & SKIFF_IB_LRH_LNH) == SKIFF_IB_LNH_BTH;
+	return FIELD_GET(GRH_VERSION, be32_to_cpu(prefix->grh.version_tclass_flow)) == 6 &&
+	       prefix->grh.next_hdr == GRH_NEXT_IS_BTH &&
+	       be16_to_cpu(prefix->grh.paylen) == packet_len - sizeof(*prefix);
+}
+
+/* Could two valid packets be of one train? */
+bool skiff_ib_prefixes_match(const struct skiff_ib_prefix *a, const struct skiff_ib_prefix *b)
+{
+	const struct skiff_ib_lrh *lrh = &a->link.lrh, *other = &b->link.lrh;
+
+	if (lrh->vl_version != other->vl_version || lrh->sl_lnh != other->sl_lnh ||
+	    lrh->dlid != other->dlid || lrh->slid != other->slid)
+		return false;
+	return !skiff_ib_is_global(lrh) ||
+	       (a->grh.version_tclass_flow == b->grh.version_tclass_flow &&
+		a->grh.hop_limit == b->grh.hop_limit &&
+		!memcmp(&a->grh.sgid, &b->grh.sgid, sizeof(a->grh.sgid)) &&
+		!memcmp(&a->grh.dgid, &b->grh.dgid, sizeof(a->grh.dgid)));
+}
+
+/* The route headers of one packet of a received train. */
+static void get_prefix(const struct sk_buff *skb, u32 len, struct skiff_ib_prefix *prefix)
+{
+	const struct skiff_ib_notes *notes = skiff_ib_notes(skb);
+
+	prefix->link.lrh = notes->lrh;
+	if (skiff_ib_is_global(&notes->lrh) &&
+	    skb_copy_bits(skb, notes->grh_offset, &prefix->grh, sizeof(prefix->grh)))
+		memset(&prefix->grh, 0, sizeof(prefix->grh));
+	set_lengths(prefix, len);
+}
+
+u32 skiff_ib_seed(const struct sk_buff *skb, u32 len)
+{
+	struct skiff_ib_prefix prefix;
+
+	get_prefix(skb, len, &prefix);
+	return seed_of(&prefix);
+}
+
+bool skiff_ib_from_peer(const struct sk_buff *skb, const struct skiff_address *address)
+{
+	return be16_to_cpu(skiff_ib_notes(skb)->lrh.slid) == address->dlid;
+}
+
+void skiff_ib_describe(const struct sk_buff *skb, u32 len, bool user, struct ib_wc *wc,
+		       union rdma_network_hdr *grh)
+{
+	const struct skiff_ib_notes *notes = skiff_ib_notes(skb);
+	struct skiff_ib_prefix prefix;
+
+	wc->slid = be16_to_cpu(notes->lrh.slid);
+	wc->sl = FIELD_GET(SKIFF_IB_LRH_SL, notes->lrh.sl_lnh);
+	wc->dlid_path_bits = notes->path_bits;
+	if (!skiff_ib_is_global(&notes->lrh))
+		return;
+
+	get_prefix(skb, len, &prefix);
+	grh->ibgrh = prefix.grh;
+	wc->wc_flags |= IB_WC_GRH;
+}
+
+bool skiff_ib_group(const struct sk_buff *skb, union ib_gid *group)
+{
+	const struct skiff_ib_notes *notes = skiff_ib_notes(skb);
+
+	return skiff_ib_is_multicast(be16_to_cpu(notes->lrh.dlid)) &&
+	       !skb_copy_bits(skb, notes->grh_offset + offsetof(struct ib_grh, dgid), group,
+			      sizeof(*group));
+}

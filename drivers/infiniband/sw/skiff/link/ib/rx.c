@@ -1,0 +1,278 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Deciding what to let in.
+ *
+ * GRO merges any datagrams of one size between two hosts, so one skb may hold
+ * packets of several trains, and cells and control messages too. Each is looked
+ * at, and the transport gets runs of packets that have their route in common.
+ *
+ * All of this runs with bottom halves off, under RCU.
+ */
+#include <linux/unaligned.h>
+#include <net/udp.h>
+
+#include "link/ib/packet.h"
+#include "link/ib/rx.h"
+
+#define BTH_LEN		12
+#define BTH_QPN_OFFSET	5
+#define ADMITTED	SKIFF_COUNTER_COUNT
+
+/* As far into a packet as we look. */
+union head {
+	struct skiff_ib_header header;
+	struct skiff_ib_cell cell;
+	struct skiff_ib_prefix prefix;
+	u8 bytes[sizeof(struct skiff_ib_prefix) + BTH_LEN];
+};
+
+/* One skb on its way through. A NULL @from is this port itself. */
+struct intake {
+	struct skiff_ib *ib;
+	const struct skiff_ib_hop *from;
+	struct skiff_ib_span span;
+};
+
+static u32 len_at(const struct skiff_ib_span *span, u32 offset)
+{
+	return min(span->stride, span->end - offset);
+}
+
+/* What a short datagram lacks reads as zeros. */
+static void read_head(const struct skiff_ib_span *span, u32 offset, union head *head)
+{
+	u32 len = min_t(u32, len_at(span, offset), sizeof(*head));
+
+	if (skb_copy_bits(span->skb, offset, head, len))
+		len = 0;
+	if (unlikely(len < sizeof(*head)))
+		memset(head->bytes + len, 0, sizeof(*head) - len);
+}
+
+static bool packet_is_valid(const union head *head, u32 len)
+{
+	const struct skiff_ib_lrh *lrh = &head->prefix.link.lrh;
+	u32 prefix_len = skiff_ib_prefix_len(skiff_ib_is_global(lrh));
+	bool to_qp0 = !get_unaligned_be24(head->bytes + prefix_len + BTH_QPN_OFFSET);
+
+	return len >= prefix_len + BTH_LEN && skiff_ib_prefix_is_valid(&head->prefix, len) &&
+	       to_qp0 == skiff_ib_is_management(lrh);
+}
+
+static bool is_from_member(const struct intake *in, __be16 slid)
+{
+	return !in->from || skiff_ib_is_at(skiff_ib_member(in->ib, be16_to_cpu(slid)), in->from);
+}
+
+static enum skiff_counter judge_management(const struct intake *in, const struct skiff_ib_lrh *lrh)
+{
+	if (in->from && !skiff_ib_is_at(skiff_ib_seat(in->ib, SKIFF_IB_NEIGHBOUR), in->from))
+		return SKIFF_RX_STRANGER;
+	if (skiff_ib_is_global(lrh) || skiff_ib_is_multicast(be16_to_cpu(lrh->slid)))
+		return SKIFF_RX_MALFORMED;
+	if (lrh->dlid != IB_LID_PERMISSIVE && !skiff_ib_owns_lid(in->ib, be16_to_cpu(lrh->dlid)))
+		return SKIFF_RX_WRONG_LID;
+	return ADMITTED;
+}
+
+static bool is_own_gid(const struct skiff_ib *ib, union ib_gid gid)
+{
+	return gid.global.subnet_prefix == READ_ONCE(ib->subnet.gid_prefix) &&
+	       gid.global.interface_id == ib->port->ibdev.node_guid;
+}
+
+/* Returns ADMITTED, or the counter of the drop. */
+static enum skiff_counter judge(const struct intake *in, const struct skiff_ib_prefix *prefix)
+{
+	const struct skiff_ib_lrh *lrh = &prefix->link.lrh;
+	u16 dlid = be16_to_cpu(lrh->dlid);
+
+	if (unlikely(skiff_ib_is_management(lrh)))
+		return judge_management(in, lrh);
+	if (unlikely(!is_from_member(in, lrh->slid)))
+		return SKIFF_RX_NOT_MEMBER;
+	if (unlikely(!skiff_ib_carries_data(in->ib)))
+		return SKIFF_RX_PORT_DOWN;
+	if (skiff_ib_is_multicast(dlid))
+		return skiff_ib_is_global(lrh) ? ADMITTED : SKIFF_RX_MALFORMED;
+	if (unlikely(!skiff_ib_owns_lid(in->ib, dlid) ||
+		     (skiff_ib_is_global(lrh) && !is_own_gid(in->ib, prefix->grh.dgid))))
+		return SKIFF_RX_WRONG_LID;
+	return ADMITTED;
+}
+
+/* The last run of an skb takes the skb itself. */
+static void deliver(struct intake *in, const struct skiff_ib_lrh *lrh, u32 offset, u32 end,
+		    u32 packets)
+{
+	struct skiff_port *port = in->ib->port;
+	struct sk_buff *skb = in->span.skb;
+	u16 dlid = be16_to_cpu(lrh->dlid);
+
+	if (end == in->span.end)
+		in->span.skb = NULL;
+	else
+		skb = skb_clone(skb, GFP_ATOMIC);
+	if (!skb)
+		return skiff_drop(port, SKIFF_RX_OVERFLOW, packets);
+
+	*skiff_arrival(skb) = (struct skiff_arrival){
+		.offset = offset,
+		.end = end,
+		.stride = in->span.stride,
+		.prefix_len = skiff_ib_prefix_len(skiff_ib_is_global(lrh)),
+	};
+	*skiff_ib_notes(skb) = (struct skiff_ib_notes){
+		.lrh = *lrh,
+		.grh_offset = offset + sizeof(struct skiff_ib_packet),
+		.path_bits = skiff_ib_is_unicast(dlid) ?
+			     dlid & (BIT(READ_ONCE(in->ib->subnet.lmc)) - 1) : 0,
+	};
+	if (skiff_ib_is_multicast(dlid))
+		skiff_count_add(port, SKIFF_RX_MULTICAST, packets);
+	port->calls->receive(port, skb);
+}
+
+/* Take the run of packets that opens with @first. Returns where it ends. */
+static u32 take_packets(struct intake *in, const union head *first, u32 offset)
+{
+	const struct skiff_ib_span *span = &in->span;
+	u32 end = offset + len_at(span, offset);
+	enum skiff_counter verdict;
+	u32 packets = 1;
+	union head next;
+
+	if (unlikely(!packet_is_valid(first, end - offset))) {
+		skiff_drop(in->ib->port, SKIFF_RX_MALFORMED, 1);
+		return end;
+	}
+	for (; end < span->end; end += len_at(span, end), packets++) {
+		read_head(span, end, &next);
+		if (!packet_is_valid(&next, len_at(span, end)) ||
+		    !skiff_ib_prefixes_match(&first->prefix, &next.prefix))
+			break;
+	}
+
+	verdict = judge(in, &first->prefix);
+	if (likely(verdict == ADMITTED))
+		deliver(in, &first->prefix.link.lrh, offset, end, packets);
+	else
+		skiff_drop(in->ib->port, verdict, packets);
+	return end;
+}
+
+/* For a span that is meant to hold nothing but packets. Consumes its skb. */
+static void take_train(struct intake *in)
+{
+	union head head;
+
+	for (u32 offset = in->span.offset; offset < in->span.end;) {
+		read_head(&in->span, offset, &head);
+		offset = take_packets(in, &head, offset);
+	}
+	kfree_skb(in->span.skb);
+}
+
+/* Is the datagram at @offset the cell that follows @cell, whose body has @body bytes? */
+static bool cell_follows(const struct skiff_ib_span *span, u32 offset,
+			 const struct skiff_ib_cell *cell, u32 body)
+{
+	struct skiff_ib_cell next;
+	u32 at = be16_to_cpu(cell->offset) + body;
+
+	return offset + sizeof(next) < span->end &&
+	       at + len_at(span, offset) - sizeof(next) <= be16_to_cpu(cell->train_len) &&
+	       !skb_copy_bits(span->skb, offset, &next, sizeof(next)) &&
+	       !memcmp(&next, cell, offsetof(struct skiff_ib_cell, offset)) &&
+	       be16_to_cpu(next.offset) == at;
+}
+
+static void take_cell(struct intake *in, const struct skiff_ib_cell *cell, u32 offset, u32 len)
+{
+	struct intake whole = { .ib = in->ib, .from = in->from };
+	u32 body = len - sizeof(*cell);
+	bool more;
+
+	if (len < sizeof(*cell))
+		return skiff_drop(in->ib->port, SKIFF_RX_MALFORMED, 1);
+	if (!is_from_member(in, cell->slid))
+		return skiff_drop(in->ib->port, SKIFF_RX_NOT_MEMBER, 1);
+
+	more = cell_follows(&in->span, offset + len, cell, body);
+	skiff_ib_cell_receive(in->ib, cell, in->span.skb, offset + sizeof(*cell), body,
+			      more ? NULL : &whole.span);
+	if (whole.span.skb)
+		take_train(&whole);
+}
+
+/* Take the datagram at @offset, and any that go with it. Returns where they end. */
+static u32 take(struct intake *in, u32 offset, bool intact)
+{
+	u32 len = len_at(&in->span, offset);
+	union head head;
+
+	read_head(&in->span, offset, &head);
+	if (unlikely(head.header.version != SKIFF_IB_VERSION))
+		skiff_drop(in->ib->port, SKIFF_RX_BAD_VERSION, 1);
+	else if (head.header.type == SKIFF_IB_PACKET)
+		return take_packets(in, &head, offset);
+	else if (head.header.type == SKIFF_IB_CELL)
+		take_cell(in, &head.cell, offset, len);
+	else if (!intact)
+		skiff_drop(in->ib->port, SKIFF_RX_MALFORMED, 1);
+	else
+		skiff_ib_cable_receive(in->ib, in->from, in->span.skb, offset, len);
+	return offset + len;
+}
+
+/* Packets have their ICRC, so only control messages are worth a UDP checksum. */
+static bool control_is_intact(struct sk_buff *skb)
+{
+	struct skiff_ib_header header;
+
+	if (likely(skb_csum_unnecessary(skb)))
+		return true;
+	return !skb_copy_bits(skb, 0, &header, sizeof(header)) && header.type != SKIFF_IB_PACKET &&
+	       header.type != SKIFF_IB_CELL && !udp_lib_checksum_complete(skb);
+}
+
+/* No program on a member can send from the host port, since the kernel there has bound it. */
+static bool hop_is_valid(const struct skiff_ib_hop *hop, bool ipv4)
+{
+	return (hop->udp_port == htons(SKIFF_IB_HOST_PORT) ||
+		hop->udp_port == htons(SKIFF_IB_SWITCH_PORT)) &&
+	       ipv6_addr_v4mapped(&hop->remote) == ipv4 &&
+	       ipv6_addr_v4mapped(&hop->local) == ipv4 && skiff_ib_is_host_address(&hop->local);
+}
+
+/* Consumes an skb as the sockets pass it on. */
+void skiff_ib_receive(struct skiff_ib *ib, struct sk_buff *skb)
+{
+	struct skiff_ib_hop from = { .udp_port = udp_hdr(skb)->source };
+	struct intake in = { ib, &from, { skb, 0, skb->len, skiff_udp_stride(skb) } };
+	bool ipv4 = skb->protocol == htons(ETH_P_IP);
+	bool intact = control_is_intact(skb);
+
+	if (ipv4) {
+		ipv6_addr_set_v4mapped(ip_hdr(skb)->saddr, &from.remote);
+		ipv6_addr_set_v4mapped(ip_hdr(skb)->daddr, &from.local);
+	} else {
+		from.remote = ipv6_hdr(skb)->saddr;
+		from.local = ipv6_hdr(skb)->daddr;
+	}
+
+	if (unlikely(!hop_is_valid(&from, ipv4)))
+		skiff_drop(ib->port, SKIFF_RX_STRANGER, 1);
+	else if (unlikely(!skb->len))
+		skiff_drop(ib->port, SKIFF_RX_MALFORMED, 1);
+	else
+		for (u32 offset = 0; offset < in.span.end;)
+			offset = take(&in, offset, intact);
+	consume_skb(in.span.skb);
+}
+
+/* Consumes a train that the port has sent to itself. */
+void skiff_ib_receive_own(struct skiff_ib *ib, struct sk_buff *skb, u32 stride)
+{
+	take_train(&(struct intake){ ib, NULL, { skb, 0, skb->len, stride } });
+}
