@@ -8,7 +8,10 @@
 /* Moves data, so storage may depend on it to free memory. It never sleeps. */
 extern struct workqueue_struct *skiff_engine_wq;
 
-/* For what may sleep: page faults, asynchronous events, removing devices. */
+/* Page faults, which take as long as whatever backs the memory likes. */
+extern struct workqueue_struct *skiff_fault_wq;
+
+/* The rest of what may sleep: asynchronous events, removing devices. */
 extern struct workqueue_struct *skiff_slow_wq;
 
 int skiff_work_init(void);

@@ -41,13 +41,17 @@ void skiff_qp_disconnect(struct skiff_qp *qp)
 	qp->connected = false;
 }
 
-/* Account for memory that is held for the QP's peer. Returns false past a limit. */
-bool skiff_qp_charge(struct skiff_qp *qp, u32 bytes)
+/*
+ * Account for memory that is held for the QP's peer. Returns false past a limit.
+ * What a peer or a process can make @lasting gets half of the device's share, so
+ * that there is always room for trains that only wait for a busy QP.
+ */
+bool skiff_qp_charge(struct skiff_qp *qp, u32 bytes, bool lasting)
 {
+	long limit = lasting ? SKIFF_DEVICE_HELD_BYTES / 2 : SKIFF_DEVICE_HELD_BYTES;
 	bool qp_has_room = atomic_add_return(bytes, &qp->held_bytes) <= SKIFF_QP_HELD_BYTES;
 
-	if (atomic_long_add_return(bytes, &qp->dev->held_bytes) <= SKIFF_DEVICE_HELD_BYTES &&
-	    qp_has_room)
+	if (atomic_long_add_return(bytes, &qp->dev->held_bytes) <= limit && qp_has_room)
 		return true;
 
 	skiff_qp_uncharge(qp, bytes);

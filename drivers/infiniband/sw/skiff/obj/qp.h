@@ -68,6 +68,7 @@ struct skiff_repair {
  * @backoff: how often the probe interval has doubled
  * @timed_psn: the packet that is being timed
  * @timed_at: when it was sent
+ * @probed_at: when the latest probe was sent
  * @rtt: the smoothed round trip in ns; 0 before the first sample
  * @rtt_deviation: its mean deviation
  */
@@ -81,6 +82,7 @@ struct skiff_congestion {
 	u8 backoff;
 	u32 timed_psn;
 	ktime_t timed_at;
+	ktime_t probed_at;
 	u32 rtt;
 	u32 rtt_deviation;
 };
@@ -379,7 +381,7 @@ static inline u32 skiff_qp_mtu(const struct skiff_qp *qp)
 void skiff_qp_set_state(struct skiff_qp *qp, enum ib_qp_state state);
 void skiff_qp_connect(struct skiff_qp *qp, const struct skiff_address *address, u32 remote_qpn);
 void skiff_qp_disconnect(struct skiff_qp *qp);
-bool skiff_qp_charge(struct skiff_qp *qp, u32 bytes);
+bool skiff_qp_charge(struct skiff_qp *qp, u32 bytes, bool lasting);
 void skiff_qp_uncharge(struct skiff_qp *qp, u32 bytes);
 
 #endif /* SKIFF_OBJ_QP_H */

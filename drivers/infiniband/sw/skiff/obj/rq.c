@@ -118,7 +118,9 @@ int skiff_srq_swap_ring(struct skiff_srq *srq, struct skiff_ring *ring, u32 max_
 	taken = min(old->head - head, ready);
 	skiff_ring_consume(ring, taken);
 	ready -= taken;
-	err = skiff_ring_move(ring, old, old->head + ready, skiff_ring_ready(old) - ready);
+	/* librxe posts nothing meanwhile, and a process must not choose our work under the lock. */
+	if (!old->map)
+		err = skiff_ring_move(ring, old, old->head + ready, skiff_ring_ready(old) - ready);
 	if (!err)
 		swap(*old, *ring);
 	return err;

@@ -15,7 +15,7 @@ void skiff_backlog_add(struct skiff_qp *qp, struct sk_buff *skb)
 	guard(spinlock)(&qp->backlog.lock);
 	if (qp->dead)
 		return refuse(&qp->dev->port, skb, SKIFF_RX_NO_QP);
-	if (!skiff_qp_charge(qp, skb->truesize))
+	if (!skiff_qp_charge(qp, skb->truesize, skiff_awaits_page(qp)))
 		return refuse(&qp->dev->port, skb, SKIFF_RX_OVERFLOW);
 	__skb_queue_tail(&qp->backlog, skb);
 }
@@ -23,7 +23,7 @@ void skiff_backlog_add(struct skiff_qp *qp, struct sk_buff *skb)
 /* Put back the rest of a train that the owner could not finish. */
 void skiff_backlog_keep(struct skiff_run *run, struct sk_buff *skb)
 {
-	if (skiff_qp_charge(run->qp, skb->truesize))
+	if (skiff_qp_charge(run->qp, skb->truesize, skiff_awaits_page(run->qp)))
 		run->qp->stalled = skb;
 	else
 		refuse(run->port, skb, SKIFF_RX_OVERFLOW);

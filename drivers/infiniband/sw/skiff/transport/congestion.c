@@ -49,6 +49,17 @@ static void sample(struct skiff_congestion *congestion, u32 rtt)
 	congestion->rtt += rtt / 8 - congestion->rtt / 8;
 }
 
+/* How long an answer may take before it is overdue. */
+static u64 answer_time(const struct skiff_congestion *congestion)
+{
+	bool lossless = congestion->threshold == SKIFF_MAX_WINDOW;
+
+	if (!congestion->rtt)
+		return FIRST_PROBE_NS;
+	return max_t(u64, 2ULL * congestion->rtt + 2ULL * congestion->rtt_deviation,
+		     lossless ? MIN_PROBE_LOSSLESS_NS : MIN_PROBE_NS);
+}
+
 static void grow(struct skiff_congestion *congestion, u32 packets)
 {
 	if (congestion->window < congestion->threshold) {
@@ -72,6 +83,11 @@ void skiff_congestion_acked(struct skiff_run *run, u32 packets)
 	congestion->recover = skiff_psn_max(congestion->recover, req->oldest);
 	if (congestion->limited && congestion->recover == req->oldest)
 		grow(congestion, packets);
+
+	/* Unless a probe is answered in time, the round trip may have grown: wait for a sample. */
+	if (unlikely(congestion->backoff) &&
+	    ktime_sub(skiff_now(run), congestion->probed_at) < answer_time(congestion))
+		congestion->backoff = 0;
 
 	if (congestion->timing && skiff_psn_before(congestion->timed_psn, req->oldest)) {
 		sample(congestion, clamp_t(s64, ktime_sub(skiff_now(run), congestion->timed_at), 1,
@@ -137,20 +153,17 @@ void skiff_congestion_marked(struct skiff_run *run)
 	skiff_count(run->port, SKIFF_TX_CNPS);
 }
 
-/* This lasts until the next sample, in case the round trip has grown. */
-void skiff_congestion_back_off(struct skiff_qp *qp)
+void skiff_congestion_back_off(struct skiff_run *run)
 {
-	qp->req.congestion.backoff = min(qp->req.congestion.backoff + 1, MAX_BACKOFF);
+	struct skiff_congestion *congestion = &run->qp->req.congestion;
+
+	congestion->backoff = min(congestion->backoff + 1, MAX_BACKOFF);
+	congestion->probed_at = skiff_now(run);
 }
 
 u64 skiff_congestion_probe_delay(const struct skiff_qp *qp)
 {
 	const struct skiff_congestion *congestion = &qp->req.congestion;
-	u64 delay = FIRST_PROBE_NS;
 
-	if (congestion->rtt)
-		delay = max_t(u64, 2ULL * congestion->rtt + 2ULL * congestion->rtt_deviation,
-			      congestion->threshold == SKIFF_MAX_WINDOW ? MIN_PROBE_LOSSLESS_NS :
-									  MIN_PROBE_NS);
-	return min_t(u64, delay << congestion->backoff, MAX_PROBE_NS);
+	return min_t(u64, answer_time(congestion) << congestion->backoff, MAX_PROBE_NS);
 }

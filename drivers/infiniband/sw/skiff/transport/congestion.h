@@ -12,7 +12,7 @@ void skiff_congestion_loss(struct skiff_qp *qp);
 void skiff_congestion_collapse(struct skiff_qp *qp);
 void skiff_congestion_notified(struct skiff_run *run);
 void skiff_congestion_marked(struct skiff_run *run);
-void skiff_congestion_back_off(struct skiff_qp *qp);
+void skiff_congestion_back_off(struct skiff_run *run);
 u64 skiff_congestion_probe_delay(const struct skiff_qp *qp);
 
 /* @psn is sent for the first time, and will be answered. */

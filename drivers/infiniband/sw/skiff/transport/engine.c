@@ -116,7 +116,7 @@ static void work_through(struct skiff_run *run)
 	skiff_cursor_release(&run->cursor);
 	if (unlikely(READ_ONCE(qp->fault.state) == SKIFF_FAULT_WANTED)) {
 		WRITE_ONCE(qp->fault.state, SKIFF_FAULT_RUNNING);
-		queue_work(skiff_slow_wq, &qp->fault_work);
+		queue_work(skiff_fault_wq, &qp->fault_work);
 	}
 }
 

@@ -43,7 +43,7 @@ static struct early *copy_packet(struct skiff_qp *qp, const struct skiff_packet 
 	u32 size = kmalloc_size_roundup(sizeof(struct early) + len);
 	struct early *early;
 
-	if (!skiff_qp_charge(qp, size))
+	if (!skiff_qp_charge(qp, size, true))
 		return NULL;
 
 	early = kmalloc(size, GFP_ATOMIC | __GFP_NOWARN | __GFP_NOMEMALLOC);

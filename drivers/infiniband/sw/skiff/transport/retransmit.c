@@ -301,7 +301,7 @@ void skiff_retransmit_probe(struct skiff_run *run)
 	struct skiff_qp *qp = run->qp;
 
 	skiff_count(run->port, SKIFF_PROBES);
-	skiff_congestion_back_off(qp);
+	skiff_congestion_back_off(run);
 	begin(run, SKIFF_REPAIR_PROBE, qp->req.oldest + 1);
 	skiff_timer_set(run, SKIFF_WAIT_PROBE, skiff_congestion_probe_delay(qp));
 }
