@@ -6,7 +6,7 @@
  * before the packet got here. A train becomes one UDP GSO skb. Whoever splits
  * it, the stack or the NIC, counts the IPv4 ID up from ours.
  */
-#include <linux/jhash.h>
+#include <linux/hash.h>
 #include <net/ip.h>
 #include <net/ip6_checksum.h>
 #include <net/ip6_route.h>
@@ -168,8 +168,8 @@ static void push_headers(const struct skiff_flow *flow, const struct skiff_depar
 	skiff_flow_headers(flow, len, __skb_push(skb, header_len));
 	skb_reset_network_header(skb);
 	skb_set_transport_header(skb, header_len - sizeof(struct udphdr));
-	skb_set_hash(skb, jhash_2words((__force u32)flow->dest.s6_addr32[3],
-				       (__force u16)flow->source_port, 0), PKT_HASH_TYPE_L4);
+	skb_set_hash(skb, hash_32((__force u32)flow->dest.s6_addr32[3] ^
+				  (__force u16)flow->source_port, 32), PKT_HASH_TYPE_L4);
 	skb->priority = rt_tos2priority(flow->tos);
 
 	if (train->packets > 1) {

@@ -39,11 +39,12 @@ static bool hold(struct skiff_cursor *cursor, u32 key)
 		cursor->xas = (struct xa_state)__XA_STATE(&cursor->region->pages, 0, 0, 0);
 	}
 	cursor->piece.bv_len = 0;
+	cursor->position = 0;
 	return true;
 }
 
-/* May this QP use the key for @access at all? */
-bool skiff_mem_allows_key(struct skiff_cursor *cursor, u32 key, u32 access, const struct ib_pd *pd)
+static __always_inline bool allows_key(struct skiff_cursor *cursor, u32 key, u32 access,
+				       const struct ib_pd *pd)
 {
 	const struct skiff_grant *grant;
 
@@ -56,10 +57,16 @@ bool skiff_mem_allows_key(struct skiff_cursor *cursor, u32 key, u32 access, cons
 	       (!grant->qp_serial || grant->qp_serial == cursor->qp->serial);
 }
 
-static bool check(struct skiff_cursor *cursor, const struct skiff_span *span,
-		  const struct ib_sge *sge)
+/* May this QP use the key for @access at all? */
+bool skiff_mem_allows_key(struct skiff_cursor *cursor, u32 key, u32 access, const struct ib_pd *pd)
 {
-	return skiff_mem_allows_key(cursor, sge->lkey, span->access, span->pd) &&
+	return allows_key(cursor, key, access, pd);
+}
+
+static __always_inline bool check(struct skiff_cursor *cursor, const struct skiff_span *span,
+				  const struct ib_sge *sge)
+{
+	return allows_key(cursor, sge->lkey, span->access, span->pd) &&
 	       skiff_grant_covers(cursor->grant, sge->addr, sge->length);
 }
 

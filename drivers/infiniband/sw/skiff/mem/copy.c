@@ -3,31 +3,12 @@
 
 #include "mem/copy.h"
 
-int skiff_mem_read(struct skiff_cursor *cursor, const struct skiff_span *span, u32 offset,
-		   void *to, u32 len)
-{
-	struct bio_vec piece;
-	u32 done;
-
-	for (done = 0; done < len; done += piece.bv_len) {
-		int err = skiff_mem_find(cursor, span, offset + done, len - done, &piece);
-
-		if (unlikely(err))
-			return err;
-		memcpy_from_bvec(to + done, &piece);
-	}
-	return 0;
-}
-
 /*
  * Programs wait for a message by polling its last bytes, as adapters write in
  * order. memcpy() does not promise to, so those bytes go separately.
  */
-static void place(const struct bio_vec *piece, const void *from)
+static __always_inline void place(void *to, const void *from, u32 len)
 {
-	void *to = bvec_kmap_local((struct bio_vec *)piece);
-	u32 len = piece->bv_len;
-
 	if (len >= sizeof(u64)) {
 		len -= sizeof(u64);
 		memcpy(to, from, len);
@@ -37,34 +18,55 @@ static void place(const struct bio_vec *piece, const void *from)
 		memcpy(to, from, len);
 	}
 	smp_wmb(); /* and before the next piece */
-	kunmap_local(to);
-	flush_dcache_page(piece->bv_page);
+}
+
+/* Each page is found and mapped once, however many of the buffers share it. */
+static __always_inline int copy(struct skiff_cursor *cursor, const struct skiff_span *span,
+				u32 offset, const struct kvec *buffer, u32 len, bool to_span)
+{
+	u32 done, at, step, used = 0;
+	struct bio_vec piece;
+
+	for (done = 0; done < len; done += piece.bv_len) {
+		int err = skiff_mem_find(cursor, span, offset + done, len - done, &piece);
+		void *memory;
+
+		if (unlikely(err))
+			return err;
+
+		memory = bvec_kmap_local(&piece);
+		for (at = 0; at < piece.bv_len; at += step, used += step) {
+			if (used == buffer->iov_len) {
+				buffer++;
+				used = 0;
+			}
+			step = min_t(u32, piece.bv_len - at, buffer->iov_len - used);
+			if (to_span)
+				place(memory + at, buffer->iov_base + used, step);
+			else
+				memcpy(buffer->iov_base + used, memory + at, step);
+		}
+		kunmap_local(memory);
+		if (to_span)
+			flush_dcache_page(piece.bv_page);
+	}
+	return 0;
+}
+
+/* Fill the first @len bytes of @to. */
+int skiff_mem_read(struct skiff_cursor *cursor, const struct skiff_span *span, u32 offset,
+		   const struct kvec *to, u32 len)
+{
+	return copy(cursor, span, offset, to, len, false);
 }
 
 /* Place the first @len bytes of @from. If any SGE that they reach is bad, place none. */
 int skiff_mem_write(struct skiff_cursor *cursor, const struct skiff_span *span, u32 offset,
 		    const struct kvec *from, u32 len)
 {
-	u32 done, taken = 0;
-	struct bio_vec piece;
-
 	if (span->count > 1 && !skiff_mem_allows(cursor, span, offset, len))
 		return -EFAULT;
-
-	for (done = 0; done < len; done += piece.bv_len, taken += piece.bv_len) {
-		int err;
-
-		if (taken == from->iov_len) {
-			from++;
-			taken = 0;
-		}
-		err = skiff_mem_find(cursor, span, offset + done,
-				     min_t(u32, len - done, from->iov_len - taken), &piece);
-		if (unlikely(err))
-			return err;
-		place(&piece, from->iov_base + taken);
-	}
-	return 0;
+	return copy(cursor, span, offset, from, len, true);
 }
 
 /* Also returns -EINVAL, if the memory behind the IOVA is not aligned. */

@@ -12,7 +12,7 @@ enum skiff_atomic_op {
 };
 
 int skiff_mem_read(struct skiff_cursor *cursor, const struct skiff_span *span, u32 offset,
-		   void *to, u32 len);
+		   const struct kvec *to, u32 len);
 int skiff_mem_write(struct skiff_cursor *cursor, const struct skiff_span *span, u32 offset,
 		    const struct kvec *from, u32 len);
 int skiff_mem_atomic(struct skiff_cursor *cursor, const struct skiff_span *span,

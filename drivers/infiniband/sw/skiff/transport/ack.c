@@ -129,7 +129,7 @@ static bool answers(const struct skiff_qp *qp, const struct skiff_send *send,
 	if (send->op->flags & SKIFF_OP_ATOMIC)
 		return packet->traits & SKIFF_ATOMIC_ACK_ETH;
 	if (send->op->flags & SKIFF_OP_SCATTERS)
-		expected = min(send->length - offset, skiff_qp_mtu(qp));
+		expected = min(send->length - offset, packet->count * skiff_qp_mtu(qp));
 	return send->op->flags & SKIFF_OP_FETCHES && packet->traits & SKIFF_READ_RESPONSE &&
 	       packet->header.payload_len == expected;
 }
@@ -150,7 +150,7 @@ static int receive_data(struct skiff_run *run, struct skiff_packet *packet, u32 
 {
 	struct skiff_qp *qp = run->qp;
 	struct skiff_requester *req = &qp->req;
-	u32 index = index_of(&qp->sq, psn);
+	u32 i, index = index_of(&qp->sq, psn);
 	const struct skiff_send *send = skiff_sq_at(&qp->sq, index);
 	u32 offset = (psn - send->first_psn) << qp->attr.mtu_shift;
 	int err;
@@ -170,10 +170,11 @@ static int receive_data(struct skiff_run *run, struct skiff_packet *packet, u32 
 			skiff_fail_send(qp, index, IB_WC_LOC_PROT_ERR);
 		if (unlikely(err))
 			return err == -EAGAIN ? err : 0;
-		__set_bit(skiff_placed_bit(psn), req->placed);
+		for (i = 0; i < packet->count; i++)
+			__set_bit(skiff_placed_bit(psn + i), req->placed);
 	}
 
-	req->executed = skiff_psn_max(req->executed, psn + 1);
+	req->executed = skiff_psn_max(req->executed, psn + packet->count);
 	skiff_ack_advance(run);
 	return 0;
 }

@@ -11,6 +11,17 @@ static inline unsigned int skiff_placed_bit(u32 psn)
 	return psn % SKIFF_MAX_WINDOW;
 }
 
+/* How many responses from @psn on would be placed just as they come. */
+static inline u32 skiff_ack_expects(const struct skiff_qp *qp, u32 psn)
+{
+	const struct skiff_requester *req = &qp->req;
+
+	if ((psn - req->oldest) & SKIFF_PSN_MASK || req->executed != req->oldest ||
+	    req->oldest == req->next)
+		return 0;
+	return skiff_psn_min(skiff_sq_at(&qp->sq, qp->sq.head)->end_psn, req->next) - req->oldest;
+}
+
 void skiff_ack_advance(struct skiff_run *run);
 int skiff_ack_receive(struct skiff_run *run, struct skiff_packet *packet);
 

@@ -135,7 +135,7 @@ static void flush_receives(struct skiff_run *run)
 	/* A shared queue's requests are left to its other QPs. */
 	while (skiff_has_budget(run) && (qp->srq ? qp->resp.has_receive : skiff_receive_take(qp))) {
 		skiff_fail_receive(qp, IB_WC_WR_FLUSH_ERR);
-		skiff_spend(run, 0);
+		skiff_spend(run, 1, 0);
 		found = true;
 	}
 
@@ -154,7 +154,7 @@ void skiff_complete_flush(struct skiff_run *run)
 
 	while (qp->sq.head != skiff_sq_fetch(&qp->sq, qp->ibqp) && skiff_has_budget(run)) {
 		skiff_complete_send(qp, IB_WC_WR_FLUSH_ERR);
-		skiff_spend(run, 0);
+		skiff_spend(run, 1, 0);
 	}
 
 	if (qp->state == IB_QPS_ERR) {

@@ -60,21 +60,30 @@ static void deliver(struct skiff_device *dev, struct sk_buff *skb, u32 qpn)
 	skiff_engine_deliver(qp, skb);
 }
 
-/* Read the QP number that lies @distance past the reader, and leave the reader after it. */
-static u32 read_qpn(struct skiff_reader *reader, u32 distance)
+static noinline u32 read_split_qpn(struct skiff_reader *reader)
 {
 	struct kvec pieces[sizeof(__be32)];
 	__be32 word;
 
-	if (unlikely(!skiff_reader_skip(reader, distance) ||
-		     !skiff_reader_take(reader, sizeof(word), pieces, ARRAY_SIZE(pieces))))
+	if (!skiff_reader_take(reader, sizeof(word), pieces, ARRAY_SIZE(pieces)))
 		return NO_QPN;
 
-	if (likely(pieces[0].iov_len == sizeof(word)))
-		word = get_unaligned((__be32 *)pieces[0].iov_base);
-	else
-		skiff_kvec_gather(&word, pieces, sizeof(word));
+	skiff_kvec_gather(&word, pieces, sizeof(word));
 	return be32_to_cpu(word) & SKIFF_QPN_MASK;
+}
+
+/* Read the QP number that lies @distance past the reader, and leave the reader after it. */
+static __always_inline u32 read_qpn(struct skiff_reader *reader, u32 distance)
+{
+	const u8 *word;
+
+	if (unlikely(!skiff_reader_skip(reader, distance)))
+		return NO_QPN;
+	if (unlikely(reader->left < sizeof(__be32)))
+		return read_split_qpn(reader);
+
+	word = skiff_reader_pull(reader, sizeof(__be32));
+	return get_unaligned_be32(word) & SKIFF_QPN_MASK;
 }
 
 /* Send the train's first @packets on their way, and keep the rest. */

@@ -8,9 +8,9 @@
  *
  * So requests are held back only after a streak of doorbells between which the
  * consumer did not catch up with its completions and heard nothing from the
- * peer. They go when they fill a train or half the queue, when anything else
- * runs the QP, or after a few microseconds. If that time passes with no second
- * doorbell, the guess was wrong, and the next streak must be twice as long.
+ * peer. They go when they come to 256 KiB or half the queue, when anything
+ * else runs the QP, or after a few microseconds. If that time passes with no
+ * second doorbell, the guess was wrong, and the next streak must be twice as long.
  *
  * A timer ends the wait, and not a worker, which a consumer that polls would
  * keep off its CPU for milliseconds.
@@ -23,6 +23,7 @@
 #define MIN_PATIENCE	3
 #define MAX_PATIENCE	1024
 #define MAX_HOLD_US	1000U
+#define MAX_HOLD_BYTES	SZ_256K
 
 static unsigned int doorbell_hold_us = 50;
 module_param(doorbell_hold_us, uint, 0644);
@@ -43,16 +44,16 @@ static bool consumer_caught_up(struct skiff_qp *qp)
 }
 
 /* Count the new requests in. Returns false once waiting would gain nothing. */
-static bool has_room(struct skiff_qp *qp, u32 tail, u32 max_bytes)
+static bool has_room(struct skiff_qp *qp, u32 tail)
 {
 	struct skiff_doorbell *doorbell = &qp->doorbell;
 
 	if (tail - qp->sq.started >= doorbell->batch)
 		return false;
 
-	for (; doorbell->seen != tail && doorbell->bytes < max_bytes; doorbell->seen++)
+	for (; doorbell->seen != tail && doorbell->bytes < MAX_HOLD_BYTES; doorbell->seen++)
 		doorbell->bytes += skiff_sq_at(&qp->sq, doorbell->seen)->length;
-	return doorbell->bytes < max_bytes;
+	return doorbell->bytes < MAX_HOLD_BYTES;
 }
 
 static bool begin_holding(struct skiff_run *run, u32 tail)
@@ -70,7 +71,7 @@ static bool begin_holding(struct skiff_run *run, u32 tail)
 
 	doorbell->seen = qp->sq.started;
 	doorbell->bytes = 0;
-	if (!hold_us || !has_room(qp, tail, SKIFF_TRAIN_BYTES / 2))
+	if (!hold_us || !has_room(qp, tail))
 		return false;
 
 	doorbell->holding = true;
@@ -89,8 +90,7 @@ bool skiff_doorbell_hold(struct skiff_run *run)
 	if (qp->state != IB_QPS_RTS || qp->qpn <= 1)
 		return false;
 
-	hold = qp->doorbell.holding ? has_room(qp, tail, SKIFF_TRAIN_BYTES) :
-				      begin_holding(run, tail);
+	hold = qp->doorbell.holding ? has_room(qp, tail) : begin_holding(run, tail);
 	qp->doorbell.seen = tail;
 	return hold;
 }

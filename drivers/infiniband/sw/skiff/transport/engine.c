@@ -98,7 +98,8 @@ static void work_through(struct skiff_run *run)
 {
 	struct skiff_qp *qp = run->qp;
 
-	if (!skiff_awaits_page(qp))
+	if (unlikely(!skiff_backlog_is_empty(qp) || !list_empty(&qp->resp.early)) &&
+	    !skiff_awaits_page(qp))
 		skiff_backlog_drain(run);
 	if (unlikely(READ_ONCE(qp->timer.fired)) && !skiff_awaits_page(qp))
 		expire_deadlines(run);
@@ -126,14 +127,10 @@ static void work_through(struct skiff_run *run)
  */
 static void run_qp(struct skiff_qp *qp, struct sk_buff *skb, bool doorbell)
 {
-	struct skiff_run run = {
-		.qp = qp,
-		.port = &qp->dev->port,
-		.budget = SKIFF_BUDGET,
-		.cursor.qp = qp,
-	};
+	struct skiff_run run __uninitialized;
 	unsigned int turns = 0;
 
+	skiff_run_init(&run, qp);
 	if (doorbell && skiff_doorbell_hold(&run) && let_go(qp, true, false))
 		return;
 

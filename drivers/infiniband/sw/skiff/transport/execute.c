@@ -117,7 +117,7 @@ static bool fits_message(const struct skiff_qp *qp, const struct skiff_packet *p
 	if (qp->resp.message != (packet->traits & SKIFF_FIRST ? 0 : kind))
 		return false;
 	if (!(packet->traits & SKIFF_LAST))
-		return len == mtu;
+		return len == packet->count * mtu;
 	return len <= mtu && (len || packet->traits & SKIFF_FIRST);
 }
 
@@ -235,7 +235,7 @@ enum skiff_outcome skiff_execute(struct skiff_run *run, const struct skiff_packe
 		return outcome;
 
 	qp->resp.psn += packet->traits & SKIFF_READ ?
-			skiff_psn_count(packet->header.length, qp->attr.mtu_shift) : 1;
+			skiff_psn_count(packet->header.length, qp->attr.mtu_shift) : packet->count;
 	if (packet->traits & SKIFF_LAST)
 		qp->resp.msn++;
 	return SKIFF_EXECUTED;

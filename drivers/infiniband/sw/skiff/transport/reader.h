@@ -47,6 +47,17 @@ static inline bool skiff_reader_skip(struct skiff_reader *reader, u32 len)
 	return true;
 }
 
+/* Return the next @len bytes if they lie together; else NULL. */
+static inline const u8 *skiff_reader_pull(struct skiff_reader *reader, u32 len)
+{
+	if ((!reader->left && !skiff_reader_advance(reader)) || reader->left < len)
+		return NULL;
+
+	reader->at += len;
+	reader->left -= len;
+	return reader->at - len;
+}
+
 /* Describe the next @len bytes in at most @max pieces, none empty, and return how many. */
 static inline u32 skiff_reader_take(struct skiff_reader *reader, u32 len, struct kvec *vec, u32 max)
 {

@@ -116,7 +116,7 @@ static void acknowledge(struct skiff_run *run, u8 syndrome, u32 psn)
 	struct skiff_header header = response_header(run, IB_OPCODE_RC_ACKNOWLEDGE, psn, syndrome);
 	enum skiff_counter counter = SKIFF_TX_ERROR_NAKS;
 
-	skiff_train_add(run, &header, NULL);
+	skiff_train_add(run, &header, NULL, 1);
 	if (likely(syndrome == SKIFF_ACK))
 		return;
 
@@ -128,8 +128,8 @@ static void acknowledge(struct skiff_run *run, u8 syndrome, u32 psn)
 	trace_skiff_nak(run->qp->ibqp, skiff_counter_names[counter].name, psn);
 }
 
-/* Send a reply's next packet. Its owner may change the memory, so it is always copied. */
-static int send_packet(struct skiff_run *run, struct skiff_reply *reply)
+/* Send a reply's next packets. Its owner may change the memory, so it is always copied. */
+static int send_packets(struct skiff_run *run, struct skiff_reply *reply)
 {
 	static const u8 opcodes[2][2] = {
 		{ IB_OPCODE_RC_RDMA_READ_RESPONSE_MIDDLE, IB_OPCODE_RC_RDMA_READ_RESPONSE_LAST },
@@ -145,18 +145,20 @@ static int send_packet(struct skiff_run *run, struct skiff_reply *reply)
 		.span = { .sge = &rest, .count = 1, .access = IB_ACCESS_REMOTE_READ,
 			  .pd = qp->ibqp->pd },
 	};
-	int err;
+	int count = 1;
 
+	if (opcode == IB_OPCODE_RC_RDMA_READ_RESPONSE_MIDDLE)
+		count = min((reply->length - 1) >> qp->attr.mtu_shift, SKIFF_TRAIN_PACKETS);
 	header.original = reply->original;
 	header.payload_len = len;
-	err = skiff_train_add(run, &header, &payload);
-	if (unlikely(err))
-		return err;
+	count = skiff_train_add(run, &header, &payload, count);
+	if (unlikely(count < 0))
+		return count;
 
 	reply->started = true;
-	reply->psn++;
-	reply->iova += len;
-	reply->length -= len;
+	reply->psn += count;
+	reply->iova += count * len;
+	reply->length -= count * len;
 	if (!reply->length)
 		qp->resp.reply_head++;
 	return 0;
@@ -187,7 +189,7 @@ static bool send_queued(struct skiff_run *run)
 			resp->reply_head++;
 		else if (skiff_awaits_page(qp) || !skiff_has_budget(run))
 			return false;
-		else if (unlikely(send_packet(run, reply) == -EFAULT))
+		else if (unlikely(send_packets(run, reply) == -EFAULT))
 			refuse(run, reply);
 	}
 	return true;

@@ -44,16 +44,17 @@ static void address_memory(const struct skiff_send *send, u32 offset, struct ski
 }
 
 /**
- * skiff_request_emit() - send one packet of a request that has started
+ * skiff_request_emit() - send packets of a request that has started
  * @run: the turn
  * @index: the request's place in the send queue
- * @psn: the packet's PSN
- * @count: for a READ, how many response packets to ask for from @psn on; else 1
+ * @psn: the first one's PSN
+ * @count: the PSNs to cover: by one READ request, by middle packets, or else 1
  * @ack_request: whether to ask for an acknowledgment
  *
- * Return: false if the QP has to wait for a page, or the request has failed.
+ * Return: the PSNs covered. Fewer than @count means that the QP has to wait for
+ * a page, or that the request has failed.
  */
-bool skiff_request_emit(struct skiff_run *run, u32 index, u32 psn, u32 count, bool ack_request)
+u32 skiff_request_emit(struct skiff_run *run, u32 index, u32 psn, u32 count, bool ack_request)
 {
 	struct skiff_qp *qp = run->qp;
 	struct skiff_send *send = skiff_sq_at(&qp->sq, index);
@@ -70,7 +71,7 @@ bool skiff_request_emit(struct skiff_run *run, u32 index, u32 psn, u32 count, bo
 		.unchanging = skiff_qp_is_reliable(qp) && psn == qp->req.next && send->num_sge &&
 			      !(send->flags & IB_SEND_INLINE),
 	};
-	int err;
+	int added;
 
 	header.ack_request = ack_request;
 	header.immediate = send->immediate;
@@ -85,8 +86,11 @@ bool skiff_request_emit(struct skiff_run *run, u32 index, u32 psn, u32 count, bo
 	if (traits & SKIFF_READ)
 		header.length = min(header.length, count << qp->attr.mtu_shift);
 
-	err = skiff_train_add(run, &header, &payload);
-	if (unlikely(err == -EFAULT))
+	added = skiff_train_add(run, &header, &payload, whole ? 1 : count);
+	if (likely(added > 0))
+		return whole ? count : added;
+
+	if (added == -EFAULT)
 		send->status = IB_WC_LOC_PROT_ERR;
-	return !err;
+	return 0;
 }

@@ -5,6 +5,6 @@
 
 #include "transport/run.h"
 
-bool skiff_request_emit(struct skiff_run *run, u32 index, u32 psn, u32 count, bool ack_request);
+u32 skiff_request_emit(struct skiff_run *run, u32 index, u32 psn, u32 count, bool ack_request);
 
 #endif /* SKIFF_TRANSPORT_REQUEST_H */

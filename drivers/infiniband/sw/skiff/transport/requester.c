@@ -144,17 +144,17 @@ static u32 allowance(struct skiff_qp *qp, const struct skiff_send *send)
 }
 
 /* Will the next request's first packet follow at once, and be no reason to delay an answer? */
-static bool more_follows(const struct skiff_qp *qp, const struct skiff_send *send, u32 tail)
+static bool more_follows(const struct skiff_qp *qp, u32 tail)
 {
 	const struct skiff_send *next = skiff_sq_at(&qp->sq, qp->sq.started);
 
 	return qp->sq.started != tail && qp->state == IB_QPS_RTS && !next->status &&
 	       next->op->flags == SKIFF_OP_GATHERS && !(next->flags & IB_SEND_FENCE) &&
-	       (next->length < SKIFF_TRAIN_BYTES / 2 || !(send->flags & IB_SEND_SIGNALED));
+	       next->length <= SKIFF_BUDGET;
 }
 
 /* Acknowledgments cost as much as trains. Ask for two in a window, and at the end. */
-static bool wants_ack(const struct skiff_qp *qp, const struct skiff_send *send, u32 tail)
+static bool wants_ack(const struct skiff_qp *qp, u32 tail)
 {
 	const struct skiff_requester *req = &qp->req;
 	u32 window = req->congestion.window, after = req->next + 1;
@@ -163,7 +163,18 @@ static bool wants_ack(const struct skiff_qp *qp, const struct skiff_send *send, 
 		return true;
 	if (after - req->oldest >= window && !skiff_psn_before(req->oldest, req->asked))
 		return true;
-	return after == req->end && !more_follows(qp, send, tail);
+	return after == req->end && !more_follows(qp, tail);
+}
+
+/* How many of the next packets are in the middle of their message and will ask for nothing. */
+static u32 middles(const struct skiff_requester *req, const struct skiff_send *send)
+{
+	u32 window = req->congestion.window;
+	u32 end = skiff_psn_min(req->oldest + window, req->asked + window / 2);
+
+	if (req->next == send->first_psn)
+		return 0;
+	return clamp_t(int, skiff_psn_min(end, req->end) - 1 - req->next, 0, SKIFF_TRAIN_PACKETS);
 }
 
 static bool send_reliably(struct skiff_run *run, u32 index, u32 tail)
@@ -172,10 +183,16 @@ static bool send_reliably(struct skiff_run *run, u32 index, u32 tail)
 	struct skiff_requester *req = &qp->req;
 	const struct skiff_send *send = skiff_sq_at(&qp->sq, index);
 	bool fetches = send->op->flags & SKIFF_OP_FETCHES, idle = req->next == req->oldest;
-	u32 count = allowance(qp, send);
-	bool ask = fetches || wants_ack(qp, send, tail);
+	u32 count = fetches ? 0 : middles(req, send);
+	bool ask = false;
 
-	if (!count || !skiff_request_emit(run, index, req->next, count, ask))
+	if (!count) {
+		count = allowance(qp, send);
+		ask = fetches || wants_ack(qp, tail);
+	}
+	if (count)
+		count = skiff_request_emit(run, index, req->next, count, ask);
+	if (!count)
 		return false;
 
 	if (fetches)
@@ -188,7 +205,7 @@ static bool send_reliably(struct skiff_run *run, u32 index, u32 tail)
 	}
 	if (idle)
 		skiff_retransmit_watch(run);
-	return true;
+	return !skiff_awaits_page(qp);
 }
 
 /* What nobody will acknowledge is complete once it is built. */
@@ -215,7 +232,7 @@ static bool send_next(struct skiff_run *run, u32 tail)
 		if (!start_next(run, tail))
 			return false;
 		if (qp->req.next == qp->req.end) {
-			skiff_spend(run, 0);
+			skiff_spend(run, 1, 0);
 			skiff_ack_advance(run);
 			return true;
 		}
@@ -254,6 +271,9 @@ void skiff_requester_send(struct skiff_run *run)
 
 	tail = skiff_sq_fetch(&qp->sq, qp->ibqp);
 	skiff_doorbell_release(qp);
+	if (qp->sq.head == tail && !qp->req.draining)
+		return;
+
 	if (!qp->req.rnr_wait && skiff_retransmit(run)) {
 		/* Completing a request makes room to fetch another. */
 		do {

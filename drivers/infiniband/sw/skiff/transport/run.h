@@ -54,6 +54,20 @@ struct skiff_run {
 	struct skiff_train train;
 };
 
+/* This runs for each train, so it sets only what is read before it is written. */
+static inline void skiff_run_init(struct skiff_run *run, struct skiff_qp *qp)
+{
+	run->qp = qp;
+	run->port = &qp->dev->port;
+	run->now = 0;
+	run->budget = SKIFF_BUDGET;
+	run->unfinished = false;
+	run->cursor.qp = qp;
+	run->cursor.grant = NULL;
+	run->train.out.skb = NULL;
+	run->train.frame_len = 0;
+}
+
 /* The time, read at most once for each train that is sent. */
 static inline ktime_t skiff_now(struct skiff_run *run)
 {
@@ -71,9 +85,9 @@ static inline bool skiff_has_budget(struct skiff_run *run)
 	return false;
 }
 
-static inline void skiff_spend(struct skiff_run *run, u32 payload)
+static inline void skiff_spend(struct skiff_run *run, u32 packets, u32 payload_each)
 {
-	run->budget -= SKIFF_PACKET_COST + payload;
+	run->budget -= packets * (SKIFF_PACKET_COST + payload_each);
 }
 
 /* The QP touches no memory while it waits for a page. */

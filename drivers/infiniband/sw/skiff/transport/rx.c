@@ -5,6 +5,11 @@
  * A packet is read where it lies, and twice: for the ICRC, and only then to
  * place its payload. The fragments may be the sender's own pages, so they are
  * never written, and each header field is read once.
+ *
+ * Most packets are in the middle of a message, and differ from the one before
+ * only by their PSN. Once one of those has passed all the checks, the BTH of the
+ * next is known in advance. Those that match need only their ICRC checked, and
+ * go on as one large packet.
  */
 #include "transport/ack.h"
 #include "transport/congestion.h"
@@ -15,7 +20,7 @@
 #include "wire/icrc.h"
 
 /* More pieces than a NIC or the stack makes of one packet. */
-#define MAX_PIECES	12
+#define MAX_PIECES	20
 
 #define PKEY_MEMBER	0x8000
 
@@ -26,6 +31,8 @@ struct train_state {
 	u32 seed;
 	struct kvec pieces[MAX_PIECES];
 	u32 count;
+	struct skiff_packet packet;
+	bool in_the_middle;
 };
 
 static bool crc_matches(const struct train_state *train, u16 ip_id, u8 bth_flags)
@@ -68,12 +75,12 @@ static const struct kvec *find_payload(struct kvec *piece, u32 header_len)
 static_assert(SKIFF_TX_PACKETS == 0);
 
 static enum skiff_counter read_packet(struct skiff_run *run, const struct sk_buff *skb,
-				      struct train_state *train, u32 len,
-				      struct skiff_packet *packet)
+				      struct train_state *train, u32 len)
 {
+	struct skiff_packet *packet = &train->packet;
 	const u8 *head = train->pieces[0].iov_base;
 	struct skiff_header *header = &packet->header;
-	u8 copy[SKIFF_MAX_HEADERS];
+	u8 copy[SKIFF_MAX_HEADERS] __uninitialized;
 
 	/* A BTH alone in its piece is usual, and enough if the opcode needs no more. */
 	if (train->pieces[0].iov_len < min(len, SKIFF_MAX_HEADERS)) {
@@ -91,6 +98,7 @@ static enum skiff_counter read_packet(struct skiff_run *run, const struct sk_buf
 		return SKIFF_RX_BAD_ICRC;
 
 	packet->traits = skiff_traits(header);
+	packet->count = 1;
 	packet->payload = find_payload(train->pieces, skiff_header_len(header));
 	return 0;
 }
@@ -139,18 +147,25 @@ static enum skiff_counter check_packet(const struct skiff_qp *qp, const struct s
 	return 0;
 }
 
+static int receive_connected(struct skiff_run *run, struct skiff_packet *packet)
+{
+	return packet->traits & SKIFF_RESPONSE ? skiff_ack_receive(run, packet) :
+						 skiff_responder_receive(run, packet);
+}
+
 /* Returns -EAGAIN if the packet has to be offered again later. */
 static int accept(struct skiff_run *run, const struct sk_buff *skb, struct train_state *train,
 		  u32 len)
 {
+	struct skiff_packet *packet = &train->packet;
 	struct skiff_qp *qp = run->qp;
-	struct skiff_packet packet;
 	enum skiff_counter reason;
 	int pkey_index = 0;
 
-	reason = read_packet(run, skb, train, len, &packet) ?: check_packet(qp, &packet);
+	train->in_the_middle = false;
+	reason = read_packet(run, skb, train, len) ?: check_packet(qp, packet);
 	if (likely(!reason)) {
-		pkey_index = find_pkey(run, packet.header.pkey);
+		pkey_index = find_pkey(run, packet->header.pkey);
 		if (unlikely(pkey_index < 0))
 			reason = SKIFF_RX_BAD_PKEY;
 	}
@@ -159,17 +174,99 @@ static int accept(struct skiff_run *run, const struct sk_buff *skb, struct train
 		return 0;
 	}
 
-	if (unlikely(packet.traits & SKIFF_CNP)) {
+	if (unlikely(packet->traits & SKIFF_CNP)) {
 		skiff_congestion_notified(run);
 		return 0;
 	}
 	if (skiff_qp_is_datagram(qp))
-		return skiff_datagram_receive(run, &packet, skb, len, pkey_index);
+		return skiff_datagram_receive(run, packet, skb, len, pkey_index);
 	if (unlikely(skiff_arrival(skb)->congested))
 		skiff_congestion_marked(run);
-	if (packet.traits & SKIFF_RESPONSE)
-		return skiff_ack_receive(run, &packet);
-	return skiff_responder_receive(run, &packet);
+
+	train->in_the_middle = !(packet->traits & SKIFF_ONLY) && skiff_qp_is_reliable(qp) &&
+			       packet->header.payload_len == skiff_qp_mtu(qp);
+	return receive_connected(run, packet);
+}
+
+/* If the next packet has this BTH and a right ICRC, add its payload to the pieces. */
+static bool merge_next(const struct skiff_arrival *arrival, struct train_state *train,
+		       const u8 *expected, u32 len)
+{
+	struct kvec *piece = train->pieces + train->count;
+	struct skiff_reader reader = train->reader;
+	const u8 *bth, *icrc;
+	u32 i, crc, count;
+
+	bth = skiff_reader_skip(&reader, arrival->prefix_len) ?
+	      skiff_reader_pull(&reader, SKIFF_BTH_LEN) : NULL;
+	if (!bth || get_unaligned((u64 *)bth) != get_unaligned((u64 *)expected) ||
+	    get_unaligned((u32 *)bth + 2) != get_unaligned((u32 *)expected + 2))
+		return false;
+
+	count = skiff_reader_take(&reader, len, piece, MAX_PIECES - train->count);
+	icrc = count ? skiff_reader_pull(&reader, SKIFF_ICRC_LEN) : NULL;
+	if (!icrc)
+		return false;
+
+	crc = skiff_icrc_start(train->seed, arrival->covers_ip_id ?
+			       get_unaligned_be32(expected + SKIFF_BTH_PSN_AT) : 0, 0);
+	i = piece->iov_base == bth + SKIFF_BTH_LEN;
+	crc = skiff_icrc_update(crc, bth, SKIFF_BTH_LEN + (i ? piece->iov_len : 0));
+	for (; i < count; i++)
+		crc = skiff_icrc_update(crc, piece[i].iov_base, piece[i].iov_len);
+	if (skiff_icrc_finish(crc) != get_unaligned((__le32 *)icrc))
+		return false;
+
+	train->reader = reader;
+	train->count += count;
+	return true;
+}
+
+/* Turn the middle packet that was just accepted into those that follow it. Returns how many. */
+static u32 merge(struct skiff_qp *qp, const struct skiff_arrival *arrival, struct train_state *train)
+{
+	struct skiff_packet *packet = &train->packet;
+	struct skiff_header *header = &packet->header;
+	u32 count, len = skiff_qp_mtu(qp), limit = (arrival->end - arrival->offset) / arrival->stride;
+	u8 expected[SKIFF_BTH_LEN];
+
+	header->psn += packet->count;
+	header->ack_request = false;
+	limit = min(limit, packet->traits & SKIFF_RESPONSE ? skiff_ack_expects(qp, header->psn) :
+							     skiff_responder_expects(qp, header->psn));
+	if (!limit || !is_receiving(qp))
+		return 0;
+
+	skiff_header_write(header, expected);
+	train->count = 0;
+	for (count = 0; count < limit && merge_next(arrival, train, expected, len); count++)
+		skiff_bth_write_next(expected, expected);
+
+	header->payload_len = count * len;
+	packet->count = count;
+	packet->payload = train->pieces;
+	return count;
+}
+
+/* Returns the number of packets that were dealt with, -EAGAIN, or -EINVAL for a broken skb. */
+static int receive_some(struct skiff_run *run, const struct sk_buff *skb, struct train_state *train)
+{
+	const struct skiff_arrival *arrival = skiff_arrival(skb);
+	u32 size = min_t(u32, arrival->stride, arrival->end - arrival->offset);
+	u32 len = size - arrival->prefix_len;
+
+	if (unlikely(skiff_awaits_page(run->qp)))
+		return -EAGAIN;
+	if (train->in_the_middle && merge(run->qp, arrival, train))
+		return receive_connected(run, &train->packet) ?: train->packet.count;
+
+	if (unlikely(size <= arrival->prefix_len ||
+		     !skiff_reader_skip(&train->reader, arrival->prefix_len)))
+		return -EINVAL;
+	train->count = skiff_reader_take(&train->reader, len, train->pieces, MAX_PIECES);
+	if (unlikely(!train->count))
+		return -EINVAL;
+	return accept(run, skb, train, len) ?: 1;
 }
 
 static enum skiff_counter check_train(const struct skiff_run *run, const struct sk_buff *skb)
@@ -191,29 +288,25 @@ bool skiff_rx_train(struct skiff_run *run, struct sk_buff *skb)
 {
 	const struct skiff_arrival *arrival = skiff_arrival(skb);
 	enum skiff_counter reason = check_train(run, skb);
-	u32 skip = arrival->offset + arrival->prefix_len;
-	struct train_state train;
+	struct train_state train __uninitialized;
 
 	train.seed_len = 0;
+	train.in_the_middle = false;
 	skiff_reader_init(&train.reader, skb);
-	while (!reason && arrival->offset != arrival->end) {
-		u32 size = min_t(u32, arrival->stride, arrival->end - arrival->offset);
-		u32 len = size - arrival->prefix_len;
+	if (unlikely(!skiff_reader_skip(&train.reader, arrival->offset)))
+		reason = SKIFF_RX_MALFORMED;
 
-		train.count = 0;
-		if (size > arrival->prefix_len && skiff_reader_skip(&train.reader, skip))
-			train.count = skiff_reader_take(&train.reader, len, train.pieces,
-							MAX_PIECES);
-		if (unlikely(!train.count)) {
+	while (!reason && arrival->offset != arrival->end) {
+		int packets = receive_some(run, skb, &train);
+
+		if (unlikely(packets == -EAGAIN))
+			return false;
+		if (unlikely(packets < 0)) {
 			reason = SKIFF_RX_MALFORMED;
 			break;
 		}
-
-		if (unlikely(skiff_awaits_page(run->qp) || accept(run, skb, &train, len)))
-			return false;
-		skiff_spend(run, len);
-		skiff_rx_narrow(skb, 1);
-		skip = arrival->prefix_len;
+		skiff_spend(run, packets, arrival->stride);
+		skiff_rx_narrow(skb, packets);
 	}
 
 	if (unlikely(reason))

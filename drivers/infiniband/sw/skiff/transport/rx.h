@@ -10,11 +10,14 @@
  * struct skiff_packet - a received packet whose ICRC is right
  * @header: its headers. On a connected QP the PSN is widened.
  * @traits: its opcode's
+ * @count: 1, unless this stands for as many middle packets that were expected
+ *	next. The payload and its length are then of them all.
  * @payload: pieces that begin with its payload, and are never written
  */
 struct skiff_packet {
 	struct skiff_header header;
 	u32 traits;
+	u32 count;
 	const struct kvec *payload;
 };
 

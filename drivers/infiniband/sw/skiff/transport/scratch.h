@@ -7,7 +7,7 @@
 
 void skiff_scratch_lock(void);
 void skiff_scratch_unlock(void);
-void *skiff_scratch_get(u32 len, struct bio_vec *piece);
+void *skiff_scratch_get(u32 len, u32 *count, struct bio_vec *piece);
 void skiff_scratch_exit(void);
 
 #endif /* SKIFF_TRANSPORT_SCRATCH_H */

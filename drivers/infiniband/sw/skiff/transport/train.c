@@ -26,11 +26,21 @@ MODULE_PARM_DESC(attach_min, "The smallest packet payload whose pages are sent w
 /* A payload may straddle two pages. More SGEs than that are not worth fragments. */
 #define MAX_ATTACHED	2
 
-/* A packet: in one piece, or its headers, its attached pages and its end. */
+/* How many packets are copied in one go. */
+#define MAX_BATCH	16U
+
+/**
+ * struct parts - packets that are built: copied ones, or one with attached pages
+ * @part: the copies in one piece; or the headers, the pages and the end
+ * @count: the length of @part
+ * @size: of each packet
+ * @packets: how many
+ */
 struct parts {
 	struct bio_vec part[MAX_ATTACHED + 2];
 	u32 count;
 	u32 size;
+	u32 packets;
 };
 
 void __skiff_train_send(struct skiff_run *run)
@@ -52,30 +62,27 @@ void __skiff_train_send(struct skiff_run *run)
 	run->now = 0;
 }
 
-static bool continues(const struct sk_buff *skb, const struct bio_vec *part)
+static __always_inline bool continues(const skb_frag_t *frag, const struct bio_vec *part)
 {
-	const struct skb_shared_info *info = skb_shinfo(skb);
-	const skb_frag_t *last;
-
-	if (!info->nr_frags)
-		return false;
-
-	last = &info->frags[info->nr_frags - 1];
-	return skb_frag_page(last) == part->bv_page &&
-	       skb_frag_off(last) + skb_frag_size(last) == part->bv_offset;
+	return skb_frag_page(frag) == part->bv_page &&
+	       skb_frag_off(frag) + skb_frag_size(frag) == part->bv_offset;
 }
 
-static bool may_join(const struct skiff_train *train, u32 psn, const struct parts *parts)
+static u32 train_capacity(const struct skiff_port *port, u32 stride)
 {
-	const struct sk_buff *skb = train->out.skb;
-
-	return psn == train->next_psn && parts->size <= train->out.stride &&
-	       parts->size <= train->room &&
-	       skb_shinfo(skb)->nr_frags + parts->count - continues(skb, parts->part) <=
-	       MAX_SKB_FRAGS;
+	return clamp(READ_ONCE(port->train_bytes), stride, READ_ONCE(port->train_packets) * stride);
 }
 
-static bool start_train(struct skiff_run *run, u32 psn, u32 stride)
+/* The bytes that the open train has left for packets of this size, from this PSN on. */
+static u32 train_room(const struct skiff_train *train, u32 psn, u32 size)
+{
+	if (!train->out.skb || psn != train->next_psn || size > train->out.stride ||
+	    size > train->room)
+		return 0;
+	return size == train->out.stride ? train->room : size;
+}
+
+static bool start_train(struct skiff_run *run, u32 psn, const struct parts *parts)
 {
 	struct skiff_train *train = &run->train;
 	struct skiff_port *port = run->port;
@@ -85,46 +92,53 @@ static bool start_train(struct skiff_run *run, u32 psn, u32 stride)
 		return false;
 
 	skb_reserve(skb, port->headroom);
-	train->out = (struct skiff_departure) { .skb = skb, .stride = stride, .ip_id = psn };
-	train->room = clamp(READ_ONCE(port->train_bytes), stride,
-			    READ_ONCE(port->train_packets) * stride);
+	train->out = (struct skiff_departure) { .skb = skb, .stride = parts->size, .ip_id = psn };
+	train->room = max(train_capacity(port, parts->size), parts->packets * parts->size);
 	train->attached = 0;
 	return true;
 }
 
 static bool join(struct skiff_run *run, u32 psn, const struct parts *parts)
 {
+	const struct bio_vec *part = parts->part, *end = part + parts->count;
+	u32 bytes = parts->packets * parts->size;
 	struct skiff_train *train = &run->train;
-	const struct bio_vec *part;
-	struct sk_buff *skb;
+	struct skb_shared_info *info;
+	bool fits = false;
 
-	if (train->out.skb && !may_join(train, psn, parts))
-		__skiff_train_send(run);
-	if (!train->out.skb && !start_train(run, psn, parts->size))
-		return false;
+	if (train_room(train, psn, parts->size) >= bytes) {
+		skb_frag_t *last;
+		bool merges;
 
-	skb = train->out.skb;
-	for (part = parts->part; part != parts->part + parts->count; part++) {
-		unsigned int frags = skb_shinfo(skb)->nr_frags;
-
-		if (continues(skb, part)) {
-			skb_frag_size_add(&skb_shinfo(skb)->frags[frags - 1], part->bv_len);
-		} else {
-			get_page(part->bv_page);
-			skb_fill_page_desc_noacc(skb, frags, part->bv_page, part->bv_offset,
-						 part->bv_len);
-		}
+		info = skb_shinfo(train->out.skb);
+		last = &info->frags[info->nr_frags - 1];
+		merges = continues(last, part);
+		fits = info->nr_frags + parts->count - merges <= MAX_SKB_FRAGS;
+		if (fits && merges)
+			skb_frag_size_add(last, part++->bv_len);
 	}
-	skb_len_add(skb, parts->size);
+	if (!fits) {
+		skiff_train_send(run);
+		if (!start_train(run, psn, parts))
+			return false;
+		info = skb_shinfo(train->out.skb);
+	}
 
-	train->out.packets++;
-	train->next_psn = psn + 1;
-	train->room = parts->size < train->out.stride ? 0 : train->room - parts->size;
+	for (; part != end; part++) {
+		get_page(part->bv_page);
+		__skb_fill_page_desc_noacc(info, info->nr_frags++, part->bv_page, part->bv_offset,
+					   part->bv_len);
+	}
+	skb_len_add(train->out.skb, bytes);
+
+	train->out.packets += parts->packets;
+	train->next_psn = psn + parts->packets;
+	train->room = parts->size < train->out.stride ? 0 : train->room - bytes;
 	return true;
 }
 
-/* Write the link's prefix and the headers. Returns the CRC with which to start on the BTH. */
-static u32 write_headers(struct skiff_run *run, const struct skiff_header *header, u32 size, u8 *to)
+/* Write the link's prefix and the headers. */
+static void write_headers(struct skiff_run *run, const struct skiff_header *header, u32 size, u8 *to)
 {
 	const struct skiff_path *path = &run->qp->path;
 	struct skiff_train *train = &run->train;
@@ -134,43 +148,71 @@ static u32 write_headers(struct skiff_run *run, const struct skiff_header *heade
 		train->frame_len = len;
 		train->seed = run->port->ops->frame(run->port, path, len, train->prefix);
 	}
-	if (path->prefix_len) {
+	if (path->prefix_len)
 		memcpy(to, train->prefix, path->prefix_len);
-		to += path->prefix_len;
-	}
+	skiff_header_write(header, to + path->prefix_len);
+}
 
-	skiff_header_write(header, to);
-	return skiff_icrc_start(train->seed, path->covers_ip_id ? header->psn : 0,
-				to[SKIFF_BTH_FLAGS_AT]);
+/* The CRC over the first @len bytes from the BTH on, of a packet that has its headers. */
+static __always_inline u32 begin_crc(const struct skiff_run *run, const u8 *bth, u32 psn, u32 len)
+{
+	u32 crc = skiff_icrc_start(run->train.seed, run->qp->path.covers_ip_id ? psn : 0,
+				   bth[SKIFF_BTH_FLAGS_AT]);
+
+	return skiff_icrc_update(crc, bth, len);
+}
+
+static int copy_payloads(struct skiff_run *run, const struct skiff_payload *payload, u32 len,
+			 const struct parts *parts, u8 *to)
+{
+	struct kvec bodies[MAX_BATCH] __uninitialized;
+	u32 i;
+
+	for (i = 0; i < parts->packets; i++, to += parts->size) {
+		bodies[i] = (struct kvec) { .iov_base = to, .iov_len = len };
+		if (payload->data)
+			memcpy(to, payload->data + payload->offset + i * len, len);
+	}
+	if (payload->data)
+		return 0;
+	return skiff_mem_read(&run->cursor, &payload->span, payload->offset, bodies, i * len);
 }
 
 static int add_copied(struct skiff_run *run, const struct skiff_header *header,
 		      const struct skiff_payload *payload, struct parts *parts)
 {
-	u32 prefix_len = run->qp->path.prefix_len, len = header->payload_len;
-	u8 *start = skiff_scratch_get(parts->size, parts->part);
-	u8 *body, *icrc;
-	u32 crc;
+	u32 i, size = parts->size, prefix_len = run->qp->path.prefix_len;
+	u32 covered = size - prefix_len - SKIFF_ICRC_LEN;
+	u8 *start, *bth;
 	int err;
 
+	if (parts->packets > 1)
+		parts->packets = min3(parts->packets, MAX_BATCH,
+				      (train_room(&run->train, header->psn, size) ?:
+				       train_capacity(run->port, size)) / size);
+	start = skiff_scratch_get(size, &parts->packets, parts->part);
 	if (unlikely(!start))
 		return -ENOMEM;
 
-	body = start + prefix_len + skiff_header_len(header);
-	icrc = start + parts->size - SKIFF_ICRC_LEN;
 	/* Zero the pad. What is not pad is written next. */
-	put_unaligned(0, (u32 *)icrc - 1);
-	if (len && payload->data) {
-		memcpy(body, payload->data + payload->offset, len);
-	} else if (len) {
-		err = skiff_mem_read(&run->cursor, &payload->span, payload->offset, body, len);
+	bth = start + prefix_len;
+	put_unaligned(0, (u32 *)(bth + covered) - 1);
+	write_headers(run, header, size, start);
+	if (header->payload_len) {
+		err = copy_payloads(run, payload, header->payload_len, parts,
+				    bth + skiff_header_len(header));
 		if (unlikely(err))
 			return err;
 	}
 
-	crc = write_headers(run, header, parts->size, start);
-	crc = skiff_icrc_update(crc, start + prefix_len, icrc - start - prefix_len);
-	put_unaligned(skiff_icrc_finish(crc), (__le32 *)icrc);
+	for (i = 0; i < parts->packets; i++, bth += size) {
+		if (i && prefix_len)
+			memcpy(bth - prefix_len, start, prefix_len);
+		if (i)
+			skiff_bth_write_next(bth, bth - size);
+		put_unaligned(skiff_icrc_finish(begin_crc(run, bth, header->psn + i, covered)),
+			      (__le32 *)(bth + covered));
+	}
 	parts->count = 1;
 	return join(run, header->psn, parts) ? 0 : -ENOMEM;
 }
@@ -210,10 +252,11 @@ static int add_attached(struct skiff_run *run, const struct skiff_header *header
 {
 	u32 prefix_len = run->qp->path.prefix_len, pad = skiff_pad_len(header);
 	struct bio_vec *head = parts->part, *end = head + 1 + pages, *page;
-	u8 *start = skiff_scratch_get(parts->size - header->payload_len, head);
-	u8 *trailer;
+	u8 *start, *trailer;
 	u32 crc;
 
+	parts->packets = 1;
+	start = skiff_scratch_get(parts->size - header->payload_len, &parts->packets, head);
 	if (unlikely(!start))
 		return -ENOMEM;
 
@@ -222,8 +265,8 @@ static int add_attached(struct skiff_run *run, const struct skiff_header *header
 	trailer = start + head->bv_len;
 	parts->count = pages + 2;
 
-	crc = write_headers(run, header, parts->size, start);
-	crc = skiff_icrc_update(crc, start + prefix_len, skiff_header_len(header));
+	write_headers(run, header, parts->size, start);
+	crc = begin_crc(run, start + prefix_len, header->psn, skiff_header_len(header));
 	for (page = head + 1; page != end; page++)
 		crc = skiff_icrc_update(crc, bvec_virt(page), page->bv_len);
 	if (pad) {
@@ -238,41 +281,61 @@ static int add_attached(struct skiff_run *run, const struct skiff_header *header
 	return 0;
 }
 
+/* Add at least one packet, and leave in @parts how many. */
+static int add_some(struct skiff_run *run, const struct skiff_header *header,
+		    const struct skiff_payload *payload, struct parts *parts)
+{
+	u32 len = header->payload_len;
+	int err, pages = 0;
+
+	if (len && len >= READ_ONCE(attach_min) && payload->unchanging)
+		pages = hold_pages(run, payload, len, parts->part + 1);
+	if (pages <= 0)
+		return pages ?: add_copied(run, header, payload, parts);
+
+	err = add_attached(run, header, pages, parts);
+	for (; pages; pages--)
+		put_page(parts->part[pages].bv_page);
+	return err;
+}
+
 /**
- * skiff_train_add() - build a packet for the QP's path, and have it sent
+ * skiff_train_add() - build packets for the QP's path, and have them sent
  * @run: which sends the last train as it ends
- * @header: its headers, and the length of its payload
- * @payload: unused if that is 0
+ * @header: the first one's headers and payload length; its PSN is advanced
+ * @payload: its offset is advanced. May be NULL if there is no payload.
+ * @count: how many. More than one must be the middle packets of one message.
  *
  * A packet for which there is no memory counts as sent, and lost.
  *
- * Return: 0, or the error with which the payload could not be read.
+ * Return: how many were added before a page was found missing, or -EAGAIN if
+ * none; -EFAULT if the payload may not be read.
  */
-int skiff_train_add(struct skiff_run *run, const struct skiff_header *header,
-		    const struct skiff_payload *payload)
+int skiff_train_add(struct skiff_run *run, struct skiff_header *header,
+		    struct skiff_payload *payload, u32 count)
 {
-	u32 len = header->payload_len;
-	struct parts parts;
-	int err, pages = 0;
+	struct parts parts __uninitialized;
+	u32 added, len = header->payload_len;
+	int err = 0;
 
 	parts.size = run->qp->path.prefix_len + skiff_header_len(header) + ALIGN(len, 4) +
 		     SKIFF_ICRC_LEN;
-	if (len && len >= READ_ONCE(attach_min) && payload->unchanging)
-		pages = hold_pages(run, payload, len, parts.part + 1);
-	if (unlikely(pages < 0))
-		return pages;
 
 	skiff_scratch_lock();
-	err = pages ? add_attached(run, header, pages, &parts) :
-		      add_copied(run, header, payload, &parts);
+	for (added = 0; added < count; added += parts.packets) {
+		parts.packets = count - added;
+		err = add_some(run, header, payload, &parts);
+		if (unlikely(err == -ENOMEM))
+			skiff_drop(run->port, SKIFF_TX_NO_MEMORY, parts.packets);
+		else if (unlikely(err))
+			break;
+
+		header->psn += parts.packets;
+		if (len)
+			payload->offset += parts.packets * len;
+	}
 	skiff_scratch_unlock();
 
-	for (; pages; pages--)
-		put_page(parts.part[pages].bv_page);
-	skiff_spend(run, len);
-	if (likely(err != -ENOMEM))
-		return err;
-
-	skiff_drop(run->port, SKIFF_TX_NO_MEMORY, 1);
-	return 0;
+	skiff_spend(run, added, len);
+	return err == -EFAULT ? err : added ?: err;
 }

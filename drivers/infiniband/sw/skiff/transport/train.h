@@ -20,8 +20,8 @@ struct skiff_payload {
 	bool unchanging;
 };
 
-int skiff_train_add(struct skiff_run *run, const struct skiff_header *header,
-		    const struct skiff_payload *payload);
+int skiff_train_add(struct skiff_run *run, struct skiff_header *header,
+		    struct skiff_payload *payload, u32 count);
 void __skiff_train_send(struct skiff_run *run);
 
 static inline void skiff_train_send(struct skiff_run *run)

@@ -3,13 +3,15 @@
 #ifndef SKIFF_WIRE_HEADER_H
 #define SKIFF_WIRE_HEADER_H
 
-#include <linux/types.h>
+#include <linux/unaligned.h>
 
 #include "wire/opcode.h"
+#include "wire/psn.h"
 
 #define SKIFF_QPN_MASK		0xffffffU
 #define SKIFF_BTH_FLAGS_AT	4
 #define SKIFF_BTH_QPN_AT	4
+#define SKIFF_BTH_PSN_AT	8
 #define SKIFF_CNP_PAYLOAD	16
 
 /* The AETH's syndrome: a kind in the top three bits, and a code in the rest. */
@@ -61,6 +63,15 @@ static inline u32 skiff_header_len(const struct skiff_header *header)
 static inline u32 skiff_pad_len(const struct skiff_header *header)
 {
 	return -header->payload_len & 3;
+}
+
+/* Write the BTH that follows @previous in the middle of a message; in place, if need be. */
+static inline void skiff_bth_write_next(u8 *to, const u8 *previous)
+{
+	u32 psn = get_unaligned_be32(previous + SKIFF_BTH_PSN_AT) + 1;
+
+	put_unaligned(get_unaligned((const u64 *)previous), (u64 *)to);
+	put_unaligned_be32(psn & SKIFF_PSN_MASK, to + SKIFF_BTH_PSN_AT);
 }
 
 void skiff_header_write(const struct skiff_header *header, u8 *to);
