@@ -2,6 +2,7 @@
 /* On-demand paging: a region follows its process's mappings, whatever happens to them. */
 #include <stdatomic.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/sysinfo.h>
 #include <sys/wait.h>
 
@@ -315,6 +316,28 @@ TEST_CASE(odp, implicit_region_ends_with_the_process, 0)
 
 		trying("address %#llx", (unsigned long long)*address);
 		op.raddr = *address;
+		op_run_denied(pair_open(NULL), &op);
+	}
+}
+
+/* The kernel itself has no mapping of these pages, and pinning refuses them. */
+TEST_CASE(odp, secret_memory, LOCAL)
+{
+	static const enum ibv_wr_opcode opcodes[] = { IBV_WR_RDMA_READ, IBV_WR_RDMA_WRITE };
+	int fd = syscall(SYS_memfd_secret, 0);
+	struct buf *remote, *local = buf_new(end_a, PAGE);
+	void *mem;
+
+	if (fd < 0)
+		skip("this kernel has no secret memory");
+	check_ok(ftruncate(fd, PAGE));
+	mem = mmap(NULL, PAGE, RW, MAP_SHARED, fd, 0);
+	check(mem != MAP_FAILED);
+	remote = buf_wrap(mem, PAGE, 0);
+	register_on_demand(remote, end_b, EXPLICIT);
+	array_for_each(opcode, opcodes) {
+		struct op op = op_make(*opcode, local, 0, remote, 0, PAGE);
+
 		op_run_denied(pair_open(NULL), &op);
 	}
 }
