@@ -373,9 +373,12 @@ TEST_CASE(window, bad_binds, LOCAL)
 
 	array_for_each(type, mw_types) {
 		array_for_each(bad, regions) {
-			struct window w = window_new(*type);
 			struct buf *region = buf_new_access(bad->pd, LEN, bad->access);
+			struct window w = window_new(*type);
 
+			/* ibv_bind_mw() refuses this one by itself. */
+			if (*type == IBV_MW_TYPE_1 && bad->pd == other_pd)
+				continue;
 			trying("type %d with %s", *type, bad->name);
 			w.info.mr = region->mr;
 			w.info.addr = region->iova + bad->off;
