@@ -10,9 +10,11 @@
  * The data path never faults. It reports the missing page and its QP waits for
  * a worker. An implicit region is simply one that spans the address space.
  */
+#include <linux/highmem.h>
 #include <linux/hmm.h>
 #include <linux/mmu_notifier.h>
 #include <linux/sched/mm.h>
+#include <linux/uaccess.h>
 
 #include "mem/access.h"
 #include "mem/odp.h"
@@ -114,6 +116,18 @@ static const struct skiff_region_ops odp_ops = {
 	.release = odp_release,
 };
 
+/* Unlike pinning, HMM also finds pages that the kernel has unmapped, such as secret memory. */
+static bool is_accessible(struct page *page)
+{
+	void *memory = kmap_local_page(page);
+	bool mapped;
+	u8 byte;
+
+	mapped = !copy_from_kernel_nofault(&byte, memory, sizeof(byte));
+	kunmap_local(memory);
+	return mapped;
+}
+
 /* Returns -EBUSY if the pages have changed again, or if it had to wait for memory. */
 static int install(struct skiff_odp *odp, const struct hmm_range *range)
 {
@@ -130,6 +144,8 @@ static int install(struct skiff_odp *odp, const struct hmm_range *range)
 			void *entry = xa_tag_pointer(hmm_pfn_to_page(pfn),
 						     pfn & HMM_PFN_WRITE ? WRITABLE : 0);
 
+			if (!is_accessible(xa_untag_pointer(entry)))
+				return -EFAULT;
 			if (xa_is_err(xa_store(pages, first + i, entry, GFP_NOWAIT)))
 				break;
 		}

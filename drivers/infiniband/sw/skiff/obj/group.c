@@ -51,61 +51,63 @@ static struct skiff_group *create_group(struct skiff_device *dev, const union ib
 
 int skiff_group_attach(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 {
-	struct skiff_member *member __free(kfree) = kzalloc(sizeof(*member), GFP_KERNEL_ACCOUNT);
+	struct skiff_member *new __free(kfree) = kzalloc(sizeof(*new), GFP_KERNEL_ACCOUNT);
 	struct skiff_qp *qp = to_skiff_qp(ibqp);
+	struct skiff_member *member;
 	struct skiff_group *group;
 
-	if (!member)
+	if (!new)
 		return -ENOMEM;
 
 	guard(mutex)(&qp->dev->groups_lock);
 	group = skiff_group_find(qp->dev, gid) ?: create_group(qp->dev, gid, lid);
 	if (IS_ERR(group))
 		return PTR_ERR(group);
-	if (find_member(group, qp))
-		return 0;
-	if (group->member_count == SKIFF_MAX_GROUP_QPS)
-		return -ENOMEM;
 
-	member->qp = qp;
-	list_add_tail_rcu(&no_free_ptr(member)->node, &group->members);
-	group->member_count++;
+	member = find_member(group, qp);
+	if (!member) {
+		if (group->member_count == SKIFF_MAX_GROUP_QPS)
+			return -ENOMEM;
+		member = no_free_ptr(new);
+		member->qp = qp;
+		list_add_tail_rcu(&member->node, &group->members);
+		group->member_count++;
+	}
+	member->attachments++;
 	return 0;
 }
 
-static int leave(struct skiff_group *group, struct skiff_qp *qp)
+static void leave(struct skiff_group *group, struct skiff_member *member)
 {
-	struct skiff_member *member = find_member(group, qp);
-	struct skiff_device *dev = qp->dev;
+	struct skiff_device *dev = member->qp->dev;
 
 	lockdep_assert_held(&dev->groups_lock);
-	if (!member)
-		return -EINVAL;
-
 	list_del_rcu(&member->node);
 	kfree_rcu(member, rcu);
 	if (--group->member_count)
-		return 0;
+		return;
 
 	hash_del_rcu(&group->node);
 	dev->group_count--;
 	dev->port.ops->leave(&dev->port, &group->gid, group->lid);
 	kfree_rcu(group, rcu);
-	return 0;
 }
 
 int skiff_group_detach(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 {
 	struct skiff_qp *qp = to_skiff_qp(ibqp);
+	struct skiff_member *member;
 	struct skiff_group *group;
 
 	guard(mutex)(&qp->dev->groups_lock);
 	group = skiff_group_find(qp->dev, gid);
-	if (!group)
+	member = group ? find_member(group, qp) : NULL;
+	if (!member)
 		return -EINVAL;
 
-	/* A process may have attached under two LIDs; the core detaches it from each. */
-	return leave(group, qp);
+	if (!--member->attachments)
+		leave(group, member);
+	return 0;
 }
 
 /* The core detaches a QP before it destroys it. Do not stake the kernel on that. */
@@ -116,6 +118,10 @@ void skiff_group_detach_all(struct skiff_qp *qp)
 	unsigned int bucket;
 
 	guard(mutex)(&qp->dev->groups_lock);
-	hash_for_each_safe(qp->dev->groups, bucket, next, group, node)
-		leave(group, qp);
+	hash_for_each_safe(qp->dev->groups, bucket, next, group, node) {
+		struct skiff_member *member = find_member(group, qp);
+
+		if (member)
+			leave(group, member);
+	}
 }

@@ -5,9 +5,11 @@
 
 #include "obj/qp.h"
 
+/* The core holds a QP once for each attachment, until we accept as many detachments. */
 struct skiff_member {
 	struct list_head node;
 	struct skiff_qp *qp;
+	unsigned int attachments;
 	struct rcu_head rcu;
 };
 
