@@ -18,7 +18,7 @@ run_cases()
 
 	shift 4
 	[[ $DRIVER != rxe ]] || set -- "$@" -k basic
-	! soaking || set -- "$@" -r 10
+	! soaking || set -- -r 10 "$@"
 	set -- "$@" "${chosen[@]}"
 	"$HERE/verbs/verbs-test" -a "$a" -b "$b" "$@" 2>&1 | sed -u 's/^/  /' >&"$ktap" || status=$?
 	((status != EXIT_SKIP)) || skip "none of the chosen cases runs over this path"
@@ -84,6 +84,13 @@ while_reconfigured()
 	run_cases a "${IP4[a]}" b "${IP4[b]}" -k disruptive
 }
 
+at_length()
+{
+	reserve_huge_pages
+	two_hosts 4200
+	run_cases a "${IP4[a]}" b "${IP4[b]}" -k slow -r 1 -t 3600
+}
+
 # with_rxe TYPE TYPE
 with_rxe()
 {
@@ -106,3 +113,6 @@ check "loopback" in_loopback
 check "a NIC that changes" while_reconfigured
 check "to rxe" with_rxe "$DRIVER" rxe
 check "from rxe" with_rxe rxe "$DRIVER"
+if soaking; then
+	check "the slow cases" at_length
+fi

@@ -278,11 +278,20 @@ TEST_CASE(cq, overrun, LOCAL)
 	struct qp *qp = feed(cq);
 	uint64_t in = 0, out = 0;
 	struct op op = op_empty();
+	struct ibv_async_event first;
 
 	produce(qp, cq->cqe, &in);
 	op_post(qp, &op);
-	expect_event(end_b, IBV_EVENT_CQ_ERR, cq);
-	expect_event(end_b, IBV_EVENT_QP_FATAL, qp->peer->ibv);
+	/* The events of different objects come in any order. */
+	first = next_event(end_b);
+	if (first.event_type == IBV_EVENT_CQ_ERR) {
+		check(first.element.cq == cq);
+		expect_event(end_b, IBV_EVENT_QP_FATAL, qp->peer->ibv);
+	} else {
+		check_eq(first.event_type, IBV_EVENT_QP_FATAL);
+		check(first.element.qp == qp->peer->ibv);
+		expect_event(end_b, IBV_EVENT_CQ_ERR, cq);
+	}
 	wait_until(qp_state(qp->peer) == IBV_QPS_ERR);
 	consume(cq, cq->cqe, &out);
 

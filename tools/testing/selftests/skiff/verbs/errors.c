@@ -228,7 +228,7 @@ static void fail_in_the_middle(bool remote, enum ibv_wc_status status)
 	struct qp *qp = pair_open(NULL);
 	struct op ops[] = {
 		op_fresh(qp, IBV_WR_RDMA_WRITE, 100 * KiB), op_fresh(qp, IBV_WR_SEND, LEN),
-		op_fresh(qp, IBV_WR_RDMA_READ, 100 * KiB), op_fresh(qp, IBV_WR_RDMA_WRITE, LEN),
+		op_fresh(qp, IBV_WR_RDMA_READ, 200), op_fresh(qp, IBV_WR_RDMA_WRITE, LEN),
 		op_fresh(qp, IBV_WR_RDMA_WRITE, LEN), op_fresh(qp, IBV_WR_ATOMIC_FETCH_AND_ADD, 8),
 	};
 	struct op *bad = &ops[3];

@@ -65,9 +65,7 @@ static void expect_port_event(struct end *end, enum ibv_event_type type)
 	struct ibv_async_event event;
 
 	do {
-		wait_readable(end->ctx->async_fd);
-		check_ok(ibv_get_async_event(end->ctx, &event));
-		ibv_ack_async_event(&event);
+		event = next_event(end);
 	} while (event.event_type != type && event.event_type == IBV_EVENT_GID_CHANGE);
 	check_eq(event.event_type, type);
 	check_eq(event.element.port_num, PORT);

@@ -146,6 +146,20 @@ TEST_CASE(multicast, leave_and_join_again, 0)
 	}
 }
 
+/* To the kernel's core these are two attachments, each of which holds the QP. */
+TEST_CASE(multicast, attached_under_two_lids, 0)
+{
+	union ibv_gid gid = group(0);
+	struct qp *sender = ready_qp(end_a), *qp = member(end_b, gid);
+
+	aim(sender, gid);
+	check_eq(ibv_attach_mcast(qp->ibv, &gid, MULTICAST_LID + 1), 0);
+	check_eq(ibv_detach_mcast(qp->ibv, &gid, MULTICAST_LID), 0);
+	broadcast(sender, &qp, 1);
+	check_eq(ibv_detach_mcast(qp->ibv, &gid, MULTICAST_LID + 1), 0);
+	qp_destroy(qp);
+}
+
 TEST_CASE(multicast, bad_attachments, LOCAL)
 {
 	union ibv_gid gid = group(0);

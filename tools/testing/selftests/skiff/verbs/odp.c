@@ -261,7 +261,7 @@ TEST_CASE(odp, write_after_read, 0)
 static void lose_a_page(enum kind kind, enum ibv_wr_opcode opcode, bool at_remote, int prot)
 {
 	struct buf *local = odp_buf(end_a, kind), *remote = odp_buf(end_b, kind);
-	struct op op = op_make(opcode, local, 0, remote, 0, 100);
+	struct op op = op_make(opcode, local, 0, remote, 0, PAGE);
 	struct buf *victim = at_remote ? remote : local;
 	enum ibv_wc_status status = IBV_WC_LOC_PROT_ERR;
 	struct qp *qp = pair_open(NULL);

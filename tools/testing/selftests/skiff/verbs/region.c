@@ -201,35 +201,41 @@ TEST_CASE(region, transparent_huge_pages, LARGE)
 	use_huge(mem);
 }
 
-/*
- * More pages than 32 bits of offset can reach, on a machine with less memory
- * than that: all but the probed places map one and the same huge page.
- */
-TEST_CASE(region, several_gigabytes, LARGE)
+/* More memory than the machine may have: one huge page, mapped over and over. */
+static uint8_t *map_repeatedly(uint64_t len)
 {
-	const uint64_t len = 4 * GiB + 8 * HUGE_PAGE;
-	const uint64_t borders[] = { HUGE_PAGE, 2 * GiB, 4 * GiB, len - HUGE_PAGE };
-	struct buf *probes[ARRAY_SIZE(borders)];
-	int filler = huge_file(HUGE_PAGE);
-	struct qp *qp = pair_open(NULL);
-	struct ibv_mr *mr;
+	int fd = huge_file(HUGE_PAGE);
 	uint8_t *mem;
 
-	if (len > SIZE_MAX)
+	if (sizeof(mem) < sizeof(len))
 		skip("the address space is too small");
 	mem = mmap(NULL, len + HUGE_PAGE, PROT_NONE, ANONYMOUS | MAP_NORESERVE, -1, 0);
 	check(mem != MAP_FAILED);
 	mem += -(uintptr_t)mem % HUGE_PAGE;
 	for (uint64_t off = 0; off < len; off += HUGE_PAGE)
-		check(mmap(mem + off, HUGE_PAGE, RW, MAP_SHARED | MAP_FIXED, filler, 0) !=
-		      MAP_FAILED);
+		check(mmap(mem + off, HUGE_PAGE, RW, MAP_SHARED | MAP_FIXED, fd, 0) != MAP_FAILED);
+	return mem;
+}
+
+/* Gives a part of such memory pages of its own, where a wrong offset shows. */
+static void make_distinct(uint8_t *mem, size_t len)
+{
+	check(mmap(mem, len, RW, ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED);
+}
+
+TEST_CASE(region, several_gigabytes, LARGE)
+{
+	const uint64_t len = 4 * GiB + 8 * HUGE_PAGE;
+	const uint64_t borders[] = { HUGE_PAGE, 2 * GiB, 4 * GiB, len - HUGE_PAGE };
+	struct buf *probes[ARRAY_SIZE(borders)];
+	uint8_t *mem = map_repeatedly(len);
+	struct qp *qp = pair_open(NULL);
+	struct ibv_mr *mr;
+
 	buf_wrap(mem + 4 * HUGE_PAGE, HUGE_PAGE, 0);
 	for (int i = 0; i < ARRAY_SIZE(borders); i++) {
-		uint8_t *border = mem + borders[i];
-
-		check(mmap(border - HUGE_PAGE, 2 * HUGE_PAGE, RW, ANONYMOUS | MAP_FIXED, -1, 0) !=
-		      MAP_FAILED);
-		probes[i] = buf_wrap(border - 10001, 20002, 64 * KiB);
+		make_distinct(mem + borders[i] - HUGE_PAGE, 2 * HUGE_PAGE);
+		probes[i] = buf_wrap(mem + borders[i] - 10001, 20002, 64 * KiB);
 	}
 
 	mr = must(ibv_reg_mr(end_b->pd, mem, len, ACCESS_ALL));
@@ -239,4 +245,53 @@ TEST_CASE(region, several_gigabytes, LARGE)
 		use_whole(qp, *probe);
 	}
 	check_ok(ibv_dereg_mr(mr));
+}
+
+/* A region that is all the same huge page, but for its first and its last. */
+struct vast {
+	struct buf whole;
+	struct buf *parts[3];
+};
+
+static void vast_init(struct vast *vast, struct end *end, size_t len)
+{
+	uint8_t *mem = map_repeatedly(len), *last = mem + len - HUGE_PAGE;
+
+	make_distinct(mem, HUGE_PAGE);
+	make_distinct(last, HUGE_PAGE);
+	*vast = (struct vast){
+		.whole.mem = mem,
+		.parts = { buf_wrap(mem, HUGE_PAGE, 0), buf_wrap(mem + HUGE_PAGE, HUGE_PAGE, 0),
+			   buf_wrap(last, HUGE_PAGE, 0) },
+	};
+	buf_use_mr(&vast->whole, must(ibv_reg_mr(end->pd, mem, len, ACCESS_ALL)));
+}
+
+TEST_CASE(region, longest_message, SLOW)
+{
+	static const enum ibv_wr_opcode opcodes[] = {
+		IBV_WR_SEND, IBV_WR_RDMA_WRITE_WITH_IMM, IBV_WR_RDMA_READ,
+	};
+	const size_t len = end_a->port.max_msg_sz;
+	struct qp *qp = pair_open(NULL);
+	struct vast local, remote;
+
+	patience_s *= 10;
+	vast_init(&local, end_a, len);
+	vast_init(&remote, end_b, len);
+	array_for_each(opcode, opcodes) {
+		struct op op = op_make(*opcode, &local.whole, 0, &remote.whole, 0, len);
+
+		trying("%s", opcode_name(*opcode));
+		array_for_each(part, local.parts)
+			buf_randomize(*part, 0, HUGE_PAGE);
+		op_post(qp, &op);
+		op_expect_send(qp, &op);
+		op_expect_recv(qp, &op);
+		for (int i = 0; i < ARRAY_SIZE(local.parts); i++) {
+			op = op_make(*opcode, local.parts[i], 0, remote.parts[i], 0, HUGE_PAGE);
+			op_apply(&op);
+		}
+		bufs_check();
+	}
 }

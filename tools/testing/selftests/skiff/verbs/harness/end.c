@@ -204,14 +204,23 @@ bool is_readable(int fd)
 	return readable_within(fd, 0);
 }
 
+struct ibv_async_event next_event(struct end *end)
+{
+	struct ibv_async_event event;
+
+	wait_readable(end->ctx->async_fd);
+	check_ok(ibv_get_async_event(end->ctx, &event));
+	ibv_ack_async_event(&event);
+	return event;
+}
+
 void expect_event(struct end *end, enum ibv_event_type type, const void *object)
 {
 	struct ibv_async_event event;
 
 	if (!readable_within(end->ctx->async_fd, patience_s * 1000))
 		fail("the event '%s' never came", ibv_event_type_str(type));
-	check_ok(ibv_get_async_event(end->ctx, &event));
-	ibv_ack_async_event(&event);
+	event = next_event(end);
 	if (event.event_type != type)
 		fail("got the event '%s', expected '%s'", ibv_event_type_str(event.event_type),
 		     ibv_event_type_str(type));
@@ -222,10 +231,6 @@ void expect_event(struct end *end, enum ibv_event_type type, const void *object)
 
 void expect_no_event(struct end *end)
 {
-	struct ibv_async_event event;
-
-	if (!is_readable(end->ctx->async_fd))
-		return;
-	check_ok(ibv_get_async_event(end->ctx, &event));
-	fail("got the unexpected event '%s'", ibv_event_type_str(event.event_type));
+	if (is_readable(end->ctx->async_fd))
+		fail("got the event '%s'", ibv_event_type_str(next_event(end).event_type));
 }

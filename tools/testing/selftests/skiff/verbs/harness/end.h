@@ -49,7 +49,9 @@ static inline size_t mtu_bytes(enum ibv_mtu mtu)
 	return 128UL << mtu;
 }
 
-/* Waits for the end's next asynchronous event, which must be @type on @object. */
+/* Waits for the end's next asynchronous event, and acknowledges it. */
+struct ibv_async_event next_event(struct end *end);
+/* The same, but the event must be @type on @object. */
 void expect_event(struct end *end, enum ibv_event_type type, const void *object);
 void expect_no_event(struct end *end);
 

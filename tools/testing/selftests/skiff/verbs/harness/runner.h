@@ -14,6 +14,8 @@ enum case_flags {
 	LARGE = 1 << 2,
 	/* Reconfigures the NIC, and so runs only when asked for by kind. */
 	DISRUPTIVE = 1 << 3,
+	/* Takes minutes in an emulator, and likewise has to be asked for. */
+	SLOW = 1 << 4,
 };
 
 struct test_case {
