@@ -201,11 +201,9 @@ bool __skiff_reply_make_way(struct skiff_run *run, u32 traits)
 	return (traits & SKIFF_READ && !is_full(&run->qp->resp)) || send_queued(run);
 }
 
-/* Refuse the expected packet for good, after answering what can be answered of the rest. */
+/* Refuse the expected packet for good. All before it has been answered. */
 void skiff_reply_fatal(struct skiff_run *run, u8 syndrome)
 {
-	run->budget = SKIFF_BUDGET;
-	send_queued(run);
 	run->qp->resp.ack_due = false;
 	acknowledge(run, syndrome, run->qp->resp.psn);
 }

@@ -90,6 +90,9 @@ int skiff_responder_next(struct skiff_run *run, const struct skiff_packet *packe
 	} else if (outcome == SKIFF_NOT_READY) {
 		not_ready(run);
 	} else {
+		/* A refusal that overtook them would cost earlier READs their responses. */
+		if (!skiff_reply_make_way(run, 0))
+			return -EAGAIN;
 		fail(run, outcome);
 	}
 	return 0;
