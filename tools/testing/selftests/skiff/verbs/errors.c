@@ -258,6 +258,23 @@ TEST_CASE(errors, remote_error_in_the_middle, 0)
 	fail_in_the_middle(true, IBV_WC_REM_ACCESS_ERR);
 }
 
+/* The good READ has to wait for a page, and the bad one behind it must wait too. */
+TEST_CASE(errors, refusal_follows_earlier_reads, 0)
+{
+	struct buf *slow = buf_new_access(end_b->pd, 200, ACCESS_ALL | IBV_ACCESS_ON_DEMAND);
+	struct op good = op_make(IBV_WR_RDMA_READ, buf_new(end_a, 200), 0, slow, 0, 200);
+	struct qp *qp = pair_open(NULL);
+	struct op bad = op_fresh(qp, IBV_WR_RDMA_READ, 200);
+
+	bad.rkey ^= 1;
+	qp_move(qp, IBV_QPS_SQD);
+	op_post(qp, &good);
+	op_post(qp, &bad);
+	qp_move(qp, IBV_QPS_RTS);
+	op_finish(qp, &good);
+	expect_wc(qp->ibv->send_cq, bad.id, IBV_WC_REM_ACCESS_ERR);
+}
+
 /* The last sum is 4 GiB, which is nothing in 32 bits. */
 TEST_CASE(errors, message_too_long, LOCAL)
 {

@@ -25,7 +25,10 @@ struct storm {
 	enum ibv_wc_status ending;
 };
 
-/* Keeps the send queue full until a request fails. */
+/*
+ * Keeps the send queue full until a request fails. If responses were being sent
+ * again just then, flushed requests may come before the one that is to blame.
+ */
 static void rage(void *arg)
 {
 	struct storm *storm = arg;
@@ -36,6 +39,8 @@ static void rage(void *arg)
 		storm->completed++;
 		op_post_send(storm->qp, &storm->op);
 	}
+	for (int i = 1; i < DEPTH && storm->ending == IBV_WC_WR_FLUSH_ERR; i++)
+		storm->ending = next_wc(storm->qp->ibv->send_cq).status;
 }
 
 static pthread_t storm_start(struct storm *storm)
