@@ -76,6 +76,7 @@ void skiff_reply_again(struct skiff_qp *qp, const struct skiff_packet *packet)
 	const struct skiff_header *header = &packet->header;
 	struct skiff_responder *resp = &qp->resp;
 	const struct skiff_result *result = NULL;
+	bool duplicate = true;
 
 	if (packet->traits & SKIFF_ATOMIC) {
 		result = find_result(resp, header->psn);
@@ -94,11 +95,14 @@ void skiff_reply_again(struct skiff_qp *qp, const struct skiff_packet *packet)
 
 		if (!skiff_psn_before(header->psn, end_of(qp, last->psn, last->length)))
 			break;
+		/* It takes the place of a request that was never answered, so it is not late. */
+		if (last->psn == header->psn)
+			duplicate = last->duplicate;
 		resp->reply_tail--;
 	}
 
 	if (!is_full(resp))
-		append(resp, packet, result ? result->original : 0)->duplicate = true;
+		append(resp, packet, result ? result->original : 0)->duplicate = duplicate;
 }
 
 static struct skiff_header response_header(const struct skiff_run *run, u8 opcode, u32 psn,
