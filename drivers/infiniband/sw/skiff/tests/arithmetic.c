@@ -51,15 +51,14 @@ static void grants_are_exact_to_the_byte(struct kunit *test)
 {
 	static const u64 bases[] = { 0, 0xfffffff8, 1ULL << 63, U64_MAX - 15 };
 	struct skiff_grant grant = { .length = 16 };
-	int i, offset, length;
+	int i, offset, len;
 
 	for (i = 0; i < ARRAY_SIZE(bases); i++) {
 		grant.iova = bases[i];
 		for (offset = -20; offset < 40; offset++)
-			for (length = 1; length < 40; length++)
-				KUNIT_ASSERT_EQ(test,
-						skiff_grant_covers(&grant, grant.iova + offset, length),
-						offset >= 0 && offset + length <= 16);
+			for (len = 1; len < 40; len++)
+				KUNIT_ASSERT_EQ(test, offset >= 0 && offset + len <= 16,
+						skiff_grant_covers(&grant, bases[i] + offset, len));
 	}
 }
 
@@ -69,9 +68,12 @@ static void no_range_wraps_into_a_grant(struct kunit *test)
 	int round;
 
 	for (round = 0; round < ROUNDS; round++) {
-		struct skiff_grant grant = { .iova = any64(&state) >> 1, .length = any64(&state) >> 1 };
-		u64 iova = grant.iova + (any64(&state) >> 1), length = any64(&state) >> below(&state, 4);
-		u64 end;
+		struct skiff_grant grant = {
+			.iova = any64(&state) >> 1,
+			.length = any64(&state) >> 1,
+		};
+		u64 iova = grant.iova + (any64(&state) >> 1);
+		u64 end, length = any64(&state) >> below(&state, 4);
 		bool inside = !check_add_overflow(iova, length, &end) &&
 			      end <= grant.iova + grant.length;
 

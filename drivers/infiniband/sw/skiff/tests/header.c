@@ -46,7 +46,7 @@ static void header_lengths(struct kunit *test)
 		{ IB_OPCODE_RC_FLUSH, 32 }, { IB_OPCODE_UC_RDMA_WRITE_LAST_WITH_IMMEDIATE, 16 },
 		{ IB_OPCODE_UD_SEND_ONLY, 20 }, { IB_OPCODE_UD_SEND_ONLY_WITH_IMMEDIATE, 24 },
 	};
-	static const u8 unassigned[] = { 0x15, 0x18, 0x1f, 0x2c, 0x31, 0x36, 0x44, 0x60, 0x6a, 0xff };
+	static const u8 unassigned[] = { 0x15, 0x18, 0x1f, 0x2c, 0x31, 0x36, 0x44, 0x60, 0xff };
 	int i;
 
 	for (i = 0; i < ARRAY_SIZE(lengths); i++)

@@ -69,7 +69,8 @@ static u32 by_short_cut(const struct packet *packet, u32 len, u32 cut)
 static void draw(struct packet *packet, struct rnd_state *state)
 {
 	packet->ipv4 = below(state, 2);
-	packet->outer_len = (packet->ipv4 ? sizeof(struct iphdr) : sizeof(struct ipv6hdr)) + UDP_LEN;
+	packet->outer_len = packet->ipv4 ? sizeof(struct iphdr) : sizeof(struct ipv6hdr);
+	packet->outer_len += UDP_LEN;
 	packet->body_len = SKIFF_BTH_LEN + below(state, below(state, 8) ? 200 : MAX_BODY - 11);
 	prandom_bytes_state(state, packet->bytes, packet->outer_len + packet->body_len);
 	put_unaligned_le32(by_definition(packet),

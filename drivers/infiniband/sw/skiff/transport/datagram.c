@@ -16,6 +16,13 @@ static bool qkey_matches(const struct skiff_qp *qp, u32 qkey)
 	       qkey == (qp->type == IB_QPT_GSI ? IB_QP1_QKEY : qp->attr.qkey);
 }
 
+/* The core logs each MAD of a version that it does not know, and anyone may send us one. */
+static bool is_bad_mad(const struct skiff_qp *qp, const struct skiff_packet *packet)
+{
+	return qp->qpn <= 1 && (packet->header.payload_len != sizeof(struct ib_mad) ||
+				*(const u8 *)packet->payload->iov_base != IB_MGMT_BASE_VERSION);
+}
+
 static int place(struct skiff_run *run, const struct skiff_packet *packet,
 		 union rdma_network_hdr *grh)
 {
@@ -72,6 +79,8 @@ int skiff_datagram_receive(struct skiff_run *run, const struct skiff_packet *pac
 
 	if (unlikely(!qkey_matches(qp, packet->header.qkey))) {
 		skiff_drop(run->port, SKIFF_RX_BAD_QKEY, 1);
+	} else if (unlikely(is_bad_mad(qp, packet))) {
+		skiff_drop(run->port, SKIFF_RX_MALFORMED, 1);
 	} else if (unlikely(!skiff_receive_take(qp))) {
 		skiff_drop(run->port, SKIFF_RX_NO_RECEIVE, 1);
 	} else if (unlikely(GRH_LEN + packet->header.payload_len > receive->capacity)) {

@@ -234,8 +234,10 @@ enum skiff_outcome skiff_execute(struct skiff_run *run, const struct skiff_packe
 	if (unlikely(outcome != SKIFF_EXECUTED))
 		return outcome;
 
-	qp->resp.psn += packet->traits & SKIFF_READ ?
-			skiff_psn_count(packet->header.length, qp->attr.mtu_shift) : packet->count;
+	if (packet->traits & SKIFF_READ)
+		qp->resp.psn += skiff_psn_count(packet->header.length, qp->attr.mtu_shift);
+	else
+		qp->resp.psn += packet->count;
 	if (packet->traits & SKIFF_LAST)
 		qp->resp.msn++;
 	return SKIFF_EXECUTED;

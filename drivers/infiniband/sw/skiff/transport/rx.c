@@ -223,17 +223,19 @@ static bool merge_next(const struct skiff_arrival *arrival, struct train_state *
 }
 
 /* Turn the middle packet that was just accepted into those that follow it. Returns how many. */
-static u32 merge(struct skiff_qp *qp, const struct skiff_arrival *arrival, struct train_state *train)
+static u32 merge(struct skiff_qp *qp, const struct skiff_arrival *arrival,
+		 struct train_state *train)
 {
 	struct skiff_packet *packet = &train->packet;
 	struct skiff_header *header = &packet->header;
-	u32 count, len = skiff_qp_mtu(qp), limit = (arrival->end - arrival->offset) / arrival->stride;
+	u32 count, limit, len = skiff_qp_mtu(qp);
 	u8 expected[SKIFF_BTH_LEN];
 
 	header->psn += packet->count;
 	header->ack_request = false;
-	limit = min(limit, packet->traits & SKIFF_RESPONSE ? skiff_ack_expects(qp, header->psn) :
-							     skiff_responder_expects(qp, header->psn));
+	limit = packet->traits & SKIFF_RESPONSE ? skiff_ack_expects(qp, header->psn) :
+						  skiff_responder_expects(qp, header->psn);
+	limit = min(limit, (arrival->end - arrival->offset) / arrival->stride);
 	if (!limit || !is_receiving(qp))
 		return 0;
 

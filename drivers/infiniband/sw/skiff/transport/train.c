@@ -138,7 +138,8 @@ static bool join(struct skiff_run *run, u32 psn, const struct parts *parts)
 }
 
 /* Write the link's prefix and the headers. */
-static void write_headers(struct skiff_run *run, const struct skiff_header *header, u32 size, u8 *to)
+static void write_headers(struct skiff_run *run, const struct skiff_header *header, u32 size,
+			  u8 *to)
 {
 	const struct skiff_path *path = &run->qp->path;
 	struct skiff_train *train = &run->train;
