@@ -16,8 +16,9 @@ from .ktap import Tally
 from .util import CACHE, CHECKOUT, Command, RigError, digest, lock, output, read, say
 
 CHECKPATCH = ["--no-tree", "--file", "--strict", "--terse", "--no-summary", "--show-types",
-              # The first needs a kernel tree, and no iterator macro can satisfy the second.
-              "--ignore", "CAMELCASE,MACRO_ARG_REUSE"]
+              # The first needs a kernel tree, no iterator macro can satisfy the second,
+              # and the third asks for kzalloc_obj(), which Linux 6.12 lacks.
+              "--ignore", "CAMELCASE,MACRO_ARG_REUSE,ALLOC_WITH_SIZEOF"]
 # Files whose macros are a language of their own, and what checkpatch cannot parse in each.
 IDIOMS = {
     "base/counters.h": "COMPLEX_MACRO,MACRO_ARG_UNUSED",

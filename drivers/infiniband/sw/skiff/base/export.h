@@ -3,12 +3,14 @@
 #ifndef SKIFF_BASE_EXPORT_H
 #define SKIFF_BASE_EXPORT_H
 
+#include <linux/build_bug.h>
 #include <linux/export.h>
+#include <linux/stringify.h>
 
 #ifdef SKIFF_WITH_TESTS
-#define SKIFF_EXPORT_FOR_TESTS(symbol)	EXPORT_SYMBOL_GPL(symbol)
+#define EXPORT_SYMBOL_IF_SKIFF_TESTS(symbol)	EXPORT_SYMBOL_GPL(symbol)
 #else
-#define SKIFF_EXPORT_FOR_TESTS(symbol)	static_assert(sizeof(&(symbol)))
+#define EXPORT_SYMBOL_IF_SKIFF_TESTS(symbol)	static_assert(sizeof(__stringify(symbol)))
 #endif
 
 #endif /* SKIFF_BASE_EXPORT_H */

@@ -67,7 +67,7 @@ int skiff_ring_create(struct skiff_ring *ring, u32 capacity, u32 entry_size,
 	ring->shared->index_mask = ring->mask;
 	return 0;
 }
-SKIFF_EXPORT_FOR_TESTS(skiff_ring_create);
+EXPORT_SYMBOL_IF_SKIFF_TESTS(skiff_ring_create);
 
 /* Also takes a zeroed ring. A process keeps the pages that it has mapped. */
 void skiff_ring_destroy(struct skiff_ring *ring)
@@ -78,7 +78,7 @@ void skiff_ring_destroy(struct skiff_ring *ring)
 		kvfree(ring->shared);
 	*ring = (struct skiff_ring) {};
 }
-SKIFF_EXPORT_FOR_TESTS(skiff_ring_destroy);
+EXPORT_SYMBOL_IF_SKIFF_TESTS(skiff_ring_destroy);
 
 struct mminfo skiff_ring_mminfo(const struct skiff_ring *ring)
 {
@@ -105,7 +105,7 @@ int skiff_ring_move(struct skiff_ring *to, const struct skiff_ring *from, u32 fi
 	skiff_ring_produce(to, count);
 	return 0;
 }
-SKIFF_EXPORT_FOR_TESTS(skiff_ring_move);
+EXPORT_SYMBOL_IF_SKIFF_TESTS(skiff_ring_move);
 
 int skiff_ring_mmap(struct ib_ucontext *context, struct vm_area_struct *vma)
 {

@@ -170,6 +170,10 @@ static void push_headers(const struct skiff_flow *flow, const struct skiff_depar
 	skb_set_transport_header(skb, header_len - sizeof(struct udphdr));
 	skb_set_hash(skb, hash_32((__force u32)flow->dest.s6_addr32[3] ^
 				  (__force u16)flow->source_port, 32), PKT_HASH_TYPE_L4);
+#ifdef CONFIG_XPS
+	/* Any CPU may run a QP. Its packets must keep to one transmit queue, to stay in order. */
+	skb->sender_cpu = 1 + reciprocal_scale(skb->hash, nr_cpu_ids);
+#endif
 	skb->priority = rt_tos2priority(flow->tos);
 
 	if (train->packets > 1) {

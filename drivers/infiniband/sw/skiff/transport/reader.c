@@ -29,7 +29,7 @@ bool skiff_reader_advance(struct skiff_reader *reader)
 	} while (!reader->left);
 	return true;
 }
-SKIFF_EXPORT_FOR_TESTS(skiff_reader_advance);
+EXPORT_SYMBOL_IF_SKIFF_TESTS(skiff_reader_advance);
 
 /* Copy the first @len bytes of pieces that hold at least as many. */
 void skiff_kvec_gather(void *to, const struct kvec *from, u32 len)
@@ -41,4 +41,4 @@ void skiff_kvec_gather(void *to, const struct kvec *from, u32 len)
 		memcpy(to + done, from->iov_base, step);
 	}
 }
-SKIFF_EXPORT_FOR_TESTS(skiff_kvec_gather);
+EXPORT_SYMBOL_IF_SKIFF_TESTS(skiff_kvec_gather);

@@ -19,7 +19,7 @@
 #include "transport/train.h"
 #include "wire/icrc.h"
 
-static unsigned int attach_min = 2048;
+static unsigned int attach_min = 4096;
 module_param(attach_min, uint, 0644);
 MODULE_PARM_DESC(attach_min, "The smallest packet payload whose pages are sent without a copy");
 

@@ -87,7 +87,7 @@ void skiff_header_write(const struct skiff_header *header, u8 *to)
 	if (skiff_header_len(header) > SKIFF_BTH_LEN)
 		write_extended(header, traits, to);
 }
-SKIFF_EXPORT_FOR_TESTS(skiff_header_write);
+EXPORT_SYMBOL_IF_SKIFF_TESTS(skiff_header_write);
 
 static void parse_extended(struct skiff_header *header, u32 traits, const u8 *from)
 {
@@ -159,7 +159,7 @@ bool skiff_header_parse(struct skiff_header *header, const u8 *from, u32 packet_
 		parse_extended(header, traits, from);
 	return true;
 }
-SKIFF_EXPORT_FOR_TESTS(skiff_header_parse);
+EXPORT_SYMBOL_IF_SKIFF_TESTS(skiff_header_parse);
 
 /* An RNR NAK's timer codes run 10, 20, 30, 40, 60, 80, 120 us and so on; 0 stands for 32. */
 u32 skiff_rnr_delay_us(u8 code)
@@ -170,4 +170,4 @@ u32 skiff_rnr_delay_us(u8 code)
 		return 10;
 	return (step % 2 ? 30 : 20) << (step / 2 - 1);
 }
-SKIFF_EXPORT_FOR_TESTS(skiff_rnr_delay_us);
+EXPORT_SYMBOL_IF_SKIFF_TESTS(skiff_rnr_delay_us);

@@ -7,7 +7,7 @@
 #include "wire/icrc.h"
 
 struct skiff_icrc_tables skiff_icrc_tables __ro_after_init;
-SKIFF_EXPORT_FOR_TESTS(skiff_icrc_tables);
+EXPORT_SYMBOL_IF_SKIFF_TESTS(skiff_icrc_tables);
 static struct crypto_shash *crc32_shash __ro_after_init;
 
 u32 skiff_icrc_by_shash(u32 crc, const void *data, u32 len)
@@ -23,7 +23,7 @@ u32 skiff_icrc_by_shash(u32 crc, const void *data, u32 len)
 		return crc32_le(crc, data, len);
 	return *state;
 }
-SKIFF_EXPORT_FOR_TESTS(skiff_icrc_by_shash);
+EXPORT_SYMBOL_IF_SKIFF_TESTS(skiff_icrc_by_shash);
 
 /* Mask an IPv4 header and the UDP header after it, in place, and return their CRC. */
 u32 skiff_icrc_seed_ipv4(void *headers)
@@ -38,7 +38,7 @@ u32 skiff_icrc_seed_ipv4(void *headers)
 	udp->check = (__force __sum16)0xffff;
 	return crc32_le(SKIFF_ICRC_AFTER_LRH, headers, sizeof(*ip) + sizeof(*udp));
 }
-SKIFF_EXPORT_FOR_TESTS(skiff_icrc_seed_ipv4);
+EXPORT_SYMBOL_IF_SKIFF_TESTS(skiff_icrc_seed_ipv4);
 
 /* The same for IPv6. */
 u32 skiff_icrc_seed_ipv6(void *headers)
@@ -52,7 +52,7 @@ u32 skiff_icrc_seed_ipv6(void *headers)
 	udp->check = (__force __sum16)0xffff;
 	return crc32_le(SKIFF_ICRC_AFTER_LRH, headers, sizeof(*ip) + sizeof(*udp));
 }
-SKIFF_EXPORT_FOR_TESTS(skiff_icrc_seed_ipv6);
+EXPORT_SYMBOL_IF_SKIFF_TESTS(skiff_icrc_seed_ipv6);
 
 /* What one byte of the IPv4 header adds to the CRC by the end of the UDP header. */
 static u32 __init ipv4_byte_effect(unsigned int offset, u8 value)

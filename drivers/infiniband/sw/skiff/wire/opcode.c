@@ -60,7 +60,7 @@ static const struct header_len headers[] __initconst = {
 };
 
 struct skiff_opcode skiff_opcodes[256] __ro_after_init;
-SKIFF_EXPORT_FOR_TESTS(skiff_opcodes);
+EXPORT_SYMBOL_IF_SKIFF_TESTS(skiff_opcodes);
 
 static void __init define(u8 opcode, u32 traits)
 {
