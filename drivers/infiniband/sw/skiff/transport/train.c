@@ -309,8 +309,8 @@ static int add_some(struct skiff_run *run, const struct skiff_header *header,
  *
  * A packet for which there is no memory counts as sent, and lost.
  *
- * Return: how many were added before a page was found missing, or -EAGAIN if
- * none; -EFAULT if the payload may not be read.
+ * Return: how many were added. If none, -EAGAIN for a missing page, or -EFAULT
+ * if the payload may not be read.
  */
 int skiff_train_add(struct skiff_run *run, struct skiff_header *header,
 		    struct skiff_payload *payload, u32 count)
@@ -338,5 +338,5 @@ int skiff_train_add(struct skiff_run *run, struct skiff_header *header,
 	skiff_scratch_unlock();
 
 	skiff_spend(run, added, len);
-	return err == -EFAULT ? err : added ?: err;
+	return added ?: err;
 }
