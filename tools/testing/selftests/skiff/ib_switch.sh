@@ -197,4 +197,9 @@ check "a host leaves, and returns to its port" forgets_a_host
 check "a silent host is dropped" notices_silence
 check "management disables and resets the switch's ports" manages_ports
 stop_sm a
+
+# Or removing each port would wait for the lost SA to let it leave its groups.
+for host in "${hosts[@]}"; do
+	skiffctl disconnect "${DEV[$host]}"
+done
 check "a small switch shares a host with a port" shares_a_host
