@@ -93,6 +93,16 @@ two_ports()
 	add_link b skiff_ib
 }
 
+# receive_in_order HOST...: a veth lets packets that were sent on two CPUs overtake each other.
+receive_in_order()
+{
+	local host
+
+	for host; do
+		on "$host" tee "/sys/class/net/${NIC[$host]}/queues/rx-0/rps_cpus" <<<1 >/dev/null
+	done
+}
+
 # connect_by ADDRESS_OF_A ADDRESS_OF_B
 connect_by()
 {
