@@ -59,7 +59,7 @@ nic_down()
 {
 	removing the_path ip_on a link set "${NIC[a]}" down
 	ip_on a link set "${NIC[a]}" up
-	unset "IP6[a]" # It went with the carrier.
+	unset "IP6[a]" # Taking the NIC down deleted it.
 	know_neighbour a b
 	works
 }
@@ -68,6 +68,7 @@ deleted_address()
 {
 	removing the_path ip_on a address delete "${IP4[a]}/24" dev "${NIC[a]}"
 	ip_on a address add "${IP4[a]}/24" dev "${NIC[a]}"
+	know_neighbour a b
 	works
 }
 
@@ -81,6 +82,7 @@ silent_peer()
 act_hold()
 {
 	qdisc plug limit 1000000
+	defer act_mend
 }
 
 is_held()
@@ -147,26 +149,35 @@ told_by_cm()
 	wait_for cm_listening b 7000
 	spawn a rping -c -a "${IP4[b]}" -p 7000
 	client=$!
-	wait_for counter_reaches a tx_packets 100
+	wait_for counter_reaches a tx_packets $(($(counter a tx_packets) + 100))
 	stop "$client" TERM
 	wait "$server" || [[ $? -ne 124 ]] || fail "the server was never told"
 }
 
+# For a case that leaves nothing to share with the next.
 afresh()
 {
 	bridged_hosts
 	"$@"
 }
 
-# Most of these leave nothing to share with the next.
-check "a process is killed" afresh killed_process
-check "the link is deleted" afresh deleted_link
-check "the NIC goes down" afresh nic_down
-check "the address is deleted" afresh deleted_address
-check "the peer falls silent" afresh silent_peer
-check "the NIC is deleted" afresh deleted_nic
-check "the NIC moves to another namespace" afresh moved_nic
-check "the namespace is deleted" afresh deleted_namespace
+# link.sh has the short form of these.
+at_length()
+{
+	soaking || return 0
+	check "$@"
+}
+
 check "the module is unloaded" afresh unloaded_module
-check "the connection manager tells the survivor" afresh told_by_cm
-check "an old connection's packets miss the new one" afresh stress removal.old_packets
+at_length "the NIC is deleted" afresh deleted_nic
+at_length "the NIC moves to another namespace" afresh moved_nic
+at_length "the namespace is deleted" afresh deleted_namespace
+
+bridged_hosts
+check "a process is killed" killed_process
+check "the connection manager tells the survivor" told_by_cm
+check "the link is deleted" deleted_link
+check "the address is deleted" deleted_address
+check "the peer falls silent" silent_peer
+check "an old connection's packets miss the new one" stress removal.old_packets
+check "the NIC goes down" nic_down

@@ -80,16 +80,17 @@ beneath_nvme()
 	is_busy b
 	replace_link b
 	wait_for has_ended "$load"
-	wait_for cm_listening b 4420
+	# The target does not listen on the new device by itself.
+	rm "$NVME_PORT/subsystems/$NQN"
+	ln -s "$CONFIG/nvmet/subsystems/$NQN" "$NVME_PORT/subsystems/$NQN"
 	connect_nvme rdma
 	disk_still_holds_data
 }
 
 need_skiff
+need_nfs
 server_and_client
 check "beneath connected NVMe" beneath_nvme
-
-need_nfs
 start_nfs_server
 check "beneath an NFS client" beneath_nfs a
 check "beneath an NFS server" beneath_nfs b

@@ -8,7 +8,7 @@
 #include "packet.h"
 
 #define MTU		256UL
-#define MESSAGE_MAX	(5 * MTU)
+#define MESSAGE_MAX	(7 * MTU)
 #define PACKETS_MAX	64
 #define REQUESTS_MAX	4
 
@@ -287,8 +287,12 @@ static void fuzz_round(struct qp *qp, uint8_t transport)
 	for (int n = rnd_range(0, 4); n; n--)
 		spoil(&packets[rnd() % n_packets]);
 
-	for (int i = 0; i < n_packets; i++)
-		wire_send(&packets[i]);
+	for (int i = 0; i < n_packets;) {
+		if (one_in(2))
+			i += wire_send_train(&packets[i], n_packets - i);
+		else
+			wire_send(&packets[i++]);
+	}
 	/* Duplicates that differ from what was executed must be checked like new requests. */
 	for (int n = rnd_range(0, 6); n; n--) {
 		struct packet packet = packets[rnd() % n_packets];
@@ -354,6 +358,13 @@ TEST_CASE(packets, from_a_stranger, 0)
 	buf_check(buf);
 
 	wire_send(write);
+	memcpy(buf->model, write->payload, buf->len);
+	wait_until(!memcmp(buf->mem, buf->model, buf->len));
+
+	/* The fuzzer's other way of sending must be understood too. */
+	write->psn = round.request_psn & PSN_MASK;
+	write->payload += buf->len;
+	check_eq(wire_send_train(write, 1), 1);
 	memcpy(buf->model, write->payload, buf->len);
 	wait_until(!memcmp(buf->mem, buf->model, buf->len));
 }

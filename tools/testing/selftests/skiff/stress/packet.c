@@ -6,6 +6,8 @@
 #include "packet.h"
 
 #define ROCE_PORT	4791
+#define SOURCE_PORT	0xf000
+#define TRAIN_MAX	16
 #define FRAME_MAX	2048
 #define BTH_LEN		12
 #define ICRC_LEN	4
@@ -23,7 +25,7 @@ static const uint8_t operation_headers[OPERATION_MASK + 1] = {
 	[FLUSH] = FETH | RETH, [ATOMIC_WRITE] = RETH,
 };
 
-static int out_fd, in_fd;
+static int out_fd, in_fd, train_fd;
 static uint32_t crc_table[256];
 
 static unsigned int headers_of(uint8_t opcode)
@@ -106,13 +108,13 @@ static uint32_t crc_add(uint32_t crc, const uint8_t *data, size_t len)
 }
 
 /* Over eight bytes of ones and the packet, with ones in all that a router may change. */
-static uint32_t icrc(const uint8_t *frame, size_t ip_len, size_t len)
+static uint32_t icrc(const uint8_t *frame, size_t ip_size, size_t len)
 {
 	uint8_t masked[8 + FRAME_MAX], *ip = masked + 8;
 
 	memset(masked, 0xff, 8);
 	memcpy(ip, frame, len);
-	if (ip_len == sizeof(struct iphdr)) {
+	if (ip_size == sizeof(struct iphdr)) {
 		ip[offsetof(struct iphdr, tos)] = 0xff;
 		ip[offsetof(struct iphdr, ttl)] = 0xff;
 		memset(ip + offsetof(struct iphdr, check), 0xff, 2);
@@ -121,22 +123,22 @@ static uint32_t icrc(const uint8_t *frame, size_t ip_len, size_t len)
 		memset(ip + 1, 0xff, 3);
 		ip[offsetof(struct ip6_hdr, ip6_hlim)] = 0xff;
 	}
-	memset(ip + ip_len + offsetof(struct udphdr, check), 0xff, 2);
-	ip[ip_len + sizeof(struct udphdr) + 4] = 0xff;
+	memset(ip + ip_size + offsetof(struct udphdr, check), 0xff, 2);
+	ip[ip_size + sizeof(struct udphdr) + 4] = 0xff;
 	return ~crc_add(~0U, masked, 8 + len);
 }
 
-static void put_ip(void *frame, const union ibv_gid *source, size_t udp_len)
+static void put_ip(void *frame, const union ibv_gid *source, size_t udp_len, uint16_t id)
 {
 	const union ibv_gid *target = &end_a->gid.gid;
 	struct ip6_hdr *ip6 = frame;
 	struct iphdr *ip = frame;
 
 	if (end_is_ipv4(end_a)) {
-		/* The kernel fills in the checksum, and would replace an ID of zero. */
+		/* The kernel fills in the checksum. */
 		*ip = (struct iphdr){
 			.version = 4, .ihl = 5, .tot_len = htons(sizeof(*ip) + udp_len),
-			.id = htons(1), .frag_off = htons(IP_DF), .ttl = HOP_LIMIT,
+			.id = htons(id), .frag_off = htons(IP_DF), .ttl = HOP_LIMIT,
 			.protocol = IPPROTO_UDP,
 		};
 		memcpy(&ip->saddr, source->raw + 12, 4);
@@ -151,24 +153,74 @@ static void put_ip(void *frame, const union ibv_gid *source, size_t udp_len)
 	}
 }
 
-static void send_from(const union ibv_gid *source, const struct packet *packet)
+static size_t ip_len(void)
 {
-	size_t ip_len = end_is_ipv4(end_a) ? sizeof(struct iphdr) : sizeof(struct ip6_hdr);
-	struct sockaddr_storage target = end_address(end_a);
-	uint64_t storage[FRAME_MAX / 8];
-	uint8_t *frame = (uint8_t *)storage;
-	struct udphdr udp = { .source = htons(0xc000), .dest = htons(ROCE_PORT) };
-	size_t len = sizeof(udp) + put_transport(frame + ip_len + sizeof(udp), packet);
+	return end_is_ipv4(end_a) ? sizeof(struct iphdr) : sizeof(struct ip6_hdr);
+}
+
+static size_t put_frame(void *frame, const union ibv_gid *source, const struct packet *packet,
+			uint16_t id)
+{
+	struct udphdr udp = { .source = htons(SOURCE_PORT), .dest = htons(ROCE_PORT) };
+	size_t len = sizeof(udp) + put_transport(frame + ip_len() + sizeof(udp), packet);
 	uint32_t crc;
 
 	udp.len = htons(len + ICRC_LEN);
-	memcpy(frame + ip_len, &udp, sizeof(udp));
-	put_ip(frame, source, len + ICRC_LEN);
-	len += ip_len;
-	crc = htole32(icrc(frame, ip_len, len));
+	memcpy(frame + ip_len(), &udp, sizeof(udp));
+	put_ip(frame, source, len + ICRC_LEN, id);
+	len += ip_len();
+	crc = htole32(icrc(frame, ip_len(), len));
 	memcpy(frame + len, &crc, ICRC_LEN);
-	len += ICRC_LEN;
+	return len + ICRC_LEN;
+}
+
+static void send_from(const union ibv_gid *source, const struct packet *packet)
+{
+	struct sockaddr_storage target = end_address(end_a);
+	uint64_t frame[FRAME_MAX / 8];
+	/* The kernel would replace an ID of zero. */
+	size_t len = put_frame(frame, source, packet, 1);
+
 	check_eq(sendto(out_fd, frame, len, 0, (void *)&target, sizeof(target)), len);
+}
+
+/* The kernel chooses the IPv4 ID here, so the ICRC assumes the PSN, as skiff's own do. */
+int wire_send_train(const struct packet *packets, int n)
+{
+	const size_t headers = ip_len() + sizeof(struct udphdr);
+	static uint8_t train[TRAIN_MAX * FRAME_MAX];
+	uint64_t frame[FRAME_MAX / 8];
+	int count = 0, stride = 0;
+	size_t total = 0;
+
+	while (count < n && count < TRAIN_MAX && total == count * stride) {
+		size_t len = put_frame(frame, &end_b->gid.gid, &packets[count], packets[count].psn);
+
+		len -= headers;
+		stride = stride ?: len;
+		if (len > stride)
+			break;
+		memcpy(train + total, (uint8_t *)frame + headers, len);
+		total += len;
+		count++;
+	}
+	check_ok(setsockopt(train_fd, SOL_UDP, UDP_SEGMENT, &stride, sizeof(stride)));
+	check_eq(send(train_fd, train, total, 0), total);
+	return count;
+}
+
+static void open_train_socket(void)
+{
+	struct sockaddr_storage source = end_address(end_b), target = end_address(end_a);
+	int dont_fragment = IP_PMTUDISC_DO;
+
+	/* The port lies at the same place in both families. */
+	((struct sockaddr_in *)&source)->sin_port = htons(SOURCE_PORT);
+	((struct sockaddr_in *)&target)->sin_port = htons(ROCE_PORT);
+	train_fd = socket(source.ss_family, SOCK_DGRAM, 0);
+	check_ok(setsockopt(train_fd, SOL_IP, IP_MTU_DISCOVER, &dont_fragment, sizeof(int)));
+	check_ok(bind(train_fd, (void *)&source, sizeof(source)));
+	check_ok(connect(train_fd, (void *)&target, sizeof(target)));
 }
 
 void wire_send(const struct packet *packet)
@@ -200,6 +252,7 @@ void wire_open(void)
 	in_fd = socket(family, SOCK_RAW | SOCK_NONBLOCK, IPPROTO_UDP);
 	check(out_fd >= 0 && in_fd >= 0);
 	check_ok(setsockopt(in_fd, SOL_SOCKET, SO_RCVBUFFORCE, &room, sizeof(room)));
+	open_train_socket();
 }
 
 bool wire_overhear(struct packet *packet)

@@ -52,6 +52,8 @@ struct packet packet_make(uint8_t opcode, uint32_t qpn, uint32_t psn, const uint
 
 void wire_open(void);
 void wire_send(const struct packet *packet);
+/* Sends as many of the first @n as can share one GSO train, and returns that number. */
+int wire_send_train(const struct packet *packets, int n);
 /* From the address that follows end_b's. */
 void wire_send_as_stranger(const struct packet *packet);
 /* Takes the next packet that end_a has sent, if any. Its payload lasts until the next call. */
