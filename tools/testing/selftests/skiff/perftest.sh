@@ -49,5 +49,6 @@ for tool in ib_{send,write,read,atomic}_{bw,lat}; do
 		done 3< <(variants "$tool" "$transport")
 	done
 done
+check "ib_send_bw, whose SRQ buffers overhang their region" run ib_send_bw --use-srq -s 1300
 check "ib_write_bw, both ways on four QPs" run ib_write_bw -b -q 4
 check "ib_atomic_bw, compare and swap" run ib_atomic_bw -A CMP_AND_SWAP

@@ -63,14 +63,17 @@ bool skiff_mem_allows_key(struct skiff_cursor *cursor, u32 key, u32 access, cons
 	return allows_key(cursor, key, access, pd);
 }
 
+/* The access ends @reach bytes after the start of the SGE, or with it. */
 static __always_inline bool check(struct skiff_cursor *cursor, const struct skiff_span *span,
-				  const struct ib_sge *sge)
+				  const struct ib_sge *sge, u64 reach)
 {
+	u32 length = span->oversized ? min_t(u64, reach, sge->length) : sge->length;
+
 	return allows_key(cursor, sge->lkey, span->access, span->pd) &&
-	       skiff_grant_covers(cursor->grant, sge->addr, sge->length);
+	       skiff_grant_covers(cursor->grant, sge->addr, length);
 }
 
-/* Check the whole of each SGE that has any of @len bytes from @offset on. */
+/* Check each SGE that has any of @len bytes from @offset on. */
 bool skiff_mem_allows(struct skiff_cursor *cursor, const struct skiff_span *span, u32 offset,
 		      u32 len)
 {
@@ -80,7 +83,8 @@ bool skiff_mem_allows(struct skiff_cursor *cursor, const struct skiff_span *span
 	for (sge = span->sge; len && start < end; start += sge++->length) {
 		if (sge == span->sge + span->count)
 			return false;
-		if (sge->length && start + sge->length > offset && !check(cursor, span, sge))
+		if (sge->length && start + sge->length > offset &&
+		    !check(cursor, span, sge, end - start))
 			return false;
 	}
 	return true;
@@ -109,6 +113,9 @@ static int want_fault(struct skiff_cursor *cursor, u64 position, u32 length, boo
 {
 	struct skiff_fault *fault = &cursor->qp->fault;
 	u32 key = cursor->region->grant.key;
+
+	/* An oversized SGE asks for more than there is. */
+	length = min_t(u64, length, cursor->grant->length - (position - cursor->grant->origin));
 
 	if (fault->state == SKIFF_FAULT_FAILED && fault->key == key &&
 	    fault->position == position && fault->write == write) {
@@ -147,7 +154,7 @@ int skiff_mem_find(struct skiff_cursor *cursor, const struct skiff_span *span, u
 
 	while (sge != end && offset >= sge->length)
 		offset -= sge++->length;
-	if (unlikely(sge == end || !check(cursor, span, sge)))
+	if (unlikely(sge == end || !check(cursor, span, sge, (u64)offset + len)))
 		return -EFAULT;
 
 	position = cursor->grant->origin + (sge->addr - cursor->grant->iova) + offset;

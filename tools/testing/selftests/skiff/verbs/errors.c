@@ -145,9 +145,10 @@ TEST_CASE(errors, receive_memory, 0)
 	struct qp *qp = pair_new(NULL);
 
 	for (enum fault fault = 0; fault < FAULTS; fault++) {
-		size_t off;
-		struct buf *remote = faulty_buf(end_b, fault, LEN, ACCESS_ALL, &off);
-		struct op op = op_make(IBV_WR_SEND, local, 0, remote, off, LEN);
+		/* A receive need only be good as far as it is filled, packet by packet. */
+		size_t off, len = fault == ENDS_BEYOND ? 100 : LEN;
+		struct buf *remote = faulty_buf(end_b, fault, len, ACCESS_ALL, &off);
+		struct op op = op_make(IBV_WR_SEND, local, 0, remote, off, len);
 
 		trying("a receive with %s", fault_names[fault]);
 		qp_reconnect(qp);
