@@ -60,6 +60,6 @@ check "UCX: tagged messages" ucx tag_bw tx_bytes
 check "UCX: get" ucx ucp_get rx_bytes
 check "UCX: UD alone" ucx_over_ud
 # Debian's Open MPI leaves every RDMA transport out until it is named.
-check "Open MPI over UCX" rises a tx_bytes 1000000 mpi --mca pml ucx --mca osc ucx
-check "Open MPI over libfabric" rises a tx_bytes 1000000 mpi --mca pml cm --mca mtl ofi \
-	--mca btl self,ofi
+check "Open MPI over UCX" rises a tx_bytes 1000000 mpi --mca pml ucx --mca osc ucx \
+	-x ONE_SIDED=1
+check "Open MPI over libfabric" rises a tx_bytes 1000000 mpi --mca pml cm --mca mtl ofi

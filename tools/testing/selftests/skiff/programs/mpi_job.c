@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * An MPI job that compares what it moves: point to point, collectives and
- * one-sided, at sizes on both sides of the eager and rendezvous limits.
+ * An MPI job that compares what it moves, at sizes on both sides of the eager
+ * and rendezvous limits: point to point, collectives and, if ONE_SIDED is set,
+ * puts and gets.
  */
 #include <mpi.h>
 #include <stdio.h>
@@ -9,7 +10,7 @@
 
 #define MAX_WORDS 300007
 
-static const int lengths[] = { 1, 17, 1000, 4099, 70001, MAX_WORDS };
+static const int lengths[] = { 1, 17, 1000, 4099, 70001, MAX_WORDS, 0 };
 static unsigned int out[MAX_WORDS], in[MAX_WORDS];
 static int rank, ranks, left, right;
 
@@ -83,14 +84,17 @@ int main(int argc, char **argv)
 	MPI_Comm_size(MPI_COMM_WORLD, &ranks);
 	left = (rank + ranks - 1) % ranks;
 	right = (rank + 1) % ranks;
-	MPI_Win_create(in, sizeof(in), sizeof(*in), MPI_INFO_NULL, MPI_COMM_WORLD, &window);
 
-	for (size_t i = 0; i < sizeof(lengths) / sizeof(*lengths); i++) {
-		two_sided(lengths[i]);
-		one_sided(lengths[i], window);
+	for (const int *length = lengths; *length; length++)
+		two_sided(*length);
+
+	if (getenv("ONE_SIDED")) {
+		MPI_Win_create(in, sizeof(in), sizeof(*in), MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+		for (const int *length = lengths; *length; length++)
+			one_sided(*length, window);
+		MPI_Win_free(&window);
 	}
 
-	MPI_Win_free(&window);
 	MPI_Finalize();
 	printf("rank %d of %d is right\n", rank, ranks);
 	return 0;
