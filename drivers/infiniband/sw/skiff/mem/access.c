@@ -63,11 +63,17 @@ bool skiff_mem_allows_key(struct skiff_cursor *cursor, u32 key, u32 access, cons
 	return allows_key(cursor, key, access, pd);
 }
 
+/* A receive need only be good as far as it is filled: perftest's SRQ buffers rely on that. */
+static bool is_receive(const struct skiff_qp *qp, const struct skiff_span *span)
+{
+	return qp->resp.receive && span->sge == qp->resp.receive->sge;
+}
+
 /* The access ends @reach bytes after the start of the SGE, or with it. */
 static __always_inline bool check(struct skiff_cursor *cursor, const struct skiff_span *span,
 				  const struct ib_sge *sge, u64 reach)
 {
-	u32 length = span->oversized ? min_t(u64, reach, sge->length) : sge->length;
+	u32 length = is_receive(cursor->qp, span) ? min_t(u64, reach, sge->length) : sge->length;
 
 	return allows_key(cursor, sge->lkey, span->access, span->pd) &&
 	       skiff_grant_covers(cursor->grant, sge->addr, length);
@@ -114,7 +120,7 @@ static int want_fault(struct skiff_cursor *cursor, u64 position, u32 length, boo
 	struct skiff_fault *fault = &cursor->qp->fault;
 	u32 key = cursor->region->grant.key;
 
-	/* An oversized SGE asks for more than there is. */
+	/* A receive's SGE may ask for more than there is. */
 	length = min_t(u64, length, cursor->grant->length - (position - cursor->grant->origin));
 
 	if (fault->state == SKIFF_FAULT_FAILED && fault->key == key &&

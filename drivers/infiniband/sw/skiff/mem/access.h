@@ -13,14 +13,12 @@
  * @count: how many
  * @access: the right that it needs
  * @pd: in whose name
- * @oversized: an SGE may run past its region, as long as no access does
  */
 struct skiff_span {
 	const struct ib_sge *sge;
 	u32 count;
 	u32 access;
 	const struct ib_pd *pd;
-	bool oversized;
 };
 
 /**

@@ -24,8 +24,6 @@ static inline struct skiff_span skiff_receive_span(const struct skiff_qp *qp)
 		.count = qp->resp.receive->num_sge,
 		.access = IB_ACCESS_LOCAL_WRITE,
 		.pd = qp->srq ? qp->srq->rq.pd : qp->rq.pd,
-		/* Adapters allow it, and perftest's SRQ buffers rely on that. */
-		.oversized = true,
 	};
 }
 
