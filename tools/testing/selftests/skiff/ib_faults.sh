@@ -28,13 +28,19 @@ under()
 	expect_ge "$(counter a retransmits)" $((before + 1)) "retransmits"
 }
 
+mix()
+{
+	defer act_mend
+	stress mix
+}
+
 netlink_noise()
 {
 	local rounds=300
 
 	need python3
 	! soaking || rounds=10000
-	on a python3 -B "$HERE/stress/fuzz_netlink.py" "${DEV[b]}" "${IP4[a]}" "$SEED" "$rounds"
+	on b python3 -B "$HERE/stress/fuzz_netlink.py" "${DEV[b]}" "${IP4[a]}" "$SEED" "$rounds"
 }
 
 act_remove()
@@ -56,6 +62,6 @@ stop_sm b
 check "2% loss" under "netem loss 2%" faults.mixed
 check "corruption, duplicates and late frames" \
 	under "netem corrupt 1% duplicate 2% delay 2ms reorder 98%" faults.mixed
-check "a random mix of operations, faults and removals" under pfifo mix
+check "a random mix of operations, faults and removals" mix
 check "the link is deleted" stress removal.one_device
 check "netlink requests that are nearly right" netlink_noise

@@ -323,7 +323,7 @@ static void fuzz(enum ibv_qp_type type, uint8_t transport, unsigned long rounds)
 	     total.overheard, total.succeeded, total.failed);
 	/* Otherwise the packets never got past the first checks. */
 	check(total.succeeded && total.failed);
-	qp_exercise(pair_open_type(type));
+	qp_exercise(pair_open(NULL));
 }
 
 TEST_CASE(packets, rc, 0)

@@ -75,10 +75,7 @@ static bool talker_reap(struct talker *talker)
 	if (ibv_poll_cq(talker->qp->ibv->send_cq, 1, &wc) != 1)
 		return false;
 	check_eq(wc.wr_id, talker->completed++);
-	if (talker->status)
-		check_eq(wc.status, IBV_WC_WR_FLUSH_ERR);
-	else
-		talker->status = wc.status;
+	talker->status = status_after(talker->status, wc.status);
 	return true;
 }
 

@@ -171,14 +171,30 @@ void stream_run(struct stream *stream, uint64_t count)
 	stream_drain(stream);
 }
 
+/* A READ that still waits for its data is flushed ahead of the request that is to blame. */
+enum ibv_wc_status status_after(enum ibv_wc_status so_far, enum ibv_wc_status next)
+{
+	if (!so_far)
+		return next;
+	if (next == IBV_WC_WR_FLUSH_ERR)
+		return so_far;
+	check(next != IBV_WC_SUCCESS);
+	check_eq(so_far, IBV_WC_WR_FLUSH_ERR);
+	return next;
+}
+
 enum ibv_wc_status stream_run_to_failure(struct stream *stream)
 {
 	while (!stream->status) {
 		stream_fill(stream);
 		wait_until(stream_reap(stream));
 	}
-	for (uint64_t id = stream->completed + 1; id < stream->posted; id++)
-		expect_wc(stream->qp->ibv->send_cq, id, IBV_WC_WR_FLUSH_ERR);
+	for (uint64_t id = stream->completed + 1; id < stream->posted; id++) {
+		struct ibv_wc wc = next_wc(stream->qp->ibv->send_cq);
+
+		check_eq(wc.wr_id, id);
+		stream->status = status_after(stream->status, wc.status);
+	}
 	expect_no_wc(stream->qp->ibv->send_cq);
 	return stream->status;
 }

@@ -48,7 +48,9 @@ void stream_drain(struct stream *stream);
 /* Runs and drains. */
 void stream_run(struct stream *stream, uint64_t count);
 
-/* Keeps the stream full until a request fails. All later ones must be flushed. */
+/* Folds a queue's completions: none succeeds after a failure, and only one is not a flush. */
+enum ibv_wc_status status_after(enum ibv_wc_status so_far, enum ibv_wc_status next);
+/* Keeps the stream full until a request fails, and accounts for all the others. */
 enum ibv_wc_status stream_run_to_failure(struct stream *stream);
 /* Stops checking the memory that unfinished requests may have changed. */
 void stream_excuse(struct stream *stream);
