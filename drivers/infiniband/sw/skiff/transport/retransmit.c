@@ -13,6 +13,9 @@
  * - Nothing has come for two round trips. We send the oldest packet as a probe,
  *   and go back if just that is acknowledged. Probes spend none of the QP's
  *   retries, which only count its time-outs.
+ *
+ * The responses to a READ that was asked for again look just like late ones to
+ * the first request. So they make us go back only if silence follows them.
  */
 #include <trace/events/skiff.h>
 
@@ -144,16 +147,15 @@ bool __skiff_retransmit(struct skiff_run *run)
 	return true;
 }
 
-/* Was the answer to a repair just that, although more had been sent? Then the rest is lost. */
-static bool rest_is_lost(const struct skiff_requester *req, bool plain_ack)
+/* Was the answer to a repair just that, although more had been sent? */
+static bool answered_alone(const struct skiff_requester *req)
 {
 	const struct skiff_repair *repair = &req->repair;
 
-	if (req->executed != repair->end || !skiff_psn_before(repair->end, repair->horizon) ||
-	    repair->named_valid)
+	if (req->oldest != repair->end || !skiff_psn_before(repair->end, repair->horizon))
 		return false;
 	return repair->cause == SKIFF_REPAIR_PROBE || repair->cause == SKIFF_REPAIR_RNR ||
-	       (repair->cause == SKIFF_REPAIR_NAK && plain_ack);
+	       repair->cause == SKIFF_REPAIR_NAK;
 }
 
 static void go_back(struct skiff_run *run)
@@ -161,8 +163,6 @@ static void go_back(struct skiff_run *run)
 	struct skiff_requester *req = &run->qp->req;
 	struct skiff_repair *repair = &req->repair;
 
-	if (repair->cause == SKIFF_REPAIR_NAK && repair->end - repair->first == 1)
-		repair->go_backs = GO_BACKS_REMEMBERED;
 	if (repair->cause == SKIFF_REPAIR_PROBE)
 		skiff_congestion_cut(run->qp);
 	begin(run, SKIFF_REPAIR_GO_BACK, req->next);
@@ -206,7 +206,9 @@ void __skiff_retransmit_review(struct skiff_run *run, bool plain_ack)
 		repair->named_valid = false;
 		if (!busy || (repair->go_backs && req->oldest != repair->first))
 			fill_hole(run);
-	} else if (!busy && rest_is_lost(req, plain_ack)) {
+	} else if (plain_ack && answered_alone(req)) {
+		if (repair->cause == SKIFF_REPAIR_NAK && repair->end - repair->first == 1)
+			repair->go_backs = GO_BACKS_REMEMBERED;
 		go_back(run);
 	} else if (!busy && (plain_ack || req->oldest != repair->end || req->oldest == req->next)) {
 		repair->cause = SKIFF_REPAIR_NONE;
@@ -235,6 +237,13 @@ void skiff_retransmit_watch(struct skiff_run *run)
 {
 	skiff_timer_set(run, SKIFF_WAIT_PROBE, skiff_congestion_probe_delay(run->qp));
 	watch_for_timeout(run);
+}
+
+/* Responses are coming a second time. Those that we wait for are queued behind them. */
+void skiff_retransmit_postpone(struct skiff_run *run)
+{
+	if (skiff_timer_is_set(run->qp, SKIFF_WAIT_PROBE))
+		skiff_timer_set(run, SKIFF_WAIT_PROBE, skiff_congestion_probe_delay(run->qp));
 }
 
 static void stop_watching(struct skiff_qp *qp)
@@ -302,7 +311,10 @@ void skiff_retransmit_probe(struct skiff_run *run)
 
 	skiff_count(run->port, SKIFF_PROBES);
 	skiff_congestion_back_off(run);
-	begin(run, SKIFF_REPAIR_PROBE, qp->req.oldest + 1);
+	if (answered_alone(&qp->req))
+		go_back(run);
+	else
+		begin(run, SKIFF_REPAIR_PROBE, qp->req.oldest + 1);
 	skiff_timer_set(run, SKIFF_WAIT_PROBE, skiff_congestion_probe_delay(qp));
 }
 

@@ -9,6 +9,7 @@
 bool __skiff_retransmit(struct skiff_run *run);
 void __skiff_retransmit_review(struct skiff_run *run, bool plain_ack);
 void skiff_retransmit_watch(struct skiff_run *run);
+void skiff_retransmit_postpone(struct skiff_run *run);
 void skiff_retransmit_progress(struct skiff_run *run);
 void skiff_retransmit_named(struct skiff_run *run, u32 psn);
 bool skiff_retransmit_not_ready(struct skiff_run *run, u8 timer_code);
