@@ -70,7 +70,7 @@ static inline void skiff_bth_write_next(u8 *to, const u8 *previous)
 {
 	u32 psn = get_unaligned_be32(previous + SKIFF_BTH_PSN_AT) + 1;
 
-	put_unaligned(get_unaligned((const u64 *)previous), (u64 *)to);
+	put_unaligned_be64(get_unaligned_be64(previous), to);
 	put_unaligned_be32(psn & SKIFF_PSN_MASK, to + SKIFF_BTH_PSN_AT);
 }
 
