@@ -76,16 +76,16 @@ size_name()
 	fi
 }
 
-# profile ROW COST ARGUMENT...: share a cost out among functions, by sampling a run.
-profile()
-{
-	local row=$1 cost=$2 window line
+# Put this before a command to sample the whole machine while it runs.
+SAMPLER=(perf record -q -a -B -N -k monotonic -e cpu-clock -c 49999 -o "$TMP/perf.data"
+	--no-bpf-event --synth=no --)
 
-	shift 2
-	on a perf record -q -a -B -N -k monotonic -e cpu-clock -c 49999 -o "$TMP/perf.data" \
-		--no-bpf-event --synth=no -- "$BENCH/cost" "$@" >"$TMP/cost"
-	read -r _ window <"$TMP/cost"
-	perf report -i "$TMP/perf.data" --stdio -q --time "$window" --sort sym,dso -t '|' \
+# print_profile ROW COST [OPTION...]: share a cost out among the functions that were sampled.
+print_profile()
+{
+	local row=$1 cost=$2 line
+
+	perf report -i "$TMP/perf.data" --stdio -q "${@:3}" --sort sym,dso -t '|' \
 		--percent-limit 0.4 2>/dev/null |
 		awk -F '|' -v cost="$cost" 'NF == 3 {
 			sub(/^\[.\] /, "", $2); sub(/ +$/, "", $2); sub(/ +$/, "", $3)
@@ -95,6 +95,16 @@ profile()
 	while IFS= read -r line; do
 		note "$line"
 	done <"$TMP/profile"
+}
+
+# profile ROW COST ARGUMENT...: the same for a run of the cost program.
+profile()
+{
+	local window
+
+	on a "${SAMPLER[@]}" "$BENCH/cost" "${@:3}" >"$TMP/cost"
+	read -r _ window <"$TMP/cost"
+	print_profile "$1" "$2" --time "$window"
 }
 
 # cost ROW OPERATION SIZE DEPTH COUNT [QPS]: from host a to host b.
