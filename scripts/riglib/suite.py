@@ -42,6 +42,14 @@ def _listed() -> list[Test]:
     return tests
 
 
+def is_due(test: Test, kernel_name: str, env: Sequence[str]) -> bool:
+    """WHEN=soak in the list keeps a test for a soak, and WHEN=KERNEL for that kernel too."""
+    marks = {word.removeprefix("WHEN=") for word in test.name.split() if word.startswith("WHEN=")}
+    if not marks <= {"soak", *kernel.SUPPORTED}:
+        raise RigError(f"{test.name}: WHEN must be soak, {' or '.join(kernel.SUPPORTED)}")
+    return not marks or kernel_name in marks or "SOAK=1" in env
+
+
 def judge(lines: list[str], outcome: guest.Outcome, pair: bool) -> Tally:
     if pair:  # Both ends report each case: it passes once, and fails if either says so.
         a, b = (ktap.count(line[3:] for line in lines if line.startswith(f"{role}: "))
@@ -82,10 +90,10 @@ def run(kernels: Sequence[str], only: Sequence[str], env: Sequence[str], timeout
         Test(test.name, replace(test.machine, kernel=name),
              ["env", f"TEST_TIMEOUT={timeout}", *env, *test.command])
         for test in _listed() if not only or any(word in test.name for word in only)
-        for name in kernels
+        for name in kernels if is_due(test, name, env)
     ]
     if not tests:
-        raise RigError("no test has such a name")
+        raise RigError("no test of such a name is listed for these kernels")
     # A pair waits for the machine to empty, so it wastes least at the end.
     tests.sort(key=lambda test: test.machine.pair)
     for name in kernels:

@@ -6,9 +6,10 @@ import tempfile
 from pathlib import Path
 from unittest import TestCase
 
-from riglib import ktap, layers
+from riglib import ktap, layers, suite
 from riglib.guest import Guest, Outcome
 from riglib.suite import judge
+from riglib.util import RigError
 
 REPORT = """\
 KTAP version 1
@@ -87,6 +88,18 @@ class Judging(TestCase):
                 guest.console.path.write_text(f"rig: started\n{line}\nrig: exit status 0\n")
                 guest.relay()
                 self.assertEqual((guest.status, bool(guest.fault)), (0, faulty), line)
+
+
+class Choosing(TestCase):
+    def test_a_mark_narrows_a_test_but_not_in_a_soak(self):
+        for mark, due in (("", ["6.12", "7.3"]), ("WHEN=7.3", ["7.3"]), ("WHEN=soak", [])):
+            test = suite.Test(f"single {mark} x.sh", suite.MACHINES["single"], [])
+            self.assertEqual([k for k in ("6.12", "7.3") if suite.is_due(test, k, [])], due)
+            self.assertTrue(suite.is_due(test, "debug", ["SOAK=1"]))
+
+    def test_a_misspelt_mark_is_refused(self):
+        test = suite.Test("single WHEN=7.33 x.sh", suite.MACHINES["single"], [])
+        self.assertRaises(RigError, suite.is_due, test, "7.3", [])
 
 
 class Layers(TestCase):
