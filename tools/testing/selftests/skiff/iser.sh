@@ -64,9 +64,16 @@ log_out()
 
 log_in()
 {
+	local control
+
 	node --login
 	defer log_out
 	wait_for find_disk "$(dirname "$(session)")/device/target*/*:0/block/*"
+
+	# Linux warns if a logout meets the target's runtime power management at work.
+	for control in "$(dirname "$(session)")"/device/target*/power/control; do
+		[[ ! -e $control ]] || echo on >"$control"
+	done
 }
 
 verifies()

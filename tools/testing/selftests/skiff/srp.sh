@@ -37,10 +37,20 @@ log_out()
 	wait_for test ! -e "$HOST"
 }
 
+# ib_srp refuses with EEXIST until it has forgotten the last login, which sysfs does not show.
+add_target()
+{
+	local said
+
+	said=$(in_network a tee "/sys/class/infiniband_srp/srp-${DEV[a]}-1/add_target" 2>&1 \
+		<<<"id_ext=$GUID,ioc_guid=$GUID,dest=${IP4[b]}:$PORT") && return
+	[[ $said == *"File exists"* ]] || fail "$said"
+	return 1
+}
+
 log_in()
 {
-	in_network a tee "/sys/class/infiniband_srp/srp-${DEV[a]}-1/add_target" \
-		<<<"id_ext=$GUID,ioc_guid=$GUID,dest=${IP4[b]}:$PORT"
+	wait_for add_target
 	HOST=$(grep -lx "0x$GUID" /sys/class/scsi_host/*/ioc_guid)
 	HOST=$(realpath "${HOST%/*}/device")
 	defer log_out
