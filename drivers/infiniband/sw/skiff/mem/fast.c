@@ -39,10 +39,11 @@ struct ib_mr *skiff_fast_create(struct ib_pd *pd, enum ib_mr_type type, u32 max_
 	if (IS_ERR(region))
 		return ERR_CAST(region);
 
-	/* Mapping may not sleep, so every slot is made now. */
+	/* Mapping may not sleep, so every slot is made now. It stores with interrupts off. */
+	xa_init_flags(&region->pages, XA_FLAGS_LOCK_IRQ);
 	region->fast.capacity = max_pages;
 	for (i = 0; i < max_pages && !err; i++)
-		err = xa_err(xa_store(&region->pages, i, xa_mk_value(0), GFP_KERNEL));
+		err = xa_err(xa_store_irq(&region->pages, i, xa_mk_value(0), GFP_KERNEL));
 	return skiff_region_finish(region, err);
 }
 
