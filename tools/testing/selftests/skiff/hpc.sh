@@ -63,3 +63,6 @@ check "UCX: UD alone" ucx_over_ud
 check "Open MPI over UCX" rises a tx_bytes 1000000 mpi --mca pml ucx --mca osc ucx \
 	-x ONE_SIDED=1
 check "Open MPI over libfabric" rises a tx_bytes 1000000 mpi --mca pml cm --mca mtl ofi
+# Without Debian's file of settings, Open MPI finds the device by itself.
+check "Open MPI with its own defaults" rises a tx_bytes 1000000 mpi \
+	--mca mca_base_param_files /dev/null
