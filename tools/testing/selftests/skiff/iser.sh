@@ -76,21 +76,6 @@ log_in()
 	done
 }
 
-verifies()
-{
-	log_in
-	fio_verifies
-}
-
-logs_in_again()
-{
-	log_in
-	disk_holds_data
-	log_out
-	log_in
-	disk_still_holds_data
-}
-
 need iscsid iscsiadm
 not iscsid_is_ready || skip "this machine runs iscsid already"
 load_module sd_mod
@@ -102,5 +87,4 @@ server_and_client
 client_in_initial_namespace
 at b start_target
 start_initiator
-check "fio verifies what it wrote" verifies
-check "data outlasts a new login" logs_in_again
+check_scsi_sessions

@@ -57,21 +57,6 @@ log_in()
 	wait_for find_disk "$HOST/target*/*:0/block/*"
 }
 
-verifies()
-{
-	log_in
-	fio_verifies
-}
-
-logs_in_again()
-{
-	log_in
-	disk_holds_data
-	log_out
-	log_in
-	disk_still_holds_data
-}
-
 ! module_loaded ib_srpt || skip "ib_srpt is in use"
 load_module sd_mod
 load_module target_core_file
@@ -80,5 +65,4 @@ load_module ib_srp
 need_configfs
 server_and_client
 at b start_target
-check "fio verifies what it wrote" verifies
-check "data outlasts a new login" logs_in_again
+check_scsi_sessions

@@ -97,3 +97,25 @@ fio_verifies()
 		--iomem_align=512 --loops="$loops" --verify=crc32c --verify_fatal=1 \
 		--verify_state_save=0 "$@"
 }
+
+session_verifies()
+{
+	log_in
+	fio_verifies
+}
+
+logs_in_again()
+{
+	log_in
+	disk_holds_data
+	log_out
+	log_in
+	disk_still_holds_data
+}
+
+# The cases of a SCSI transport, whose script defines log_in and log_out.
+check_scsi_sessions()
+{
+	check "fio verifies what it wrote" session_verifies
+	check "data outlasts a new login" logs_in_again
+}
