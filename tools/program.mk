@@ -1,10 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0
 #
-# Builds $(PROGRAM) from all the C files of a tool's directory.
+# Builds $(PROGRAM) from all the C files of a tool's directory. With it are
+# installed the directory's manual pages, its completion $(PROGRAM).bash, and its
+# systemd units *.service.in, in which @BINDIR@ stands for the program's place.
 
 PREFIX ?= /usr/local
 CFLAGS ?= -O2 -g
 UAPI := ../../include/uapi
+TO := $(DESTDIR)$(PREFIX)
 
 .PHONY: all install clean
 
@@ -14,8 +17,25 @@ $(PROGRAM): $(wildcard *.[ch] $(UAPI)/rdma/*.h)
 	$(CC) -std=gnu11 -Wall -Wextra -D_GNU_SOURCE -I$(UAPI) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) \
 		-o $@ $(filter %.c,$^) $(LDLIBS)
 
+define install-page
+install -D -m 644 -t "$(TO)/share/man/man$(subst .,,$(suffix $(1)))" $(1)
+
+endef
+
+define install-unit
+install -D -m 644 $(1).in "$(TO)/lib/systemd/system/$(1)"
+sed -i 's|@BINDIR@|$(PREFIX)/bin|' "$(TO)/lib/systemd/system/$(1)"
+
+endef
+
 install:
-	$(if $(wildcard $(PROGRAM)),install -D -t $(DESTDIR)$(PREFIX)/bin $(PROGRAM))
+ifneq ($(wildcard $(PROGRAM)),)
+	install -D -t "$(TO)/bin" $(PROGRAM)
+	$(foreach page,$(wildcard *.[1-8]),$(call install-page,$(page)))
+	$(foreach unit,$(basename $(wildcard *.service.in)),$(call install-unit,$(unit)))
+	$(if $(wildcard $(PROGRAM).bash),install -D -m 644 $(PROGRAM).bash \
+		"$(TO)/share/bash-completion/completions/$(PROGRAM)")
+endif
 
 clean:
 	$(RM) $(PROGRAM)

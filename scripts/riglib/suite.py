@@ -19,6 +19,7 @@ SELFTESTS = "tools/testing/selftests/skiff"
 MACHINES = {
     "single": Machine(cpus=2),
     "noipv6": Machine(cpus=2, append="ipv6.disable=1"),
+    "systemd": Machine(cpus=2, nic="virtio", append="RIG_INIT=systemd"),
     "pair": Machine(pair=True),
     "e1000e": Machine(pair=True, nic="e1000e"),
 }
