@@ -10,7 +10,22 @@ MODULE := $(DRIVER)/rdma_skiff.ko
 # The kernel that the module was built for.
 RELEASE = $(shell tr '\0' '\n' <$(MODULE) | LC_ALL=C sed -n 's/^vermagic=\([^ ]*\).*/\1/p')
 
-.PHONY: modules headers tools selftests install clean demo demo-ipoib shell lint test soak bench python3 help
+# What gets installed, and the headers that it needs.
+PROGRAMS := skiffctl skiff-links skiff-switch
+PROGRAM_HEADERS := libmnl/libmnl.h systemd/sd-device.h
+
+.PHONY: all modules headers programs provider tools selftests install deb clean help
+.PHONY: demo demo-ipoib shell lint test test-install test-ports soak bench python3
+
+# The module is of use without the programs.
+all: modules
+	@if $(CC) $(CPPFLAGS) -E $(PROGRAM_HEADERS:%=-include %) -xc /dev/null >/dev/null 2>&1; then \
+		$(MAKE) programs; \
+	else \
+		echo "Built the module alone. For $(PROGRAMS), install these and make again:"; \
+		echo "  apt install libmnl-dev libsystemd-dev     (Debian, Ubuntu)"; \
+		echo "  dnf install libmnl-devel systemd-devel    (Fedora, RHEL)"; \
+	fi
 
 modules: headers
 	$(MAKE) -C $(KDIR) M=$(CURDIR)/$(DRIVER) CONFIG_RDMA_SKIFF=m modules
@@ -21,6 +36,12 @@ headers:
 		echo "  apt install linux-headers-$$(uname -r)    (Debian, Ubuntu)"; \
 		echo "  dnf install kernel-devel-$$(uname -r)     (Fedora, RHEL)"; \
 		exit 1; } >&2
+
+programs:
+	$(MAKE) -C tools TOOLS="$(PROGRAMS)"
+
+provider:
+	$(MAKE) -C tools/provider
 
 tools:
 	$(MAKE) -C tools
@@ -35,6 +56,9 @@ ifneq ($(wildcard $(MODULE)),)
 endif
 	$(MAKE) -C tools install
 
+deb:
+	@scripts/package/deb
+
 # Kbuild's own "clean" would need the headers of some kernel.
 clean:
 	find drivers -type f \( -name '*.o' -o -name '*.ko' -o -name '*.mod' -o -name '*.mod.c' -o \
@@ -44,7 +68,7 @@ clean:
 
 # The rest runs in QEMU guests, never on this machine: see Documentation/testing.rst.
 
-demo demo-ipoib shell lint test bench: python3
+demo demo-ipoib shell lint test test-install test-ports soak bench: python3
 
 python3:
 	@command -v python3 >/dev/null || { \
@@ -67,6 +91,12 @@ lint:
 test:
 	@scripts/rig test --lint $(TESTS)
 
+test-install:
+	@scripts/rig install
+
+test-ports:
+	@scripts/rig ports
+
 soak:
 	@scripts/rig soak $(TESTS)
 
@@ -74,14 +104,19 @@ bench:
 	@scripts/rig bench $(SECTIONS)
 
 help:
-	@echo 'make [KDIR=DIR]  build rdma_skiff.ko for the running kernel, or the one in DIR'
-	@echo 'make tools       build the programs'
+	@echo 'make [KDIR=DIR]  build the programs, and the module for the running kernel or that in DIR'
+	@echo 'make modules     only the module; likewise "make programs"'
+	@echo 'make provider    build the optional rdma-core provider (RDMA_CORE=DIR)'
+	@echo 'make tools       the programs, and those of the benchmark'
 	@echo 'make install     install what has been built (DESTDIR, PREFIX)'
-	@echo 'make clean       remove it'
+	@echo 'make deb         build Debian packages, in packages/'
+	@echo 'make clean       remove what has been built'
 	@echo 'make demo        run perftest between two guests'
 	@echo 'make demo-ipoib  run OpenSM and IPoIB between two guests'
 	@echo 'make shell       a prompt in a guest'
 	@echo 'make lint        run the linters (FILES=...)'
 	@echo 'make test        the linters, KUnit and the selftests, on both kernels (TESTS=...)'
+	@echo 'make test-install  install on a clean guest, from packages and from source'
+	@echo 'make test-ports  build in kernel trees for other machines, and test on arm64'
 	@echo 'make soak        the tests at length, under KASAN, lockdep and kmemleak (TESTS=...)'
 	@echo 'make bench       compare skiff, rxe and TCP (SECTIONS=...)'

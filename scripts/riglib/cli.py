@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from . import bench, guest, host, kernel, lint, qemu, root, soak, suite, tree
+from . import bench, guest, host, install, kernel, lint, ports, qemu, root, soak, suite, tree
 from .ktap import Tally
 from .qemu import Machine
 from .util import CHECKOUT, RigError, say
@@ -73,6 +73,18 @@ def _soak(args: argparse.Namespace) -> int:
     return tally.status
 
 
+def _install(args: argparse.Namespace) -> int:
+    tally = install.run(args.build_only)
+    print(tally)
+    return tally.status
+
+
+def _ports(args: argparse.Namespace) -> int:
+    tally = ports.run(args.step, args.env)
+    print(tally)
+    return tally.status
+
+
 def _bench(args: argparse.Namespace) -> int:
     return bench.run(args.kernel, args.section, [
         f"DRIVERS={args.drivers.replace(',', ' ')}", f"ROWS={args.rows}", f"ROUNDS={args.rounds}",
@@ -122,6 +134,15 @@ def _parser() -> argparse.ArgumentParser:
     long.add_argument("--env", action="append", default=[], metavar="NAME=VALUE")
     long.add_argument("only", nargs="*", help="only the tests whose name contains one of these")
     long.set_defaults(action=_soak)
+
+    clean = commands.add_parser("install", help="install on a clean machine, and boot it")
+    clean.add_argument("--build-only", action="store_true", help="stop after lintian")
+    clean.set_defaults(action=_install)
+
+    cross = commands.add_parser("ports", help="build in kernel trees, for other machines")
+    cross.add_argument("--env", action="append", default=[], metavar="NAME=VALUE")
+    cross.add_argument("step", nargs="*", help=f"of {', '.join(ports.STEPS)} (all)")
+    cross.set_defaults(action=_ports)
 
     measure = commands.add_parser("bench", help="compare skiff, rxe and TCP")
     add = measure.add_argument

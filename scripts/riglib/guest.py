@@ -21,7 +21,7 @@ from .util import CACHE, pause
 Printer = Callable[[str], None]
 
 ADDRESSES = {"a": "192.0.2.1", "b": "192.0.2.2"}
-# scripts/guest/init writes these to the kernel's log, in order with its warnings.
+# scripts/guest/job writes these to the kernel's log, in order with its warnings.
 STARTED = re.compile(r"rig: started$")
 EXITED = re.compile(r"rig: exit status (\d+)$")
 EXPECTED = re.compile(r"taints kernel|tainting kernel")
@@ -149,8 +149,19 @@ def _watch(guests: list[Guest], timeout: float) -> Outcome:
     return Outcome(status or int(bool(fault)), fault, time.monotonic() - start)
 
 
+def boot(args: list[str], timeout: float, printer: Printer) -> Outcome:
+    """Boot a machine whose own disk has the job, and reports as scripts/guest/job does."""
+    with tempfile.TemporaryDirectory(dir=CACHE) as job, slots.take(1):
+        guest = Guest(Path(job), "", printer)
+        guest.start(args, False, [])
+        try:
+            return _watch([guest], timeout)
+        finally:
+            guest.stop()
+
+
 def _write_job(path: Path, machine: Machine, role: str, command: Sequence[str]) -> None:
-    """Tell scripts/guest/init what to do, on a disk that it reads up to the first NUL."""
+    """Tell scripts/guest/job what to do, on a disk that it reads up to the first NUL."""
     variables = {"RIG_KERNEL": machine.kernel}
     if role:
         peer = "b" if role == "a" else "a"

@@ -75,15 +75,24 @@ def nic(model: str, netdev: str, number: int) -> list[str]:
             f"{NICS[model]},netdev=net{number},mac=52:54:00:00:00:{number:02x},romfile="]
 
 
-def command(machine: Machine, kernel: Kernel, job: Path, shared: Path) -> list[str]:
-    """Return the command line, less the consoles and the network."""
+def disk(image: Path) -> list[str]:
+    return ["-drive", f"file={escape(image)},if=virtio,format=raw,snapshot=on"]
+
+
+def bare(machine: Machine, kernel: Kernel) -> list[str]:
+    """Return the command line of a machine that has no devices yet."""
     # Page table isolation makes emulation crawl, but counts as part of a system call's cost.
     mitigations = "" if machine.icount else "mitigations=off"
-    args = [*_base(kernel), *_processor(machine, kernel),
+    return [*_base(kernel), *_processor(machine, kernel),
             "-smp", str(machine.cpus), "-m", str(machine.memory),
             "-initrd", str(kernel.directory / "initramfs"),
             "-append", f"{KERNEL_ARGS} {mitigations} {machine.append}"]
-    for disk in (root.IMAGE, kernel.directory / "modules.img", job / "tree.img"):
-        args += ["-drive", f"file={escape(disk)},if=virtio,format=raw,snapshot=on"]
+
+
+def command(machine: Machine, kernel: Kernel, job: Path, shared: Path) -> list[str]:
+    """Return the command line, less the consoles and the network."""
+    args = bare(machine, kernel)
+    for image in (root.IMAGE, kernel.directory / "modules.img", job / "tree.img"):
+        args += disk(image)
     return [*args, "-virtfs",
             f"local,path={escape(shared)},mount_tag=shared,security_model=none,multidevs=remap"]

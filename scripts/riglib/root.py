@@ -2,6 +2,7 @@
 """The Debian root: a chroot to build in, and an image of it to boot.
 
 The root only ever gains packages, so checkouts whose lists differ can share it.
+Checks that "make test" does not run have roots of their own, to keep this one small.
 """
 
 import os
@@ -35,10 +36,10 @@ ENVIRONMENT = [
 ]
 
 
-def chroot(command: Command, tree: Path = ROOT / "skiff") -> Command:
-    """Wrap a command to run in the root, with the cache at /cache and a tree at /skiff."""
+def chroot(command: Command, tree: Path = ROOT / "skiff", top: Path = ROOT) -> Command:
+    """Wrap a command to run in a root, with the cache at /cache and a tree at /skiff."""
     proxies = [f"{name}={value}" for name, value in os.environ.items() if name.endswith("_proxy")]
-    return ["unshare", "--mount", "sh", "-ec", ENTER, "sh", ROOT, CACHE, tree,
+    return ["unshare", "--mount", "sh", "-ec", ENTER, "sh", top, CACHE, tree,
             "-i", *ENVIRONMENT, *proxies, "env", "--", *command]
 
 
@@ -47,12 +48,12 @@ def inside(path: Path) -> Path:
     return "/cache" / path.relative_to(CACHE)
 
 
-def _bootstrap() -> None:
-    say(f"building a Debian {SUITE} guest in {CACHE}: this takes some minutes, once")
+def _bootstrap(top: Path) -> None:
+    say(f"building a Debian {SUITE} root in {top}: this takes some minutes, once")
     mirror = host.mirror()
-    new = CACHE / "root.new"
+    new = top.with_suffix(".new")
     shutil.rmtree(new, ignore_errors=True)
-    INSTALLED.unlink(missing_ok=True)
+    top.with_suffix(".packages").unlink(missing_ok=True)
     run(["unshare", "--mount", "mmdebstrap", "--variant=apt", "--include=ca-certificates",
          "--dpkgopt=force-unsafe-io", *(f"--aptopt={line}" for line in host.apt_proxies()),
          SUITE, new, f"deb {mirror} {SUITE} main", f"deb {mirror} {SUITE}-backports main"])
@@ -62,19 +63,38 @@ def _bootstrap() -> None:
     policy = new / "usr/sbin/policy-rc.d"  # Packages must not start daemons on the host.
     policy.write_text("#!/bin/sh\nexit 101\n")
     policy.chmod(0o755)
-    new.rename(ROOT)
+    new.rename(top)
 
 
-def _install(packages: list[str]) -> None:
-    say(f"installing in the guest: {' '.join(packages)}")
-    shutil.copyfile("/etc/resolv.conf", ROOT / "etc/resolv.conf")
-    run(chroot(["dpkg", "--configure", "--pending"]))
-    run(chroot(["apt-get", "update"]))
+def install(top: Path, packages: list[str]) -> None:
+    def apt(*command: str) -> None:
+        run(chroot(command, top=top))
+
+    say(f"installing in {top}: {' '.join(packages)}")
+    shutil.copyfile("/etc/resolv.conf", top / "etc/resolv.conf")
+    apt("dpkg", "--configure", "--pending")
+    apt("apt-get", "update")
     # One apt command for each suite, the stable one first: a name has one candidate.
     for suite in sorted({package.partition("/")[2] for package in packages}):
         names = [p.partition("/")[0] for p in packages if p.partition("/")[2] == suite]
-        run(chroot([*host.APT_INSTALL, *(["-t", suite] if suite else []), *names]))
-    run(chroot(["apt-get", "clean"]))
+        apt(*host.APT_INSTALL, *(["-t", suite] if suite else []), *names)
+    apt("apt-get", "clean")
+
+
+def other(name: str) -> Path:
+    """Return the root that has the packages of scripts/roots/NAME, and little else."""
+    top = CACHE / "roots" / name
+    record = top.with_suffix(".packages")
+    top.parent.mkdir(exist_ok=True)
+    with lock(f"root-{name}"):
+        if not top.exists():
+            _bootstrap(top)
+        installed = read_list(record)
+        wanted = read_list(CHECKOUT / "scripts/roots" / name)
+        if missing := [package for package in wanted if package not in installed]:
+            install(top, missing)
+            record.write_text("\n".join(installed + missing))
+    return top
 
 
 def prepare() -> None:
@@ -84,11 +104,11 @@ def prepare() -> None:
         return
     with lock("root"):
         if not ROOT.exists():
-            _bootstrap()
+            _bootstrap(ROOT)
         installed = read_list(INSTALLED)
         missing = [package for package in wanted if package not in installed]
         if missing:
-            _install(missing)
+            install(ROOT, missing)
         if missing or not IMAGE.exists():
             say("packing the guest's disk")
             make_image(ROOT, IMAGE, "8G", 200_000)
