@@ -154,6 +154,8 @@ struct skiff_result {
 /**
  * struct skiff_responder - the receiving half
  * @psn: the PSN that is expected
+ * @fetched: how many PSNs just before @psn belong to requests that have responses
+ *	of their own; it stops at SKIFF_PSN_MASK
  * @msn: messages completed
  * @message: SKIFF_SEND or SKIFF_WRITE in the middle of one, else 0
  * @offset: how much of it has been placed
@@ -176,6 +178,7 @@ struct skiff_result {
  */
 struct skiff_responder {
 	u32 psn;
+	u32 fetched;
 	u32 msn;
 	u32 message;
 	u32 offset;

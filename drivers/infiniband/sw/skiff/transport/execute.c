@@ -223,21 +223,22 @@ static enum skiff_outcome execute_fetch(struct skiff_run *run, const struct skif
 /* Execute the packet that is expected, and expect the next if that went well. */
 enum skiff_outcome skiff_execute(struct skiff_run *run, const struct skiff_packet *packet)
 {
+	bool message = packet->traits & (SKIFF_SEND | SKIFF_WRITE);
 	struct skiff_qp *qp = run->qp;
 	enum skiff_outcome outcome;
+	u32 psns = packet->count;
 
 	if (unlikely(!fits_message(qp, packet)))
 		return SKIFF_INVALID_REQUEST;
 
-	outcome = packet->traits & (SKIFF_SEND | SKIFF_WRITE) ? execute_message(run, packet) :
-								execute_fetch(run, packet);
+	outcome = message ? execute_message(run, packet) : execute_fetch(run, packet);
 	if (unlikely(outcome != SKIFF_EXECUTED))
 		return outcome;
 
 	if (packet->traits & SKIFF_READ)
-		qp->resp.psn += skiff_psn_count(packet->header.length, qp->attr.mtu_shift);
-	else
-		qp->resp.psn += packet->count;
+		psns = skiff_psn_count(packet->header.length, qp->attr.mtu_shift);
+	qp->resp.psn += psns;
+	qp->resp.fetched = message ? 0 : min(qp->resp.fetched + psns, SKIFF_PSN_MASK);
 	if (packet->traits & SKIFF_LAST)
 		qp->resp.msn++;
 	return SKIFF_EXECUTED;

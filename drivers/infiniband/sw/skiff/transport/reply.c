@@ -212,6 +212,15 @@ void skiff_reply_fatal(struct skiff_run *run, u8 syndrome)
 	acknowledge(run, syndrome, run->qp->resp.psn);
 }
 
+/*
+ * An ACK names the latest SEND or WRITE. Given one with the PSN of a READ or an
+ * atomic whose response was lost, rxe would complete that without its data.
+ */
+static u32 psn_to_name(const struct skiff_responder *resp)
+{
+	return resp->syndrome == SKIFF_ACK ? resp->psn - resp->fetched - 1 : resp->psn;
+}
+
 void __skiff_reply_send(struct skiff_run *run)
 {
 	struct skiff_responder *resp = &run->qp->resp;
@@ -221,5 +230,5 @@ void __skiff_reply_send(struct skiff_run *run)
 
 	resp->ack_due = false;
 	if (run->qp->state != IB_QPS_ERR)
-		acknowledge(run, resp->syndrome, resp->psn - (resp->syndrome == SKIFF_ACK));
+		acknowledge(run, resp->syndrome, psn_to_name(resp));
 }

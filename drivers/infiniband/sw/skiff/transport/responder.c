@@ -120,7 +120,8 @@ static void receive_duplicate(struct skiff_run *run, const struct skiff_packet *
 	skiff_drop(run->port, SKIFF_RX_DUPLICATE, 1);
 	if (!(packet->traits & (SKIFF_SEND | SKIFF_WRITE)))
 		skiff_reply_again(run->qp, packet);
-	else if (packet->header.ack_request && !resp->ack_due)
+	else if (packet->header.ack_request && !resp->ack_due &&
+		 resp->psn - packet->header.psn > resp->fetched)
 		skiff_reply_schedule(run->qp, SKIFF_ACK);
 }
 

@@ -106,6 +106,15 @@ class Received:
         self.assertEqual(self.b.completion().src_qp, 5)
         self.assertEqual(self.b.memory()[TO + 40 :][: len(DATA)], DATA)
 
+    def test_no_plain_ack_for_a_read(self):
+        if not IS_SKIFF:
+            self.skipTest("rxe answers a duplicate with its latest PSN")
+        self.expect_executed(self.write())
+        read = t.reth(self.b.mr.buf, self.b.mr.rkey, 8)
+        self.to_b.inject(self.frame(t.READ_REQUEST, read, psn=FIRST_PSN + 1))
+        self.assertEqual(self.replies.next().bth.psn, FIRST_PSN + 1)
+        self.expect_executed(self.write())
+
     def test_nak_for_a_wrong_key(self):
         self.expect_nak(self.write(key_change=1), NAK_ACCESS)
 
