@@ -10,6 +10,11 @@
 #include <rdma/ib_umem.h>
 #include <rdma/ib_verbs.h>
 
+/* A build outside the kernel's tree does not read Kconfig. */
+#ifdef CONFIG_PREEMPT_RT
+#error "skiff does not support PREEMPT_RT: its data path relies on not being preempted"
+#endif
+
 #ifndef SKIFF_HAVE_HRTIMER_SETUP
 static inline void hrtimer_setup(struct hrtimer *timer,
 				 enum hrtimer_restart (*function)(struct hrtimer *),
