@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/random.h>
+#include <linux/slab.h>
 
 #include "base/pool.h"
 
@@ -49,14 +50,35 @@ int skiff_pool_reserve_at(struct skiff_pool *pool, u32 number)
 	return err;
 }
 
+/* Make @new the shortcut for its number, or with NULL remove that. The newest number wins. */
+static void set_shortcut(struct skiff_pool *pool, u32 number, struct skiff_shortcut *new)
+{
+	struct skiff_shortcut __rcu **slot = &pool->shortcuts[number % SKIFF_POOL_SHORTCUTS];
+	struct skiff_shortcut *old;
+
+	xa_lock(&pool->objects);
+	old = rcu_dereference_protected(*slot, lockdep_is_held(&pool->objects.xa_lock));
+	if (new || (old && old->number == number)) {
+		rcu_assign_pointer(*slot, new);
+		kfree_rcu(old, rcu);
+	}
+	xa_unlock(&pool->objects);
+}
+
 void skiff_pool_publish(struct skiff_pool *pool, u32 number, void *object)
 {
+	struct skiff_shortcut *shortcut = kmalloc(sizeof(*shortcut), GFP_KERNEL);
+
 	/* The slot exists, so this cannot fail. */
 	xa_store(&pool->objects, number, object, GFP_KERNEL);
+	if (shortcut)
+		*shortcut = (struct skiff_shortcut) { .number = number, .object = object };
+	set_shortcut(pool, number, shortcut);
 }
 
 void skiff_pool_remove(struct skiff_pool *pool, u32 number)
 {
+	set_shortcut(pool, number, NULL);
 	xa_erase(&pool->objects, number);
 	atomic_inc(&pool->room);
 }

@@ -10,7 +10,17 @@
 
 #include <linux/xarray.h>
 
+#define SKIFF_POOL_SHORTCUTS	256
+
+/* Numbers are random, so the xarray is four levels deep. Most lookups can skip it. */
+struct skiff_shortcut {
+	u32 number;
+	void *object;
+	struct rcu_head rcu;
+};
+
 struct skiff_pool {
+	struct skiff_shortcut __rcu *shortcuts[SKIFF_POOL_SHORTCUTS];
 	struct xarray objects;
 	struct xa_limit numbers;
 	u32 next;
@@ -26,7 +36,11 @@ void skiff_pool_remove(struct skiff_pool *pool, u32 number);
 
 static inline void *skiff_pool_find(struct skiff_pool *pool, u32 number)
 {
-	RCU_LOCKDEP_WARN(!rcu_read_lock_held(), "pool lookup outside RCU");
+	struct skiff_shortcut *shortcut;
+
+	shortcut = rcu_dereference(pool->shortcuts[number % SKIFF_POOL_SHORTCUTS]);
+	if (shortcut && shortcut->number == number)
+		return shortcut->object;
 	return xa_load(&pool->objects, number);
 }
 
