@@ -12,13 +12,13 @@
 #include <rdma/rdma_netlink.h>
 
 #include "base/compat.h"
+#include "base/scratch.h"
 #include "base/work.h"
 #include "link/ib/ib.h"
 #include "link/nic.h"
 #include "link/roce.h"
 #include "obj/device.h"
 #include "transport/dispatch.h"
-#include "transport/scratch.h"
 #include "verbs/verbs.h"
 #include "wire/icrc.h"
 #include "wire/opcode.h"

@@ -27,7 +27,7 @@ attaches_pages()
 {
 	need_skiff
 	two_hosts 4200
-	rises a tx_attached_bytes 131072 transfer a b -o write -s "$LARGE"
+	rises a tx_attached_bytes 65536 transfer a b -o write -s "$LARGE"
 }
 
 # Memory that its owner may change while the packet is on its way is copied.
@@ -58,6 +58,18 @@ gro()
 	[[ $1 == 4 ]] || over_ipv6 a b
 	transfer a b -s "$LARGE"
 	expect_ge "$(counter b rx_packets)" $(($(counter b rx_trains) + 1)) "packets received"
+	expect_eq "$(counter b rx_bad_icrc)" 0 "packets with a wrong ICRC"
+}
+
+# With no GRO either, the driver merges them itself.
+merged()
+{
+	need_skiff
+	two_hosts
+	offloads a off
+	[[ $1 == 4 ]] || over_ipv6 a b
+	transfer a b -s "$LARGE"
+	expect_ge "$(counter b rx_packets)" $((2 * $(counter b rx_trains))) "packets received"
 	expect_eq "$(counter b rx_bad_icrc)" 0 "packets with a wrong ICRC"
 }
 
@@ -155,6 +167,8 @@ for operation in send write read; do
 done
 check "IPv4 packets that GRO has merged" gro 4
 check "IPv6 packets that GRO has merged" gro 6
+check "IPv4 packets that come alone are merged" merged 4
+check "IPv6 packets that come alone are merged" merged 6
 check "udp_checksum=0 sends every packet alone" without_udp_checksum
 check "lost packets" survives retransmits loss 3%
 check "bursts of lost packets" survives retransmits loss gemodel 2% 50%

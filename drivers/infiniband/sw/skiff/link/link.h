@@ -67,6 +67,7 @@ struct skiff_flow {
  * @local_qpn: set by the transport
  * @remote_qpn: set by the transport
  * @flow: the link's
+ * @seeds: the link's: what it remembers of the CRC up to the BTH, in each direction
  * @prefix_len: set by the link: the bytes in front of each BTH
  * @covers_ip_id: set by the link: the ICRC covers an IPv4 ID
  *
@@ -77,6 +78,11 @@ struct skiff_path {
 	u32 local_qpn;
 	u32 remote_qpn;
 	struct skiff_flow flow;
+	struct {
+		u32 sent;
+		u32 received;
+		u64 received_key;
+	} seeds;
 	u8 prefix_len;
 	bool covers_ip_id;
 };
@@ -138,7 +144,8 @@ static inline struct skiff_arrival *skiff_arrival(const struct sk_buff *skb)
  * @frame: write the prefix of a packet that has @len bytes from its BTH to the
  *	end of its ICRC, and return the CRC up to its BTH, for IPv4 ID 0
  * @transmit: send a train, or drop and count it
- * @seed: like @frame's result, for a received packet
+ * @seed: like @frame's result, for a received packet whose headers are well formed.
+ *	Its path is NULL unless @from_peer has matched the train to it.
  * @from_peer: did this train come from that address, and go to its source?
  * @describe: for a datagram of @len bytes, set the completion's addressing
  *	fields and, if it sets IB_WC_GRH, fill in the zeroed @grh
@@ -162,7 +169,7 @@ struct skiff_link_ops {
 	void (*transmit)(struct skiff_port *port, struct skiff_path *path,
 			 const struct skiff_departure *train);
 
-	u32 (*seed)(const struct sk_buff *skb, u32 len);
+	u32 (*seed)(const struct sk_buff *skb, u32 len, struct skiff_path *path);
 	bool (*from_peer)(const struct sk_buff *skb, const struct skiff_address *address);
 	void (*describe)(const struct sk_buff *skb, u32 len, bool user, struct ib_wc *wc,
 			 union rdma_network_hdr *grh);

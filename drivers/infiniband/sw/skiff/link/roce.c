@@ -62,12 +62,31 @@ static u32 headers_seed(union skiff_flow_headers *headers, bool ipv4)
 	return ipv4 ? skiff_icrc_seed_ipv4(&headers->v4.ip) : skiff_icrc_seed_ipv6(&headers->v6.ip);
 }
 
-static u32 roce_seed(const struct sk_buff *skb, u32 len)
+static u32 received_seed(const struct sk_buff *skb, u32 len)
 {
 	union skiff_flow_headers headers;
 
 	get_headers(skb, len, &headers);
 	return headers_seed(&headers, is_ipv4(skb));
+}
+
+/* What the ICRC covers and a peer may still vary, besides lengths and the ID. It is never 0. */
+static u64 seed_key(const struct sk_buff *skb)
+{
+	return BIT_ULL(32) | (__force u32)udp_hdr(skb)->source << 16 |
+	       (is_ipv4(skb) ? (__force u16)ip_hdr(skb)->frag_off : 0);
+}
+
+static u32 roce_seed(const struct sk_buff *skb, u32 len, struct skiff_path *path)
+{
+	if (!path)
+		return received_seed(skb, len);
+
+	if (unlikely(path->seeds.received_key != seed_key(skb))) {
+		path->seeds.received_key = seed_key(skb);
+		path->seeds.received = received_seed(skb, 0);
+	}
+	return skiff_icrc_resize(path->seeds.received, is_ipv4(skb), len);
 }
 
 static bool roce_from_peer(const struct sk_buff *skb, const struct skiff_address *address)
@@ -187,6 +206,7 @@ static int roce_resolve(struct skiff_port *port, const struct rdma_ah_attr *attr
 static void roce_connect(struct skiff_port *port, struct skiff_path *path)
 {
 	const struct skiff_address *address = &path->address;
+	union skiff_flow_headers headers;
 
 	path->flow = (struct skiff_flow) {
 		.source = address->source,
@@ -201,6 +221,10 @@ static void roce_connect(struct skiff_port *port, struct skiff_path *path)
 	};
 	path->prefix_len = 0;
 	path->covers_ip_id = skiff_flow_is_ipv4(&path->flow);
+
+	skiff_flow_headers(&path->flow, 0, &headers);
+	path->seeds.sent = headers_seed(&headers, path->covers_ip_id);
+	path->seeds.received_key = 0;
 }
 
 static void roce_disconnect(struct skiff_port *port, struct skiff_path *path)
@@ -210,10 +234,7 @@ static void roce_disconnect(struct skiff_port *port, struct skiff_path *path)
 
 static u32 roce_frame(struct skiff_port *port, const struct skiff_path *path, u32 len, u8 *prefix)
 {
-	union skiff_flow_headers headers;
-
-	skiff_flow_headers(&path->flow, len, &headers);
-	return headers_seed(&headers, path->covers_ip_id);
+	return skiff_icrc_resize(path->seeds.sent, path->covers_ip_id, len);
 }
 
 static void roce_transmit(struct skiff_port *port, struct skiff_path *path,

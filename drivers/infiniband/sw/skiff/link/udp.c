@@ -6,6 +6,9 @@
  * encap_rcv. A plain socket with GRO on gets it whole, so we use those, and
  * empty each from sk_data_ready in the softirq that filled it. There is one
  * socket per CPU in a SO_REUSEPORT group, so that CPUs share no queue.
+ *
+ * A large datagram that comes alone is likely to have others behind it. It stays
+ * in the queue until the stack is through with its batch, to be merged with them.
  */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
@@ -13,11 +16,22 @@
 #include <net/ipv6.h>
 #include <net/udp.h>
 
+#include "link/link.h"
+#include "link/merge.h"
 #include "link/udp.h"
 
 #define MAX_SOCKETS	64
 
+/* The smallest datagram that waits for others: a full packet at an MTU of 1500. */
+#define MIN_WAITING	1024
+
 enum { IPV4, IPV6, FAMILIES };
+
+struct listener {
+	struct socket *sock;
+	struct skiff_udp *udp;
+	struct work_struct batch_done;
+};
 
 struct skiff_udp {
 	struct list_head node;
@@ -25,29 +39,70 @@ struct skiff_udp {
 	u16 port;
 	unsigned int users;
 	skiff_udp_receive_t *receive;
-	struct socket *sockets[FAMILIES][MAX_SOCKETS];
+	struct listener listeners[FAMILIES][MAX_SOCKETS];
 };
 
 /* Covers the list and each entry's users. */
 static DEFINE_MUTEX(skiff_udp_lock);
 static LIST_HEAD(skiff_udps);
 
-/* Called once for each skb that is queued. */
-static void data_ready(struct sock *sk)
+static void pass_up(const struct skiff_udp *udp, struct sk_buff *skb)
 {
-	struct skiff_udp *udp = sk->sk_user_data;
+	if (skb)
+		udp->receive(udp->net, skb, skiff_udp_ifindex(skb));
+}
+
+static void drain(const struct skiff_udp *udp, struct sock *sk)
+{
+	struct skiff_merge train = {};
 	struct sk_buff *skb;
 	int err;
 
 	do {
 		skb = skb_recv_udp(sk, MSG_DONTWAIT, &err);
 		if (!skb)
-			return;
+			break;
 
 		skb->dev = NULL;
-		udp->receive(udp->net, skb,
-			     sk->sk_family == AF_INET6 ? IP6CB(skb)->iif : skb->skb_iif);
+		if (train.skb && skiff_merge_add(&train, skb))
+			continue;
+		pass_up(udp, train.skb);
+		train = (struct skiff_merge) { .skb = skb, .last = skb };
 	} while (!skb_queue_empty_lockless(&udp_sk(sk)->reader_queue));
+	pass_up(udp, train.skb);
+}
+
+static void batch_done(struct work_struct *work)
+{
+	struct listener *listener = container_of(work, struct listener, batch_done);
+
+	guard(rcu)();
+	drain(listener->udp, listener->sock->sk);
+}
+
+static bool ends_with_a_large_one(struct sk_buff_head *queue)
+{
+	const struct sk_buff *skb;
+
+	guard(spinlock)(&queue->lock);
+	skb = skb_peek_tail(queue);
+	return skb && skb->len >= MIN_WAITING && !skb_is_gso(skb);
+}
+
+/* Called once for each skb that is queued. */
+static void data_ready(struct sock *sk)
+{
+	struct listener *listener = sk->sk_user_data;
+
+	smp_mb(); /* Work that is still pending will find the skb, on whichever CPU it runs. */
+	if (work_pending(&listener->batch_done)) {
+		if (skb_queue_len_lockless(&sk->sk_receive_queue) < SKIFF_TRAIN_PACKETS)
+			return;
+	} else if (ends_with_a_large_one(&sk->sk_receive_queue)) {
+		queue_work(system_bh_wq, &listener->batch_done);
+		return;
+	}
+	drain(listener->udp, sk);
 }
 
 /* Drop what no port is there to count. It shows as UdpNoPorts. */
@@ -69,7 +124,7 @@ static int configure(struct socket *sock, unsigned int cpu)
 	bool ipv6 = sock->sk->sk_family == AF_INET6;
 	int err;
 
-	/* The queue holds one train at a time, whatever that weighs. */
+	/* The queue holds one train's worth at a time, whatever that weighs. */
 	sock_set_rcvbuf(sock->sk, SZ_16M);
 
 	err = set_option(sock, SOL_UDP, UDP_GRO, 1);
@@ -91,6 +146,7 @@ static int open_socket(struct skiff_udp *udp, int family, unsigned int cpu)
 {
 	struct sockaddr_in6 any6 = { .sin6_family = AF_INET6, .sin6_port = htons(udp->port) };
 	struct sockaddr_in any4 = { .sin_family = AF_INET, .sin_port = htons(udp->port) };
+	struct listener *listener = &udp->listeners[family][cpu];
 	struct socket *sock;
 	int err;
 
@@ -99,8 +155,10 @@ static int open_socket(struct skiff_udp *udp, int family, unsigned int cpu)
 	if (err)
 		return err;
 
-	udp->sockets[family][cpu] = sock;
-	sock->sk->sk_user_data = udp;
+	listener->sock = sock;
+	listener->udp = udp;
+	INIT_WORK(&listener->batch_done, batch_done);
+	sock->sk->sk_user_data = listener;
 	sock->sk->sk_data_ready = data_ready;
 	err = configure(sock, cpu);
 	if (err)
@@ -131,9 +189,12 @@ static void close_sockets(struct skiff_udp *udp)
 {
 	unsigned int family, cpu;
 
-	for (family = 0; family < FAMILIES; family++)
-		for (cpu = 0; cpu < MAX_SOCKETS && udp->sockets[family][cpu]; cpu++)
-			sock_release(udp->sockets[family][cpu]);
+	for (family = 0; family < FAMILIES; family++) {
+		for (cpu = 0; cpu < MAX_SOCKETS && udp->listeners[family][cpu].sock; cpu++) {
+			disable_work_sync(&udp->listeners[family][cpu].batch_done);
+			sock_release(udp->listeners[family][cpu].sock);
+		}
+	}
 
 	/* Wait for data_ready(). */
 	synchronize_net();
@@ -212,5 +273,5 @@ void skiff_udp_put(struct skiff_udp *udp)
 /* No IPv6 flow may be used unless this is true. */
 bool skiff_udp_has_ipv6(const struct skiff_udp *udp)
 {
-	return udp->sockets[IPV6][0];
+	return udp->listeners[IPV6][0].sock;
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/highmem.h>
 
+#include "base/bulk.h"
 #include "mem/copy.h"
 
 /*
@@ -11,7 +12,7 @@ static __always_inline void place(void *to, const void *from, u32 len)
 {
 	if (len >= sizeof(u64)) {
 		len -= sizeof(u64);
-		memcpy(to, from, len);
+		skiff_bulk_copy(to, from, len);
 		smp_wmb(); /* see above */
 		memcpy(to + len, from + len, sizeof(u64));
 	} else {
@@ -44,7 +45,7 @@ static __always_inline int copy(struct skiff_cursor *cursor, const struct skiff_
 			if (to_span)
 				place(memory + at, buffer->iov_base + used, step);
 			else
-				memcpy(buffer->iov_base + used, memory + at, step);
+				skiff_bulk_copy(buffer->iov_base + used, memory + at, step);
 		}
 		kunmap_local(memory);
 		if (to_span)

@@ -115,7 +115,36 @@ static void only_masked_bits_may_change(struct kunit *test)
 	}
 }
 
+static u32 seed_for(const struct packet *packet, u32 len)
+{
+	u8 outer[sizeof(struct ipv6hdr) + UDP_LEN] __aligned(4);
+
+	memcpy(outer, packet->bytes, packet->outer_len);
+	put_unaligned_be16(UDP_LEN + len, outer + packet->outer_len - 4);
+	if (!packet->ipv4) {
+		put_unaligned_be16(UDP_LEN + len, outer + 4);
+		return skiff_icrc_seed_ipv6(outer);
+	}
+	put_unaligned_be16(packet->outer_len + len, outer + 2);
+	return skiff_icrc_seed_ipv4(outer);
+}
+
+static void a_seed_takes_any_length(struct kunit *test)
+{
+	struct packet *packet = kunit_kzalloc(test, sizeof(*packet), GFP_KERNEL);
+	struct rnd_state state = seeded();
+	u32 len;
+
+	KUNIT_ASSERT_NOT_NULL(test, packet);
+	for (len = 0; len <= SKIFF_ICRC_MAX_LEN; len += 4) {
+		draw(packet, &state);
+		KUNIT_ASSERT_EQ(test, skiff_icrc_resize(seed_for(packet, 0), packet->ipv4, len),
+				seed_for(packet, len));
+	}
+}
+
 static struct kunit_case cases[] = {
+	KUNIT_CASE(a_seed_takes_any_length),
 	KUNIT_CASE(agrees_with_the_definition),
 	KUNIT_CASE(only_masked_bits_may_change),
 	{}

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Reading skbs of every shape that GRO and the drivers make. */
+#include "base/reader.h"
 #include "tests/random.h"
-#include "transport/reader.h"
 
 #define MAX_PIECE	40
 #define MAX_FRAGS	4
@@ -38,7 +38,7 @@ static struct sk_buff *draw_train(struct kunit *test, struct rnd_state *state, s
 
 static void check_train(struct kunit *test, struct rnd_state *state, const struct sk_buff *skb)
 {
-	u8 got[2 * MAX_PIECE], expected[2 * MAX_PIECE];
+	u8 got[2 * MAX_PIECE], peeked[2 * MAX_PIECE], expected[2 * MAX_PIECE];
 	struct kvec pieces[MAX_PIECES];
 	struct skiff_reader reader;
 	u32 at, skip, len;
@@ -48,15 +48,17 @@ static void check_train(struct kunit *test, struct rnd_state *state, const struc
 	for (at = 0; ; at += skip + len) {
 		skip = below(state, MAX_PIECE);
 		len = 1 + below(state, sizeof(got));
-		read = skiff_reader_skip(&reader, skip) &&
-		       skiff_reader_take(&reader, len, pieces, ARRAY_SIZE(pieces));
+		read = skiff_reader_skip(&reader, skip) && skiff_reader_peek(&reader, peeked, len);
 		KUNIT_EXPECT_EQ(test, read, at + skip + len <= skb->len);
+		KUNIT_EXPECT_EQ(test, read, !!skiff_reader_take(&reader, len, pieces, MAX_PIECES) &&
+				at + skip <= skb->len);
 		if (!read)
 			return;
 
 		skiff_kvec_gather(got, pieces, len);
 		KUNIT_EXPECT_EQ(test, skb_copy_bits(skb, at + skip, expected, len), 0);
 		KUNIT_EXPECT_MEMEQ(test, got, expected, len);
+		KUNIT_EXPECT_MEMEQ(test, peeked, expected, len);
 	}
 }
 

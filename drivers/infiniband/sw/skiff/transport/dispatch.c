@@ -1,11 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Taking a received train to its QPs. GRO may have merged packets for several. */
-#include <linux/unaligned.h>
-
+#include "base/reader.h"
 #include "obj/group.h"
 #include "transport/dispatch.h"
 #include "transport/engine.h"
-#include "transport/reader.h"
 #include "transport/rx.h"
 
 #define NO_QPN	U32_MAX
@@ -60,30 +58,15 @@ static void deliver(struct skiff_device *dev, struct sk_buff *skb, u32 qpn)
 	skiff_engine_deliver(qp, skb);
 }
 
-static noinline u32 read_split_qpn(struct skiff_reader *reader)
-{
-	struct kvec pieces[sizeof(__be32)];
-	__be32 word;
-
-	if (!skiff_reader_take(reader, sizeof(word), pieces, ARRAY_SIZE(pieces)))
-		return NO_QPN;
-
-	skiff_kvec_gather(&word, pieces, sizeof(word));
-	return be32_to_cpu(word) & SKIFF_QPN_MASK;
-}
-
-/* Read the QP number that lies @distance past the reader, and leave the reader after it. */
+/* Move the reader on by @distance, and read the QP number there. */
 static __always_inline u32 read_qpn(struct skiff_reader *reader, u32 distance)
 {
-	const u8 *word;
+	__be32 word;
 
-	if (unlikely(!skiff_reader_skip(reader, distance)))
+	if (unlikely(!skiff_reader_skip(reader, distance) ||
+		     !skiff_reader_peek(reader, &word, sizeof(word))))
 		return NO_QPN;
-	if (unlikely(reader->left < sizeof(__be32)))
-		return read_split_qpn(reader);
-
-	word = skiff_reader_pull(reader, sizeof(__be32));
-	return get_unaligned_be32(word) & SKIFF_QPN_MASK;
+	return be32_to_cpu(word) & SKIFF_QPN_MASK;
 }
 
 /* Send the train's first @packets on their way, and keep the rest. */
@@ -114,7 +97,7 @@ void skiff_dispatch(struct skiff_port *port, struct sk_buff *skb)
 	skiff_reader_init(&reader, skb);
 	qpn = read_qpn(&reader, arrival->offset + arrival->prefix_len + SKIFF_BTH_QPN_AT);
 	for (; packets > 1 && qpn != NO_QPN; packets--, same++) {
-		u32 next = read_qpn(&reader, arrival->stride - sizeof(__be32));
+		u32 next = read_qpn(&reader, arrival->stride);
 
 		if (unlikely(next != qpn)) {
 			split(dev, skb, same, qpn);

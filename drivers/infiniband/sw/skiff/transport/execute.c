@@ -6,10 +6,10 @@
  * only once the packet is done. So a packet that met a missing page or no receive
  * request can simply be executed again.
  */
+#include "base/reader.h"
 #include "mem/copy.h"
 #include "transport/complete.h"
 #include "transport/execute.h"
-#include "transport/reader.h"
 #include "transport/reply.h"
 #include "wire/psn.h"
 

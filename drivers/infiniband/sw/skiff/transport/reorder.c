@@ -7,7 +7,7 @@
  * that and send everything again; ours notices, and sends only what is missing.
  * A hole is named just once, as adapters spend a retry on each NAK.
  */
-#include "transport/reader.h"
+#include "base/reader.h"
 #include "transport/reorder.h"
 #include "transport/reply.h"
 #include "transport/responder.h"

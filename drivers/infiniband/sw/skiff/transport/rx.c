@@ -11,10 +11,10 @@
  * next is known in advance. Those that match need only their ICRC checked, and
  * go on as one large packet.
  */
+#include "base/reader.h"
 #include "transport/ack.h"
 #include "transport/congestion.h"
 #include "transport/datagram.h"
-#include "transport/reader.h"
 #include "transport/responder.h"
 #include "transport/rx.h"
 #include "wire/icrc.h"
@@ -29,6 +29,7 @@ struct train_state {
 	struct skiff_reader reader;
 	u32 seed_len;
 	u32 seed;
+	u16 id_less_psn;
 	struct kvec pieces[MAX_PIECES];
 	u32 count;
 	struct skiff_packet packet;
@@ -51,14 +52,19 @@ static bool icrc_is_right(struct skiff_run *run, const struct sk_buff *skb,
 
 	if (train->seed_len != len) {
 		train->seed_len = len;
-		train->seed = run->port->ops->seed(skb, len);
+		train->seed = run->port->ops->seed(skb, len, skiff_qp_is_datagram(run->qp) ?
+							     NULL : &run->qp->path);
 	}
 	if (!arrival->covers_ip_id)
 		return crc_matches(train, 0, bth_flags);
 
+	train->id_less_psn = arrival->ip_id - psn;
+	if (crc_matches(train, arrival->ip_id, bth_flags))
+		return true;
+
 	/* GRO may have lost the ID. If skiff sent the packet, the PSN has it. */
-	return crc_matches(train, arrival->ip_id, bth_flags) ||
-	       (psn != arrival->ip_id && crc_matches(train, psn, bth_flags));
+	train->id_less_psn = 0;
+	return psn != arrival->ip_id && crc_matches(train, psn, bth_flags);
 }
 
 /* Step over the headers. A packet always goes on: it has its ICRC. */
@@ -196,6 +202,7 @@ static bool merge_next(const struct skiff_arrival *arrival, struct train_state *
 	struct skiff_reader reader = train->reader;
 	const u8 *bth, *icrc;
 	u32 i, crc, count;
+	u16 ip_id;
 
 	bth = skiff_reader_skip(&reader, arrival->prefix_len) ?
 	      skiff_reader_pull(&reader, SKIFF_BTH_LEN) : NULL;
@@ -208,8 +215,8 @@ static bool merge_next(const struct skiff_arrival *arrival, struct train_state *
 	if (!icrc)
 		return false;
 
-	crc = skiff_icrc_start(train->seed, arrival->covers_ip_id ?
-			       get_unaligned_be32(expected + SKIFF_BTH_PSN_AT) : 0, 0);
+	ip_id = get_unaligned_be32(expected + SKIFF_BTH_PSN_AT) + train->id_less_psn;
+	crc = skiff_icrc_start(train->seed, arrival->covers_ip_id ? ip_id : 0, 0);
 	i = piece->iov_base == bth + SKIFF_BTH_LEN;
 	crc = skiff_icrc_update(crc, bth, SKIFF_BTH_LEN + (i ? piece->iov_len : 0));
 	for (; i < count; i++)
@@ -293,6 +300,7 @@ bool skiff_rx_train(struct skiff_run *run, struct sk_buff *skb)
 	struct train_state train __uninitialized;
 
 	train.seed_len = 0;
+	train.id_less_psn = 0;
 	train.in_the_middle = false;
 	skiff_reader_init(&train.reader, skb);
 	if (unlikely(!skiff_reader_skip(&train.reader, arrival->offset)))

@@ -8,14 +8,15 @@
  * forgets it, so we make it the PSN's low bits, which a receiver can try.
  *
  * A payload is copied, and the ICRC taken over the copy, unless it is large and
- * cannot change. Then its pages become fragments of the skb.
+ * cannot change. Then its pages become fragments of the skb, for as long as that
+ * leaves enough of them to fill the train with copies.
  */
 #include <linux/moduleparam.h>
 #include <linux/net.h>
 #include <linux/unaligned.h>
 
+#include "base/scratch.h"
 #include "mem/copy.h"
-#include "transport/scratch.h"
 #include "transport/train.h"
 #include "wire/icrc.h"
 
@@ -25,6 +26,9 @@ MODULE_PARM_DESC(attach_min, "The smallest packet payload whose pages are sent w
 
 /* A payload may straddle two pages. More SGEs than that are not worth fragments. */
 #define MAX_ATTACHED	2
+
+/* The fragments that copies need to fill a train. */
+#define KEPT_FOR_COPIES	2
 
 /* How many packets are copied in one go. */
 #define MAX_BATCH	16U
@@ -86,12 +90,11 @@ static bool start_train(struct skiff_run *run, u32 psn, const struct parts *part
 {
 	struct skiff_train *train = &run->train;
 	struct skiff_port *port = run->port;
-	struct sk_buff *skb = alloc_skb(port->headroom, GFP_ATOMIC | __GFP_NOWARN);
+	struct sk_buff *skb = skiff_scratch_skb(port->headroom);
 
 	if (unlikely(!skb))
 		return false;
 
-	skb_reserve(skb, port->headroom);
 	train->out = (struct skiff_departure) { .skb = skb, .stride = parts->size, .ip_id = psn };
 	train->room = max(train_capacity(port, parts->size), parts->packets * parts->size);
 	train->attached = 0;
@@ -282,6 +285,13 @@ static int add_attached(struct skiff_run *run, const struct skiff_header *header
 	return 0;
 }
 
+/* A second trip through the stack costs more than the copies that it would save. */
+static bool has_spare_fragments(const struct skiff_train *train, u32 psn, u32 size)
+{
+	return !train_room(train, psn, size) || skb_shinfo(train->out.skb)->nr_frags + 2 <=
+						MAX_SKB_FRAGS - KEPT_FOR_COPIES;
+}
+
 /* Add at least one packet, and leave in @parts how many. */
 static int add_some(struct skiff_run *run, const struct skiff_header *header,
 		    const struct skiff_payload *payload, struct parts *parts)
@@ -289,7 +299,8 @@ static int add_some(struct skiff_run *run, const struct skiff_header *header,
 	u32 len = header->payload_len;
 	int err, pages = 0;
 
-	if (len && len >= READ_ONCE(attach_min) && payload->unchanging)
+	if (len && len >= READ_ONCE(attach_min) && payload->unchanging &&
+	    has_spare_fragments(&run->train, header->psn, parts->size))
 		pages = hold_pages(run, payload, len, parts->part + 1);
 	if (pages <= 0)
 		return pages ?: add_copied(run, header, payload, parts);
@@ -322,7 +333,6 @@ int skiff_train_add(struct skiff_run *run, struct skiff_header *header,
 	parts.size = run->qp->path.prefix_len + skiff_header_len(header) + ALIGN(len, 4) +
 		     SKIFF_ICRC_LEN;
 
-	skiff_scratch_lock();
 	for (added = 0; added < count; added += parts.packets) {
 		parts.packets = count - added;
 		err = add_some(run, header, payload, &parts);
@@ -335,7 +345,6 @@ int skiff_train_add(struct skiff_run *run, struct skiff_header *header,
 		if (len)
 			payload->offset += parts.packets * len;
 	}
-	skiff_scratch_unlock();
 
 	skiff_spend(run, added, len);
 	return added ?: err;

@@ -2,6 +2,7 @@
 #include <crypto/hash.h>
 #include <linux/crc32poly.h>
 #include <linux/udp.h>
+#include <linux/unaligned.h>
 
 #include "base/export.h"
 #include "wire/icrc.h"
@@ -63,6 +64,21 @@ static u32 __init ipv4_byte_effect(unsigned int offset, u8 value)
 	return crc32_le(0, headers, sizeof(headers));
 }
 
+/* The CRC of IP and UDP headers that hold nothing but the lengths for a payload of @len. */
+static u32 __init lengths_alone(bool ipv4, u32 len)
+{
+	u8 headers[sizeof(struct ipv6hdr) + sizeof(struct udphdr)] = {};
+	u32 ip_len = ipv4 ? sizeof(struct iphdr) : sizeof(struct ipv6hdr);
+
+	len += sizeof(struct udphdr);
+	put_unaligned_be16(len, headers + ip_len + offsetof(struct udphdr, len));
+	if (ipv4)
+		put_unaligned_be16(ip_len + len, headers + offsetof(struct iphdr, tot_len));
+	else
+		put_unaligned_be16(len, headers + offsetof(struct ipv6hdr, payload_len));
+	return crc32_le(0, headers, ip_len + sizeof(struct udphdr));
+}
+
 /* The CRC that turns into @crc over four zero bytes. */
 static u32 __init four_bytes_earlier(u32 crc)
 {
@@ -76,13 +92,18 @@ static u32 __init four_bytes_earlier(u32 crc)
 int __init skiff_icrc_init(void)
 {
 	struct skiff_icrc_tables *tables = &skiff_icrc_tables;
-	unsigned int byte;
+	unsigned int byte, ipv4, len;
 
 	for (byte = 0; byte < 256; byte++) {
 		tables->id_high[byte] = ipv4_byte_effect(offsetof(struct iphdr, id), byte);
 		tables->id_low[byte] = ipv4_byte_effect(offsetof(struct iphdr, id) + 1, byte);
 		tables->bth_flags[byte] = four_bytes_earlier(byte ^ 0xff);
 	}
+
+	for (ipv4 = 0; ipv4 < 2; ipv4++)
+		for (len = 0; len <= SKIFF_ICRC_MAX_LEN; len += 4)
+			tables->length[ipv4][len / 4] = lengths_alone(ipv4, len) ^
+							lengths_alone(ipv4, 0);
 
 	if (!SKIFF_CRC32_BY_SHASH)
 		return 0;

@@ -6,8 +6,9 @@
  * set to ones. Each call to the CRC routine has a fixed cost, and a masked copy
  * of every packet's headers would need a call of its own. But a CRC is linear:
  * what a changed byte does to it can be looked up and added in. So the part up
- * to the BTH is computed once for a train, skiff_icrc_start() adjusts it for
- * each packet, and the packet's own bytes go through the CRC just as they lie.
+ * to the BTH is computed once for a flow, skiff_icrc_resize() and
+ * skiff_icrc_start() adjust it for each packet, and the packet's own bytes go
+ * through the CRC just as they lie.
  */
 #ifndef SKIFF_WIRE_ICRC_H
 #define SKIFF_WIRE_ICRC_H
@@ -17,8 +18,13 @@
 #include <linux/ipv6.h>
 
 #include "base/compat.h"
+#include "base/limits.h"
+#include "wire/opcode.h"
 
 #define SKIFF_ICRC_LEN		4
+
+/* From the BTH to the end of the ICRC. */
+#define SKIFF_ICRC_MAX_LEN	(SKIFF_MAX_HEADERS + SKIFF_MAX_MTU + SKIFF_ICRC_LEN)
 
 /* The CRC after the eight bytes of ones that stand for a masked LRH. */
 #define SKIFF_ICRC_AFTER_LRH	0xdebb20e3
@@ -30,6 +36,7 @@ struct skiff_icrc_tables {
 	u32 id_high[256];
 	u32 id_low[256];
 	u32 bth_flags[256];
+	u32 length[2][SKIFF_ICRC_MAX_LEN / 4 + 1];
 };
 
 extern struct skiff_icrc_tables skiff_icrc_tables;
@@ -39,6 +46,12 @@ void skiff_icrc_exit(void);
 u32 skiff_icrc_seed_ipv4(void *headers);
 u32 skiff_icrc_seed_ipv6(void *headers);
 u32 skiff_icrc_by_shash(u32 crc, const void *data, u32 len);
+
+/* From the seed of an empty datagram to that of one of @len bytes, a multiple of four. */
+static inline u32 skiff_icrc_resize(u32 seed, bool ipv4, u32 len)
+{
+	return seed ^ skiff_icrc_tables.length[ipv4][len / 4];
+}
 
 /**
  * skiff_icrc_start() - the value with which to start on a packet's BTH

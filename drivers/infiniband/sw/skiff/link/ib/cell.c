@@ -5,72 +5,54 @@
  * IP fragments would cost a trip through the stack each, and waste the end of
  * each packet's last frame. Instead a whole train is cut into cells that fill
  * their frames regardless of where packets end, and the cells are again a GSO
- * train. The receiver passes on each packet as soon as it is whole. It expects
- * cells in order: a lost or late one costs the packets that it overlaps.
+ * train. After each run of cells, the receiver passes on the packets that are
+ * whole. It expects cells in order: a lost or late one costs the packets that it
+ * overlaps.
  */
 #include <linux/hash.h>
 
+#include "base/scratch.h"
 #include "link/flow.h"
 #include "link/ib/port.h"
 
 #define ASSEMBLY_TIMEOUT HZ
 
-static struct sk_buff *alloc_paged(u32 headroom, u32 len)
+/* Copy the reader's next @len bytes to the end of an skb. */
+static bool append(struct sk_buff *skb, struct skiff_reader *from, u32 len)
 {
-	struct sk_buff *skb;
-	int err;
+	u32 step;
 
-	skb = alloc_skb_with_frags(headroom, len, PAGE_ALLOC_COSTLY_ORDER, &err,
-				   GFP_ATOMIC | __GFP_NOWARN);
-	if (!skb)
-		return NULL;
-	skb_reserve(skb, headroom);
-	skb->len = len;
-	skb->data_len = len;
-	return skb;
-}
-
-/* @to is from alloc_paged(), and both ranges are within their skbs. */
-static void copy_between(struct sk_buff *to, u32 to_offset, const struct sk_buff *from,
-			 u32 from_offset, u32 len)
-{
-	for (const skb_frag_t *frag = skb_shinfo(to)->frags; len; frag++) {
-		u32 part;
-
-		if (to_offset >= skb_frag_size(frag)) {
-			to_offset -= skb_frag_size(frag);
-			continue;
-		}
-		part = min(len, skb_frag_size(frag) - to_offset);
-		/* Fresh pages must not go out with what they held before. */
-		if (skb_copy_bits(from, from_offset, skb_frag_address(frag) + to_offset, part))
-			memset(skb_frag_address(frag) + to_offset, 0, part);
-		from_offset += part;
-		to_offset = 0;
-		len -= part;
+	for (; len; len -= step) {
+		if (!from->left && !skiff_reader_advance(from))
+			return false;
+		step = min(len, from->left);
+		if (!skiff_scratch_append(skb, skiff_reader_pull(from, step), step))
+			return false;
 	}
+	return true;
 }
 
-/* Send the bytes from @offset to @end of @from, @body of them in each cell. */
-static void send_some(struct skiff_ib *ib, struct skiff_flow *flow, const struct sk_buff *from,
+/* Send a train's bytes from @offset, where @from stands, to @end: @body of them in each cell. */
+static bool send_some(struct skiff_ib *ib, struct skiff_flow *flow, struct skiff_reader *from,
 		      struct skiff_ib_cell *cell, u32 offset, u32 end, u32 body)
 {
 	struct skiff_departure cells = {
+		.skb = skiff_scratch_skb(SKIFF_FLOW_HEADROOM),
 		.stride = sizeof(*cell) + body,
 		.packets = DIV_ROUND_UP(end - offset, body),
 	};
 
-	cells.skb = alloc_paged(SKIFF_FLOW_HEADROOM, end - offset + cells.packets * sizeof(*cell));
-	if (!cells.skb)
-		return skiff_drop(ib->port, SKIFF_TX_NO_MEMORY, cells.packets);
-
-	for (u32 at = 0; offset < end; offset += body, at += cells.stride) {
+	for (; offset < end; offset += body) {
 		cell->offset = cpu_to_be16(offset);
-		skb_store_bits(cells.skb, at, cell, sizeof(*cell));
-		copy_between(cells.skb, at + sizeof(*cell), from, offset, min(body, end - offset));
+		if (!cells.skb || !skiff_scratch_append(cells.skb, cell, sizeof(*cell)) ||
+		    !append(cells.skb, from, min(body, end - offset))) {
+			kfree_skb(cells.skb);
+			return false;
+		}
 	}
 	skiff_count_add(ib->port, SKIFF_TX_CELLS, cells.packets);
 	skiff_flow_send(ib->port, ib->nic.net, flow, &cells, true);
+	return true;
 }
 
 /* Send a train in datagrams of at most @room bytes. Its skb stays the caller's. */
@@ -85,6 +67,7 @@ void skiff_ib_cells_send(struct skiff_ib *ib, struct skiff_flow *flow,
 		.train_len = cpu_to_be16(len),
 		.packet_len = cpu_to_be16(train->stride),
 	};
+	struct skiff_reader reader;
 	u32 body, batch;
 
 	if (room < 2 * sizeof(cell))
@@ -92,17 +75,29 @@ void skiff_ib_cells_send(struct skiff_ib *ib, struct skiff_flow *flow,
 
 	body = round_down(room - sizeof(cell), 8);
 	batch = body * min(SKIFF_TRAIN_PACKETS, SKIFF_TRAIN_BYTES / room);
+	skiff_reader_init(&reader, train->skb);
 	for (u32 offset = 0; offset < len; offset += batch)
-		send_some(ib, flow, train->skb, &cell, offset, min(len, offset + batch), body);
+		if (!send_some(ib, flow, &reader, &cell, offset, min(len, offset + batch), body))
+			return skiff_drop(ib->port, SKIFF_TX_NO_MEMORY, train->packets);
+}
+
+static bool is_free(const struct skiff_ib_assembly *assembly)
+{
+	return !assembly->next.train_len;
+}
+
+static void release(struct skiff_ib_assembly *assembly)
+{
+	kfree_skb(assembly->skb);
+	*assembly = (struct skiff_ib_assembly) {};
 }
 
 static void abandon(struct skiff_ib *ib, struct skiff_ib_assembly *assembly)
 {
-	if (!assembly->skb)
+	if (is_free(assembly))
 		return;
 	skiff_drop(ib->port, SKIFF_RX_BROKEN_TRAINS, 1);
-	kfree_skb(assembly->skb);
-	assembly->skb = NULL;
+	release(assembly);
 }
 
 /* The cell's assembly, or else a free one, or else the oldest. */
@@ -116,95 +111,147 @@ static struct skiff_ib_assembly *find_assembly(struct skiff_ib *ib,
 	for (u32 i = 0; i < SKIFF_IB_ASSEMBLIES; i++) {
 		struct skiff_ib_assembly *this = &ib->cells.assemblies[hash ^ i];
 
-		if (this->skb && this->train == cell->train && this->slid == cell->slid)
+		if (!is_free(this) && this->next.train == cell->train &&
+		    this->next.slid == cell->slid)
 			return this;
 		/* A first cell continues nothing, so there is no need to look further. */
-		if (!this->skb && !cell->offset)
+		if (is_free(this) && !cell->offset)
 			return this;
-		if (!spare ||
-		    (spare->skb && (!this->skb || time_before(this->began, spare->began))))
+		if (!spare || (!is_free(spare) &&
+			       (is_free(this) || time_before(this->began, spare->began))))
 			spare = this;
 	}
 	abandon(ib, spare);
 	return spare;
 }
 
-/* Hand out the packets that are whole by now, in a clone unless they are the last. */
-static void pass_on(struct skiff_ib *ib, struct skiff_ib_assembly *assembly,
-		    struct skiff_ib_span *done)
+/* Could a datagram of @len bytes be this cell? */
+static bool fits(const struct skiff_ib_cell *cell, u32 len)
 {
-	bool last = assembly->filled == assembly->skb->len;
-	u32 end = last ? assembly->filled : rounddown(assembly->filled, assembly->packet_len);
+	u32 train_len = be16_to_cpu(cell->train_len);
 
-	if (end > assembly->start) {
-		*done = (struct skiff_ib_span){
-			.skb = last ? assembly->skb : skb_clone(assembly->skb, GFP_ATOMIC),
-			.offset = assembly->start,
-			.end = end,
-			.stride = assembly->packet_len,
-		};
-		if (!done->skb)
-			skiff_drop(ib->port, SKIFF_RX_OVERFLOW, 1);
-		else if (!last) /* or a queue would charge each clone for the whole train */
-			done->skb->truesize = SKB_TRUESIZE(end - assembly->start);
-		assembly->start = end;
-	} else if (last) {
-		kfree_skb(assembly->skb);
+	return len > sizeof(*cell) &&
+	       be16_to_cpu(cell->offset) + len - sizeof(*cell) <= train_len &&
+	       train_len <= be16_to_cpu(cell->packet_len) * SKIFF_TRAIN_PACKETS;
+}
+
+/* Make the assembly expect this cell, or count why it cannot. */
+static bool expect(struct skiff_ib *ib, struct skiff_ib_assembly *assembly,
+		   const struct skiff_ib_cell *cell)
+{
+	if (is_free(assembly)) {
+		assembly->began = jiffies;
+	} else if (cell->train_len != assembly->next.train_len ||
+		   cell->packet_len != assembly->next.packet_len) {
+		skiff_drop(ib->port, SKIFF_RX_MALFORMED, 1);
+		return false;
+	} else if (be16_to_cpu(cell->offset) < be16_to_cpu(assembly->next.offset)) {
+		skiff_drop(ib->port, SKIFF_RX_LATE_CELLS, 1);
+		return false;
 	}
-	if (last)
+
+	if (cell->offset != assembly->next.offset) {
+		skiff_drop(ib->port, SKIFF_RX_BROKEN_TRAINS, 1);
+		kfree_skb(assembly->skb);
 		assembly->skb = NULL;
+	}
+	assembly->next = *cell;
+	return true;
+}
+
+/* Take the body of the span's next cell, less the end of a packet whose start was lost. */
+static void take_body(struct skiff_ib *ib, struct skiff_ib_assembly *assembly,
+		      struct skiff_ib_span *span)
+{
+	u32 len = skiff_ib_span_len(span) - sizeof(assembly->next);
+	u32 at = be16_to_cpu(assembly->next.offset), useless = 0;
+	struct skiff_reader from;
+
+	if (!assembly->skb)
+		useless = min(len, roundup(at, be16_to_cpu(assembly->next.packet_len)) - at);
+	assembly->next.offset = cpu_to_be16(at + len);
+	skiff_ib_span_skip(span, sizeof(assembly->next) + useless);
+	len = min(len - useless, span->end - span->offset);
+	if (!len)
+		return;
+
+	from = span->reader;
+	skiff_ib_span_skip(span, len);
+	assembly->skb = assembly->skb ?: skiff_scratch_skb(0);
+	if (!assembly->skb || !append(assembly->skb, &from, len)) {
+		skiff_drop(ib->port, SKIFF_RX_OVERFLOW, 1);
+		kfree_skb(assembly->skb);
+		assembly->skb = NULL;
+	}
+}
+
+static bool comes_next(const struct skiff_ib_assembly *assembly, struct skiff_ib_span *span)
+{
+	struct skiff_ib_cell cell;
+
+	return fits(&assembly->next, skiff_ib_span_len(span)) &&
+	       skiff_reader_peek(&span->reader, &cell, sizeof(cell)) &&
+	       !memcmp(&cell, &assembly->next, sizeof(cell));
+}
+
+/* Take out the packets that are whole by now. */
+static struct sk_buff *take_whole(struct skiff_ib_assembly *assembly)
+{
+	struct sk_buff *skb = assembly->skb;
+	u32 rest;
+
+	assembly->skb = NULL;
+	if (assembly->next.offset == assembly->next.train_len) {
+		release(assembly);
+		return skb;
+	}
+
+	rest = skb ? skb->len % be16_to_cpu(assembly->next.packet_len) : 0;
+	if (!rest)
+		return skb;
+	/* Without a second skb, they wait for the next run. */
+	assembly->skb = rest < skb->len ? skiff_scratch_skb(0) : NULL;
+	if (!assembly->skb) {
+		assembly->skb = skb;
+		return NULL;
+	}
+
+	skb_split(skb, assembly->skb, skb->len - rest);
+	assembly->skb->truesize += rest;
+	return skb;
 }
 
 /**
- * skiff_ib_cell_receive() - take in one cell from a member
+ * skiff_ib_cells_receive() - take in a cell from a member, and those that continue it
  * @ib: the port
- * @cell: its header
- * @skb: which holds its body
- * @offset: where the body starts
- * @len: the body's length
- * @done: filled in if packets have become whole; NULL if the caller is about to
- *	bring the train's next cell, and would rather have them all together
+ * @cell: the first one's header
+ * @span: which stands before it, and is left after the last
+ *
+ * Return: packets of @cell's packet_len that have become whole, or NULL.
  */
-void skiff_ib_cell_receive(struct skiff_ib *ib, const struct skiff_ib_cell *cell,
-			   const struct sk_buff *skb, u32 offset, u32 len,
-			   struct skiff_ib_span *done)
+struct sk_buff *skiff_ib_cells_receive(struct skiff_ib *ib, const struct skiff_ib_cell *cell,
+				       struct skiff_ib_span *span)
 {
-	u32 packet_len = be16_to_cpu(cell->packet_len);
-	u32 train_len = be16_to_cpu(cell->train_len);
-	u32 at = be16_to_cpu(cell->offset);
 	struct skiff_ib_assembly *assembly;
 
-	if (!len || at + len > train_len || !packet_len ||
-	    train_len > packet_len * SKIFF_TRAIN_PACKETS)
-		return skiff_drop(ib->port, SKIFF_RX_MALFORMED, 1);
-	skiff_count(ib->port, SKIFF_RX_CELLS);
+	if (!fits(cell, skiff_ib_span_len(span))) {
+		skiff_drop(ib->port, SKIFF_RX_MALFORMED, 1);
+		skiff_ib_span_step(span);
+		return NULL;
+	}
 
 	guard(spinlock)(&ib->cells.lock);
 	assembly = find_assembly(ib, cell);
-	if (!assembly->skb) {
-		*assembly = (struct skiff_ib_assembly){
-			.skb = alloc_paged(0, train_len),
-			.train = cell->train,
-			.slid = cell->slid,
-			.packet_len = packet_len,
-			.began = jiffies,
-		};
-		if (!assembly->skb)
-			return skiff_drop(ib->port, SKIFF_RX_OVERFLOW, 1);
-	}
-	if (train_len != assembly->skb->len || packet_len != assembly->packet_len)
-		return skiff_drop(ib->port, SKIFF_RX_MALFORMED, 1);
-	if (at < assembly->filled)
-		return skiff_drop(ib->port, SKIFF_RX_LATE_CELLS, 1);
-	if (at > assembly->filled) {
-		skiff_drop(ib->port, SKIFF_RX_BROKEN_TRAINS, 1);
-		assembly->start = roundup(at, packet_len);
+	if (!expect(ib, assembly, cell)) {
+		skiff_ib_span_step(span);
+		return NULL;
 	}
 
-	copy_between(assembly->skb, at, skb, offset, len);
-	assembly->filled = at + len;
-	if (done)
-		pass_on(ib, assembly, done);
+	do {
+		skiff_count(ib->port, SKIFF_RX_CELLS);
+		take_body(ib, assembly, span);
+	} while (comes_next(assembly, span));
+	return take_whole(assembly);
 }
 
 /* Give up on trains whose last cell was lost. */

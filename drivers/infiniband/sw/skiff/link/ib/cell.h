@@ -4,6 +4,7 @@
 
 #include <uapi/rdma/skiff_ib.h>
 
+#include "link/ib/span.h"
 #include "link/link.h"
 
 #define SKIFF_IB_ASSEMBLIES 64
@@ -12,21 +13,13 @@ struct skiff_ib;
 
 /**
  * struct skiff_ib_assembly - a train that is being put together
- * @skb: as long as the whole train; NULL if the assembly is free
- * @train: from its cells
- * @slid: likewise
- * @packet_len: likewise
- * @start: where the first packet begins that is neither passed on nor lost
- * @filled: where the last cell ended
+ * @next: the header of the cell that should come next; all zero if the assembly is free
+ * @skb: what has come of a packet that is not yet whole, or NULL
  * @began: jiffies
  */
 struct skiff_ib_assembly {
+	struct skiff_ib_cell next;
 	struct sk_buff *skb;
-	__be32 train;
-	__be16 slid;
-	u16 packet_len;
-	u32 start;
-	u32 filled;
 	unsigned long began;
 };
 
@@ -36,21 +29,12 @@ struct skiff_ib_cells {
 	struct skiff_ib_assembly assemblies[SKIFF_IB_ASSEMBLIES];
 };
 
-/* Whole packets of a train, from @offset to @end of an skb that is the caller's to free. */
-struct skiff_ib_span {
-	struct sk_buff *skb;
-	u32 offset;
-	u32 end;
-	u32 stride;
-};
-
 void skiff_ib_cells_init(struct skiff_ib *ib);
 void skiff_ib_cells_exit(struct skiff_ib *ib);
 void skiff_ib_cells_expire(struct skiff_ib *ib);
 void skiff_ib_cells_send(struct skiff_ib *ib, struct skiff_flow *flow,
 			 const struct skiff_departure *train, __be16 slid, u32 room);
-void skiff_ib_cell_receive(struct skiff_ib *ib, const struct skiff_ib_cell *cell,
-			   const struct sk_buff *skb, u32 offset, u32 len,
-			   struct skiff_ib_span *done);
+struct sk_buff *skiff_ib_cells_receive(struct skiff_ib *ib, const struct skiff_ib_cell *cell,
+				       struct skiff_ib_span *span);
 
 #endif /* SKIFF_IB_CELL_H */

@@ -141,7 +141,7 @@ static void get_prefix(const struct sk_buff *skb, u32 len, struct skiff_ib_prefi
 	set_lengths(prefix, len);
 }
 
-u32 skiff_ib_seed(const struct sk_buff *skb, u32 len)
+u32 skiff_ib_seed(const struct sk_buff *skb, u32 len, struct skiff_path *path)
 {
 	struct skiff_ib_prefix prefix;
 

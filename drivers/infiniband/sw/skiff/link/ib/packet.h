@@ -54,7 +54,7 @@ u16 skiff_ib_source_lid(const struct skiff_port *port, const struct skiff_path *
 int skiff_ib_resolve(struct skiff_port *port, const struct rdma_ah_attr *attr,
 		     struct skiff_address *address);
 u32 skiff_ib_frame(struct skiff_port *port, const struct skiff_path *path, u32 len, u8 *bytes);
-u32 skiff_ib_seed(const struct sk_buff *skb, u32 len);
+u32 skiff_ib_seed(const struct sk_buff *skb, u32 len, struct skiff_path *path);
 bool skiff_ib_from_peer(const struct sk_buff *skb, const struct skiff_address *address);
 void skiff_ib_describe(const struct sk_buff *skb, u32 len, bool user, struct ib_wc *wc,
 		       union rdma_network_hdr *grh);

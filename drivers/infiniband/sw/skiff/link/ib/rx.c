@@ -33,20 +33,17 @@ struct intake {
 	struct skiff_ib_span span;
 };
 
-static u32 len_at(const struct skiff_ib_span *span, u32 offset)
+/* Read the start of the span's next datagram. What a short one lacks reads as zeros. */
+static void read_head(struct skiff_ib_span *span, union head *head)
 {
-	return min(span->stride, span->end - offset);
-}
+	u32 len = skiff_ib_span_len(span);
 
-/* What a short datagram lacks reads as zeros. */
-static void read_head(const struct skiff_ib_span *span, u32 offset, union head *head)
-{
-	u32 len = min_t(u32, len_at(span, offset), sizeof(*head));
+	if (likely(len >= sizeof(*head) && skiff_reader_peek(&span->reader, head, sizeof(*head))))
+		return;
 
-	if (skb_copy_bits(span->skb, offset, head, len))
-		len = 0;
-	if (unlikely(len < sizeof(*head)))
-		memset(head->bytes + len, 0, sizeof(*head) - len);
+	memset(head, 0, sizeof(*head));
+	if (len < sizeof(*head))
+		skiff_reader_peek(&span->reader, head, len);
 }
 
 static bool packet_is_valid(const union head *head, u32 len)
@@ -101,15 +98,14 @@ static enum skiff_counter judge(const struct intake *in, const struct skiff_ib_p
 	return ADMITTED;
 }
 
-/* The last run of an skb takes the skb itself. */
-static void deliver(struct intake *in, const struct skiff_ib_lrh *lrh, u32 offset, u32 end,
-		    u32 packets)
+/* Pass on the packets from @offset to where the span stands. The last run takes the skb itself. */
+static void deliver(struct intake *in, const struct skiff_ib_lrh *lrh, u32 offset, u32 packets)
 {
 	struct skiff_port *port = in->ib->port;
 	struct sk_buff *skb = in->span.skb;
 	u16 dlid = be16_to_cpu(lrh->dlid);
 
-	if (end == in->span.end)
+	if (in->span.offset == in->span.end)
 		in->span.skb = NULL;
 	else
 		skb = skb_clone(skb, GFP_ATOMIC);
@@ -118,7 +114,7 @@ static void deliver(struct intake *in, const struct skiff_ib_lrh *lrh, u32 offse
 
 	*skiff_arrival(skb) = (struct skiff_arrival){
 		.offset = offset,
-		.end = end,
+		.end = in->span.offset,
 		.stride = in->span.stride,
 		.prefix_len = skiff_ib_prefix_len(skiff_ib_is_global(lrh)),
 	};
@@ -133,96 +129,98 @@ static void deliver(struct intake *in, const struct skiff_ib_lrh *lrh, u32 offse
 	port->calls->receive(port, skb);
 }
 
-/* Take the run of packets that opens with @first. Returns where it ends. */
-static u32 take_packets(struct intake *in, const union head *first, u32 offset)
+static bool continues(struct skiff_ib_span *span, const union head *first)
 {
-	const struct skiff_ib_span *span = &in->span;
-	u32 end = offset + len_at(span, offset);
-	enum skiff_counter verdict;
-	u32 packets = 1;
 	union head next;
 
-	if (unlikely(!packet_is_valid(first, end - offset))) {
-		skiff_drop(in->ib->port, SKIFF_RX_MALFORMED, 1);
-		return end;
-	}
-	for (; end < span->end; end += len_at(span, end), packets++) {
-		read_head(span, end, &next);
-		if (!packet_is_valid(&next, len_at(span, end)) ||
-		    !skiff_ib_prefixes_match(&first->prefix, &next.prefix))
-			break;
-	}
+	if (span->offset == span->end)
+		return false;
+
+	read_head(span, &next);
+	return packet_is_valid(&next, skiff_ib_span_len(span)) &&
+	       skiff_ib_prefixes_match(&first->prefix, &next.prefix);
+}
+
+/* Drop the next datagram. */
+static void refuse(struct intake *in, enum skiff_counter reason)
+{
+	skiff_drop(in->ib->port, reason, 1);
+	skiff_ib_span_step(&in->span);
+}
+
+/* Take the run of packets that opens with @first. */
+static void take_packets(struct intake *in, const union head *first)
+{
+	u32 packets = 0, start = in->span.offset;
+	enum skiff_counter verdict;
+
+	if (unlikely(!packet_is_valid(first, skiff_ib_span_len(&in->span))))
+		return refuse(in, SKIFF_RX_MALFORMED);
+	do {
+		skiff_ib_span_step(&in->span);
+		packets++;
+	} while (continues(&in->span, first));
 
 	verdict = judge(in, &first->prefix);
 	if (likely(verdict == ADMITTED))
-		deliver(in, &first->prefix.link.lrh, offset, end, packets);
+		deliver(in, &first->prefix.link.lrh, start, packets);
 	else
 		skiff_drop(in->ib->port, verdict, packets);
-	return end;
 }
 
-/* For a span that is meant to hold nothing but packets. Consumes its skb. */
-static void take_train(struct intake *in)
+/* Consumes an skb that is meant to hold nothing but packets. */
+static void take_train(struct skiff_ib *ib, const struct skiff_ib_hop *from, struct sk_buff *skb,
+		       u32 stride)
 {
+	struct intake in = { .ib = ib, .from = from };
 	union head head;
 
-	for (u32 offset = in->span.offset; offset < in->span.end;) {
-		read_head(&in->span, offset, &head);
-		offset = take_packets(in, &head, offset);
+	skiff_ib_span_init(&in.span, skb, stride);
+	while (in.span.offset < in.span.end) {
+		read_head(&in.span, &head);
+		take_packets(&in, &head);
 	}
-	kfree_skb(in->span.skb);
+	kfree_skb(in.span.skb);
 }
 
-/* Is the datagram at @offset the cell that follows @cell, whose body has @body bytes? */
-static bool cell_follows(const struct skiff_ib_span *span, u32 offset,
-			 const struct skiff_ib_cell *cell, u32 body)
+static void take_cells(struct intake *in, const struct skiff_ib_cell *cell)
 {
-	struct skiff_ib_cell next;
-	u32 at = be16_to_cpu(cell->offset) + body;
+	struct sk_buff *whole;
 
-	return offset + sizeof(next) < span->end &&
-	       at + len_at(span, offset) - sizeof(next) <= be16_to_cpu(cell->train_len) &&
-	       !skb_copy_bits(span->skb, offset, &next, sizeof(next)) &&
-	       !memcmp(&next, cell, offsetof(struct skiff_ib_cell, offset)) &&
-	       be16_to_cpu(next.offset) == at;
-}
-
-static void take_cell(struct intake *in, const struct skiff_ib_cell *cell, u32 offset, u32 len)
-{
-	struct intake whole = { .ib = in->ib, .from = in->from };
-	u32 body = len - sizeof(*cell);
-	bool more;
-
-	if (len < sizeof(*cell))
-		return skiff_drop(in->ib->port, SKIFF_RX_MALFORMED, 1);
+	if (skiff_ib_span_len(&in->span) < sizeof(*cell))
+		return refuse(in, SKIFF_RX_MALFORMED);
 	if (!is_from_member(in, cell->slid))
-		return skiff_drop(in->ib->port, SKIFF_RX_NOT_MEMBER, 1);
+		return refuse(in, SKIFF_RX_NOT_MEMBER);
 
-	more = cell_follows(&in->span, offset + len, cell, body);
-	skiff_ib_cell_receive(in->ib, cell, in->span.skb, offset + sizeof(*cell), body,
-			      more ? NULL : &whole.span);
-	if (whole.span.skb)
-		take_train(&whole);
+	whole = skiff_ib_cells_receive(in->ib, cell, &in->span);
+	if (whole)
+		take_train(in->ib, in->from, whole, be16_to_cpu(cell->packet_len));
 }
 
-/* Take the datagram at @offset, and any that go with it. Returns where they end. */
-static u32 take(struct intake *in, u32 offset, bool intact)
+static void take_control(struct intake *in)
 {
-	u32 len = len_at(&in->span, offset);
+	struct skiff_ib_span *span = &in->span;
+
+	skiff_ib_cable_receive(in->ib, in->from, span->skb, span->offset, skiff_ib_span_len(span));
+	skiff_ib_span_step(span);
+}
+
+/* Take the next datagram, and any that go with it. */
+static void take(struct intake *in, bool intact)
+{
 	union head head;
 
-	read_head(&in->span, offset, &head);
+	read_head(&in->span, &head);
 	if (unlikely(head.header.version != SKIFF_IB_VERSION))
-		skiff_drop(in->ib->port, SKIFF_RX_BAD_VERSION, 1);
+		refuse(in, SKIFF_RX_BAD_VERSION);
 	else if (head.header.type == SKIFF_IB_PACKET)
-		return take_packets(in, &head, offset);
+		take_packets(in, &head);
 	else if (head.header.type == SKIFF_IB_CELL)
-		take_cell(in, &head.cell, offset, len);
+		take_cells(in, &head.cell);
 	else if (!intact)
-		skiff_drop(in->ib->port, SKIFF_RX_MALFORMED, 1);
+		refuse(in, SKIFF_RX_MALFORMED);
 	else
-		skiff_ib_cable_receive(in->ib, in->from, in->span.skb, offset, len);
-	return offset + len;
+		take_control(in);
 }
 
 /* Packets have their ICRC, so only control messages are worth a UDP checksum. */
@@ -249,7 +247,7 @@ static bool hop_is_valid(const struct skiff_ib_hop *hop, bool ipv4)
 void skiff_ib_receive(struct skiff_ib *ib, struct sk_buff *skb)
 {
 	struct skiff_ib_hop from = { .udp_port = udp_hdr(skb)->source };
-	struct intake in = { ib, &from, { skb, 0, skb->len, skiff_udp_stride(skb) } };
+	struct intake in = { .ib = ib, .from = &from };
 	bool ipv4 = skb->protocol == htons(ETH_P_IP);
 	bool intact = control_is_intact(skb);
 
@@ -261,18 +259,19 @@ void skiff_ib_receive(struct skiff_ib *ib, struct sk_buff *skb)
 		from.local = ipv6_hdr(skb)->daddr;
 	}
 
+	skiff_ib_span_init(&in.span, skb, skiff_udp_stride(skb));
 	if (unlikely(!hop_is_valid(&from, ipv4)))
 		skiff_drop(ib->port, SKIFF_RX_STRANGER, 1);
 	else if (unlikely(!skb->len))
 		skiff_drop(ib->port, SKIFF_RX_MALFORMED, 1);
 	else
-		for (u32 offset = 0; offset < in.span.end;)
-			offset = take(&in, offset, intact);
+		while (in.span.offset < in.span.end)
+			take(&in, intact);
 	consume_skb(in.span.skb);
 }
 
 /* Consumes a train that the port has sent to itself. */
 void skiff_ib_receive_own(struct skiff_ib *ib, struct sk_buff *skb, u32 stride)
 {
-	take_train(&(struct intake){ ib, NULL, { skb, 0, skb->len, stride } });
+	take_train(ib, NULL, skb, stride);
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The pages in which packets are built.
+ * The memory in which packets are built.
  *
  * Each CPU fills a few large pages in turn, so that packets which follow one
  * another lie together and make one skb fragment. A page is used again once the
@@ -8,38 +8,45 @@
  * single page, which a train that is still queued nearly always pins. Every new
  * page costs an allocation and, with init_on_alloc, as much again as the copy.
  */
-#include <linux/local_lock.h>
 #include <linux/mm.h>
 #include <linux/percpu.h>
 
-#include "transport/scratch.h"
+#include "base/bulk.h"
+#include "base/export.h"
+#include "base/scratch.h"
 
 #define SCRATCH_PAGES	16
 #define SCRATCH_ORDER	get_order(SZ_32K)
 
 struct scratch {
-	local_lock_t lock;
 	struct page *pages[SCRATCH_PAGES];
 	unsigned int index;
 	u32 offset;
 	u32 size;
 };
 
-static DEFINE_PER_CPU(struct scratch, skiff_scratch) = {
-	.lock = INIT_LOCAL_LOCK(lock),
-};
+/* A link may append to an skb while the transport holds room that no skb refers to yet. */
+static DEFINE_PER_CPU(struct scratch, skiff_for_get);
+static DEFINE_PER_CPU(struct scratch, skiff_for_append);
 
-void skiff_scratch_lock(void)
-	__acquires(&skiff_scratch.lock)
+/* An skb for fragments. Unlike alloc_skb()'s, its head is not cleared by init_on_alloc. */
+struct sk_buff *skiff_scratch_skb(u32 headroom)
 {
-	local_lock_nested_bh(&skiff_scratch.lock);
-}
+	unsigned int size = SKB_HEAD_ALIGN(headroom);
+	void *head = napi_alloc_frag(size);
+	struct sk_buff *skb;
 
-void skiff_scratch_unlock(void)
-	__releases(&skiff_scratch.lock)
-{
-	local_unlock_nested_bh(&skiff_scratch.lock);
+	if (unlikely(!head))
+		return NULL;
+
+	skb = napi_build_skb(head, size);
+	if (likely(skb))
+		skb_reserve(skb, headroom);
+	else
+		skb_free_frag(head);
+	return skb;
 }
+EXPORT_SYMBOL_IF_SKIFF_TESTS(skiff_scratch_skb);
 
 static bool is_reusable(struct page *page)
 {
@@ -82,9 +89,9 @@ static bool next_page(struct scratch *scratch, u32 len)
  */
 void *skiff_scratch_get(u32 len, u32 *count, struct bio_vec *piece)
 {
-	struct scratch *scratch = this_cpu_ptr(&skiff_scratch);
+	struct scratch *scratch = this_cpu_ptr(&skiff_for_get);
 
-	lockdep_assert_held(&scratch->lock);
+	lockdep_assert_in_softirq();
 	if (len > scratch->size - scratch->offset && !next_page(scratch, len))
 		return NULL;
 
@@ -95,15 +102,54 @@ void *skiff_scratch_get(u32 len, u32 *count, struct bio_vec *piece)
 	return page_address(piece->bv_page) + piece->bv_offset;
 }
 
+/* Copy bytes to the end of an skb. Returns false, part-way, for want of memory or of fragments. */
+bool skiff_scratch_append(struct sk_buff *skb, const void *data, u32 len)
+{
+	struct scratch *scratch = this_cpu_ptr(&skiff_for_append);
+	struct skb_shared_info *info = skb_shinfo(skb);
+	u32 step;
+
+	lockdep_assert_in_softirq();
+	for (; len; len -= step, data += step) {
+		struct page *page;
+
+		if (scratch->offset == scratch->size && !next_page(scratch, 1))
+			return false;
+
+		page = scratch->pages[scratch->index];
+		step = min(len, scratch->size - scratch->offset);
+		if (skb_can_coalesce(skb, info->nr_frags, page, scratch->offset)) {
+			skb_frag_size_add(&info->frags[info->nr_frags - 1], step);
+		} else if (info->nr_frags < MAX_SKB_FRAGS) {
+			get_page(page);
+			__skb_fill_page_desc_noacc(info, info->nr_frags++, page, scratch->offset,
+						   step);
+		} else {
+			return false;
+		}
+		skb_len_add(skb, step);
+		skiff_bulk_copy(page_address(page) + scratch->offset, data, step);
+		scratch->offset += step;
+	}
+	return true;
+}
+EXPORT_SYMBOL_IF_SKIFF_TESTS(skiff_scratch_append);
+
+static void release(struct scratch *scratch)
+{
+	unsigned int i;
+
+	for (i = 0; i < SCRATCH_PAGES; i++)
+		if (scratch->pages[i])
+			put_page(scratch->pages[i]);
+}
+
 void skiff_scratch_exit(void)
 {
-	unsigned int cpu, i;
+	unsigned int cpu;
 
 	for_each_possible_cpu(cpu) {
-		struct page **pages = per_cpu(skiff_scratch, cpu).pages;
-
-		for (i = 0; i < SCRATCH_PAGES; i++)
-			if (pages[i])
-				put_page(pages[i]);
+		release(per_cpu_ptr(&skiff_for_get, cpu));
+		release(per_cpu_ptr(&skiff_for_append, cpu));
 	}
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Reading an skb where it lies, front to back. */
-#ifndef SKIFF_TRANSPORT_READER_H
-#define SKIFF_TRANSPORT_READER_H
+#ifndef SKIFF_BASE_READER_H
+#define SKIFF_BASE_READER_H
 
 #include <linux/skbuff.h>
 #include <linux/uio.h>
@@ -23,6 +23,7 @@ struct skiff_reader {
 };
 
 bool skiff_reader_advance(struct skiff_reader *reader);
+bool __skiff_reader_peek(const struct skiff_reader *reader, void *to, u32 len);
 
 static inline void skiff_reader_init(struct skiff_reader *reader, const struct sk_buff *skb)
 {
@@ -34,7 +35,7 @@ static inline void skiff_reader_init(struct skiff_reader *reader, const struct s
 	};
 }
 
-/* Both return false, or 0, if the skb ends first or cannot be read. */
+/* All of these return false, or 0, if the skb ends first or cannot be read. */
 static inline bool skiff_reader_skip(struct skiff_reader *reader, u32 len)
 {
 	while (len > reader->left) {
@@ -75,6 +76,18 @@ static inline u32 skiff_reader_take(struct skiff_reader *reader, u32 len, struct
 	return count;
 }
 
+/* Copy the next @len bytes, and stay before them. */
+static __always_inline bool skiff_reader_peek(struct skiff_reader *reader, void *to, u32 len)
+{
+	if (!reader->left && !skiff_reader_advance(reader))
+		return false;
+	if (reader->left < len)
+		return __skiff_reader_peek(reader, to, len);
+
+	memcpy(to, reader->at, len);
+	return true;
+}
+
 void skiff_kvec_gather(void *to, const struct kvec *from, u32 len);
 
-#endif /* SKIFF_TRANSPORT_READER_H */
+#endif /* SKIFF_BASE_READER_H */

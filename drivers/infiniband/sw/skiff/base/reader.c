@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
+#include "base/bulk.h"
 #include "base/export.h"
-#include "transport/reader.h"
+#include "base/reader.h"
 
 /* Move to the next piece that is not empty. Device memory and high memory end the skb. */
 bool skiff_reader_advance(struct skiff_reader *reader)
@@ -31,6 +32,22 @@ bool skiff_reader_advance(struct skiff_reader *reader)
 }
 EXPORT_SYMBOL_IF_SKIFF_TESTS(skiff_reader_advance);
 
+bool __skiff_reader_peek(const struct skiff_reader *reader, void *to, u32 len)
+{
+	struct skiff_reader ahead = *reader;
+
+	while (len > ahead.left) {
+		memcpy(to, ahead.at, ahead.left);
+		to += ahead.left;
+		len -= ahead.left;
+		if (!skiff_reader_advance(&ahead))
+			return false;
+	}
+	memcpy(to, ahead.at, len);
+	return true;
+}
+EXPORT_SYMBOL_IF_SKIFF_TESTS(__skiff_reader_peek);
+
 /* Copy the first @len bytes of pieces that hold at least as many. */
 void skiff_kvec_gather(void *to, const struct kvec *from, u32 len)
 {
@@ -38,7 +55,7 @@ void skiff_kvec_gather(void *to, const struct kvec *from, u32 len)
 
 	for (done = 0; done < len; done += step, from++) {
 		step = min_t(u32, len - done, from->iov_len);
-		memcpy(to + done, from->iov_base, step);
+		skiff_bulk_copy(to + done, from->iov_base, step);
 	}
 }
 EXPORT_SYMBOL_IF_SKIFF_TESTS(skiff_kvec_gather);

@@ -1,0 +1,76 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Making a train of datagrams that arrived alone.
+ *
+ * GRO passes over datagrams that have no UDP checksum, as an adapter's have, and
+ * many virtual NICs have no GRO. What we merge looks like its work, except that
+ * IPv4 IDs always count up.
+ */
+#include <linux/ip.h>
+#include <linux/udp.h>
+#include <net/ipv6.h>
+
+#include "link/link.h"
+#include "link/merge.h"
+#include "link/udp.h"
+
+/* A checksum that is still to be verified has to stay with its own datagram. */
+static bool is_plain(const struct sk_buff *skb)
+{
+	return skb->len && !skb_is_gso(skb) && !skb_has_frag_list(skb) &&
+	       skb_csum_unnecessary(skb);
+}
+
+static bool follows_ipv4(const struct iphdr *ip, const struct iphdr *before)
+{
+	return ip->saddr == before->saddr && ip->daddr == before->daddr &&
+	       ntohs(ip->id) == (u16)(ntohs(before->id) + 1) && ip->tos == before->tos &&
+	       ip->ttl == before->ttl && ip->frag_off == before->frag_off;
+}
+
+static bool follows_ipv6(const struct ipv6hdr *ip, const struct ipv6hdr *before)
+{
+	return ipv6_addr_equal(&ip->saddr, &before->saddr) &&
+	       ipv6_addr_equal(&ip->daddr, &before->daddr) &&
+	       ip6_flowinfo(ip) == ip6_flowinfo(before) && ip->hop_limit == before->hop_limit;
+}
+
+static bool follows(const struct sk_buff *skb, const struct sk_buff *before)
+{
+	if (udp_hdr(skb)->source != udp_hdr(before)->source ||
+	    skiff_udp_ifindex(skb) != skiff_udp_ifindex(before) ||
+	    skb_network_header_len(skb) != skb_network_header_len(before))
+		return false;
+	return skb->protocol == htons(ETH_P_IP) ? follows_ipv4(ip_hdr(skb), ip_hdr(before)) :
+						  follows_ipv6(ipv6_hdr(skb), ipv6_hdr(before));
+}
+
+/* Append a datagram from the same socket to a train. Returns false if it does not belong. */
+bool skiff_merge_add(struct skiff_merge *train, struct sk_buff *skb)
+{
+	struct sk_buff *head = train->skb, *last = train->last;
+	struct skb_shared_info *info = skb_shinfo(head);
+	u32 stride = skiff_udp_stride(head);
+
+	if (last == head ? !is_plain(head) || skb_cloned(head) :
+			   last->len != stride || info->gso_segs == SKIFF_TRAIN_PACKETS)
+		return false;
+	if (!is_plain(skb) || skb->len > stride || head->len + skb->len > SKIFF_TRAIN_BYTES ||
+	    !follows(skb, last))
+		return false;
+
+	if (last == head) {
+		info->frag_list = skb;
+		info->gso_type = SKB_GSO_UDP_L4;
+		info->gso_size = stride;
+		info->gso_segs = 1;
+	} else {
+		last->next = skb;
+	}
+	info->gso_segs++;
+	head->len += skb->len;
+	head->data_len += skb->len;
+	head->truesize += skb->truesize;
+	train->last = skb;
+	return true;
+}
