@@ -262,7 +262,7 @@ unplugged()
 }
 
 two_ports
-receive_in_order a b
+keep_flows_in_order a b
 check "skiffctl names the cause of a refusal" names_the_cause
 check "skiffctl lists devices of any name" lists_any_name
 check "a cable needs both of its ends" needs_both_ends

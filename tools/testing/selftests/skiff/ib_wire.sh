@@ -35,7 +35,7 @@ against_switch()
 need python3
 need_skiff
 two_nics
-receive_in_order a b
+keep_flows_in_order a b
 ip_on b address add 198.18.0.3/24 dev "${NIC[b]}"
 ip_on b address add 198.18.0.4/24 dev "${NIC[b]}"
 

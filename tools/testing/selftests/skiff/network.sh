@@ -40,25 +40,9 @@ ipv6_link_local()
 	cm_ping a b "${VIA[b]}%${NIC[b]}" "${VIA[b]}%${NIC[a]}"
 }
 
-# a - r - b, where r only forwards.
 routed()
 {
-	local host subnet=0
-
-	add_host r
-	on r sysctl -qw net.ipv4.ip_forward=1
-	! have_ipv6 || on r sysctl -qw net.ipv6.conf.all.forwarding=1
-	for host in a b; do
-		add_host "$host"
-		add_cable "$host" r
-		add_addresses "$host" 1 "$subnet"
-		add_addresses r 254 "$subnet"
-		ip_on "$host" route add default via "${IP4[r]}"
-		! have_ipv6 || ip_on "$host" route add default via "${IP6[r]}"
-		add_link "$host"
-		subnet=$((subnet + 1))
-	done
-	wait_ready a b
+	two_routed_hosts
 	[[ $1 == 4 ]] || over_ipv6 a b
 	talk a b
 }
@@ -102,12 +86,8 @@ two_devices()
 	add_host a
 	NS[b]=${NS[a]}
 	on a sysctl -qw net.ipv4.conf.{all,default}.{accept_local=1,rp_filter=0}
-	add_cable a b
-	add_addresses a 1
-	add_addresses b 2
-	add_link a
-	add_link b
-	wait_ready a b
+	join_hosts
+	link_hosts a b
 	if [[ $1 == 6 ]]; then
 		need_ipv6
 		VIA=([a]=$(link_local a) [b]=$(link_local b))
@@ -119,12 +99,8 @@ initial_namespace()
 {
 	NS[a]=
 	add_host b
-	add_cable a b
-	add_addresses a 1
-	add_addresses b 2
-	add_link a
-	add_link b
-	wait_ready a b
+	join_hosts
+	link_hosts a b
 	talk a b
 	talk b a
 }
@@ -139,9 +115,7 @@ twin_namespaces()
 	add_cable c d
 	add_addresses c 1
 	add_addresses d 2
-	add_link c
-	add_link d
-	wait_ready c d
+	link_hosts c d
 	transfer a b
 	expect_eq "$(counter d rx_packets)" 0 "packets that reached the twin"
 	transfer c d

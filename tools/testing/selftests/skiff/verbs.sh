@@ -10,25 +10,13 @@ source "$(dirname "$0")/lib.sh"
 
 chosen=("$@")
 
-# A NIC hands each flow to one CPU. veth and lo leave a packet on its sender's,
-# where the next can overtake it, and UC and UD would show that.
-keep_flows_in_order()
-{
-	local nic cpus=$(($(nproc) > 1 ? 3 : 1))
-
-	for nic in lo "${NIC[$1]}"; do
-		on "$1" tee "/sys/class/net/$nic/queues/rx-0/rps_cpus" <<<"$cpus" >/dev/null
-	done
-}
-
 # run_cases HOST ADDRESS HOST ADDRESS [OPTION...]: the report nests in ours as it comes.
 run_cases()
 {
 	local a=${DEV[$1]},gid=$2,netns=${NS[$1]} b=${DEV[$3]},gid=$4,netns=${NS[$3]}
 	local status=0
 
-	keep_flows_in_order "$1"
-	keep_flows_in_order "$3"
+	keep_flows_in_order "$1" "$3"
 	shift 4
 	[[ $DRIVER != rxe ]] || set -- "$@" -k basic
 	! soaking || set -- -r 10 "$@"

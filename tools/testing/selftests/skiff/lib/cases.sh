@@ -81,6 +81,16 @@ expect_ge()
 	[[ $1 -ge $2 ]] || fail "$3: got '$1', wanted at least $2"
 }
 
+# says PATTERN COMMAND...: the command succeeds, and its output matches.
+says()
+{
+	local pattern=$1 output
+
+	shift
+	output=$("$@" 2>&1) || fail "$*: failed, saying '$output'"
+	[[ $output =~ $pattern ]] || fail "$*: said '$output', wanted /$pattern/"
+}
+
 # refused PATTERN COMMAND...: the command fails, and its output matches.
 refused()
 {

@@ -50,16 +50,6 @@ shows()
 	[[ $(shown "$1" "$2") == "$3" ]]
 }
 
-# says PATTERN COMMAND...: the command succeeds, and its output matches.
-says()
-{
-	local pattern=$1 output
-
-	shift
-	output=$("$@" 2>&1) || fail "$*: failed, saying '$output'"
-	[[ $output =~ $pattern ]] || fail "$*: said '$output', wanted /$pattern/"
-}
-
 lid_of()
 {
 	echo $(($(port_attribute "$1" lid)))
@@ -91,16 +81,6 @@ two_ports()
 	two_nics 1500
 	add_link a skiff_ib
 	add_link b skiff_ib
-}
-
-# receive_in_order HOST...: a veth lets packets that were sent on two CPUs overtake each other.
-receive_in_order()
-{
-	local host
-
-	for host; do
-		on "$host" tee "/sys/class/net/${NIC[$host]}/queues/rx-0/rps_cpus" <<<1 >/dev/null
-	done
 }
 
 # connect_by ADDRESS_OF_A ADDRESS_OF_B

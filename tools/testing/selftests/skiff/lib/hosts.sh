@@ -162,6 +162,18 @@ offloads()
 	on "$1" ethtool -K "${NIC[$1]}" tx-udp-segmentation "$2" tso "$2" >/dev/null
 }
 
+# keep_flows_in_order HOST...: a NIC hands each flow to one CPU. veth and lo leave a
+# packet on its sender's, where the next can overtake it, and UC and UD would show that.
+keep_flows_in_order()
+{
+	local host cpus=$(($(nproc) > 1 ? 3 : 1))
+
+	for host; do
+		on "$host" tee /sys/class/net/{lo,"${NIC[$host]}"}/queues/rx-0/rps_cpus \
+			<<<"$cpus" >/dev/null
+	done
+}
+
 device_exists()
 {
 	[[ -e /sys/class/infiniband/$1 ]]
@@ -272,25 +284,62 @@ wait_ready()
 	done
 }
 
-# two_nics [MTU]: hosts a and b, cabled and with addresses.
+# join_hosts [MTU]: give hosts a and b a cable, and addresses on it.
 # shellcheck disable=SC2120
-two_nics()
+join_hosts()
 {
-	add_host a
-	add_host b
 	add_cable a b "${1:-1500}"
 	add_addresses a 1
 	add_addresses b 2
 }
 
-# two_hosts [MTU]: the same, each with a RoCE link that is ready for use.
+# link_hosts HOST...: give each a RoCE link, and wait until they are ready for use.
+link_hosts()
+{
+	local host
+
+	for host; do
+		add_link "$host"
+	done
+	wait_ready "$@"
+}
+
+# two_nics [MTU]: new hosts a and b, joined.
+# shellcheck disable=SC2120
+two_nics()
+{
+	add_host a
+	add_host b
+	join_hosts "${1:-1500}"
+}
+
+# two_hosts [MTU]: the same, each with its link.
 # shellcheck disable=SC2120
 two_hosts()
 {
 	two_nics "${1:-1500}"
-	add_link a
-	add_link b
-	wait_ready a b
+	link_hosts a b
+}
+
+# two_routed_hosts [MTU [MTU]]: the same as a - r - b, where r only forwards.
+# shellcheck disable=SC2120
+two_routed_hosts()
+{
+	local host subnet=0 mtus=("${1:-1500}" "${2:-1500}")
+
+	add_host r
+	on r sysctl -qw net.ipv4.ip_forward=1
+	! have_ipv6 || on r sysctl -qw net.ipv6.conf.all.forwarding=1
+	for host in a b; do
+		add_host "$host"
+		add_cable "$host" r "${mtus[subnet]}"
+		add_addresses "$host" 1 "$subnet"
+		add_addresses r 254 "$subnet"
+		ip_on "$host" route add default via "${IP4[r]}"
+		! have_ipv6 || ip_on "$host" route add default via "${IP6[r]}"
+		subnet=$((subnet + 1))
+	done
+	link_hosts a b
 }
 
 # disturb HOST NETEM-OPTION...: for the UDP that it sends. A train counts as
@@ -341,7 +390,5 @@ two_switched_hosts()
 	add_switch a b "${1:-1500}"
 	add_addresses a 1
 	add_addresses b 2
-	add_link a
-	add_link b
-	wait_ready a b
+	link_hosts a b
 }

@@ -119,12 +119,8 @@ server_and_client()
 	fi
 	NS[b]=
 	add_host a
-	add_cable a b
-	add_addresses a 1
-	add_addresses b 2
-	add_link a
-	add_link b
-	wait_ready a b
+	join_hosts
+	link_hosts a b
 }
 
 # For initiators that know no namespaces either: on one machine, a is b.

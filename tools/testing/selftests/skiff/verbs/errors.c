@@ -7,6 +7,12 @@
 /* Several packets, so that a check made packet by packet would let the first ones through. */
 #define LEN 9000
 
+/* The operations that name the peer's memory. */
+static const enum ibv_wr_opcode keyed_opcodes[] = {
+	IBV_WR_RDMA_WRITE, IBV_WR_RDMA_WRITE_WITH_IMM, IBV_WR_RDMA_READ,
+	IBV_WR_ATOMIC_CMP_AND_SWP, IBV_WR_ATOMIC_FETCH_AND_ADD,
+};
+
 enum fault {
 	WRONG_VARIANT,
 	UNKNOWN_KEY,
@@ -62,9 +68,7 @@ TEST_CASE(errors, remote_memory, 0)
 	struct buf *local = buf_new(end_a, LEN);
 	struct qp *qp = pair_new(NULL);
 
-	array_for_each(opcode, rc_opcodes) {
-		if (opcode_is_send(*opcode))
-			continue;
+	array_for_each(opcode, keyed_opcodes) {
 		for (enum fault fault = 0; fault < FAULTS; fault++) {
 			size_t off, len = length_for(*opcode);
 			struct buf *remote = faulty_buf(end_b, fault, len, remote_right(*opcode),
@@ -80,12 +84,10 @@ TEST_CASE(errors, remote_memory, 0)
 
 TEST_CASE(errors, bad_rkey, BASIC)
 {
-	array_for_each(opcode, rc_opcodes) {
+	array_for_each(opcode, keyed_opcodes) {
 		struct qp *qp;
 		struct op op;
 
-		if (opcode_is_send(*opcode))
-			continue;
 		trying("%s", opcode_name(*opcode));
 		qp = pair_open(NULL);
 		op = op_fresh(qp, *opcode, LEN);
@@ -181,12 +183,10 @@ TEST_CASE(errors, receive_too_short, 0)
 /* Adapters differ in which of the two NAKs they send. */
 TEST_CASE(errors, qp_lacks_the_right, BASIC)
 {
-	array_for_each(opcode, rc_opcodes) {
+	array_for_each(opcode, keyed_opcodes) {
 		struct qp *qp;
 		struct op op;
 
-		if (opcode_is_send(*opcode))
-			continue;
 		trying("%s", opcode_name(*opcode));
 		qp = pair_new(NULL);
 		qp->peer->attr.qp_access_flags &= ~remote_right(*opcode);

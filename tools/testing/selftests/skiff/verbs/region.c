@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Pinned memory regions: their addresses, their sizes and their pages. */
 #include <sys/mman.h>
-#include <sys/wait.h>
 
 #include "harness/harness.h"
 
@@ -129,23 +128,11 @@ TEST_CASE(region, stays_with_the_parent_after_fork, LOCAL)
 {
 	struct buf *buf = buf_new(end_b, 4 * PAGE);
 	struct qp *qp = pair_open(NULL);
-	int status, gate[2];
-	pid_t child;
+	struct buf_child child = buf_fork(buf);
 
-	check_ok(pipe(gate));
-	child = fork();
-	check(child >= 0);
-	if (!child) {
-		close(gate[1]);
-		check_eq(read(gate[0], &status, 1), 0);
-		buf_check(buf);
-		_exit(0);
-	}
 	buf_randomize(buf, 0, buf->len);
 	use_whole(qp, buf);
-	close(gate[1]);
-	check_eq(waitpid(child, &status, 0), child);
-	check_eq(status, 0);
+	buf_rejoin(child);
 }
 
 TEST_CASE(region, shared_file_pages, 0)

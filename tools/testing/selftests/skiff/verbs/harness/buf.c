@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <sys/mman.h>
+#include <sys/wait.h>
 
 #include "harness.h"
 
@@ -121,4 +122,32 @@ void bufs_check(void)
 {
 	for (const struct buf *buf = bufs; buf; buf = buf->next)
 		buf_check(buf);
+}
+
+struct buf_child buf_fork(const struct buf *buf)
+{
+	int gate[2];
+	pid_t pid;
+	char byte;
+
+	check_ok(pipe(gate));
+	pid = fork();
+	check(pid >= 0);
+	if (!pid) {
+		close(gate[1]);
+		check_eq(read(gate[0], &byte, 1), 0);
+		buf_check(buf);
+		_exit(0);
+	}
+	close(gate[0]);
+	return (struct buf_child){ .pid = pid, .gate = gate[1] };
+}
+
+void buf_rejoin(struct buf_child child)
+{
+	int status;
+
+	close(child.gate);
+	check_eq(waitpid(child.pid, &status, 0), child.pid);
+	check_eq(status, 0);
 }

@@ -55,6 +55,15 @@ void buf_store(struct buf *buf, size_t off, const void *data, size_t len);
 /* Takes the memory as it is, where the specification leaves it undefined. */
 void buf_accept(struct buf *buf, size_t off, size_t len);
 
+/* A forked child that checks its own copy of a buffer when it is rejoined. */
+struct buf_child {
+	pid_t pid;
+	int gate;
+};
+
+struct buf_child buf_fork(const struct buf *buf);
+void buf_rejoin(struct buf_child child);
+
 void buf_check(const struct buf *buf);
 void bufs_check(void);
 

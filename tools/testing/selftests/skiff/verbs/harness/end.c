@@ -128,11 +128,6 @@ bool end_is_ipv4(const struct end *end)
 	return IN6_IS_ADDR_V4MAPPED((const struct in6_addr *)&end->gid.gid);
 }
 
-bool ends_share_device(void)
-{
-	return end_a->dev.orig_attr.node_guid == end_b->dev.orig_attr.node_guid;
-}
-
 struct sockaddr_storage end_address(const struct end *end)
 {
 	union {

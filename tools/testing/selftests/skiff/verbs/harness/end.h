@@ -35,7 +35,6 @@ void end_enter(const struct end *end);
 
 bool end_is_roce(const struct end *end);
 bool end_is_ipv4(const struct end *end);
-bool ends_share_device(void);
 /* The IP address that the end's GID stands for, with port 0. */
 struct sockaddr_storage end_address(const struct end *end);
 struct ibv_ah_attr end_path(const struct end *from, const struct end *to);
