@@ -12,6 +12,7 @@
 #include <net/netns/hash.h>
 
 #include "link/roce_gid.h"
+#include "link/roce_port.h"
 
 /* Readers use RCU. A port's last entry goes a grace period before the port. */
 static DEFINE_HASHTABLE(skiff_gids, 8);
@@ -24,19 +25,28 @@ static u32 gid_key(const struct net *net, const struct in6_addr *address)
 
 int skiff_gid_add(const struct ib_gid_attr *attr, void **context)
 {
-	struct skiff_gid *gid = kzalloc(sizeof(*gid), GFP_KERNEL);
-	struct net_device *ndev;
+	/* The core refuses an entry that has no netdev. */
+	struct net_device *ndev = rcu_dereference_protected(attr->ndev, true);
+	struct skiff_port *port = to_skiff_port(attr->device);
+	const struct skiff_roce *roce = port->link;
+	struct skiff_gid *gid;
 
+	/*
+	 * A container's macvlan is out of our sockets' reach. If we took its
+	 * address, rdma_cm would choose us over the container's own link.
+	 */
+	if (!net_eq(dev_net(ndev), roce->nic.net))
+		return -ENETUNREACH;
+
+	gid = kzalloc(sizeof(*gid), GFP_KERNEL);
 	if (!gid)
 		return -ENOMEM;
 
-	/* The core refuses an entry that has no netdev. */
-	ndev = rcu_dereference_protected(attr->ndev, true);
 	memcpy(&gid->address, attr->gid.raw, sizeof(gid->address));
 	gid->net = dev_net(ndev);
 	gid->ifindex = ndev->ifindex;
 	gid->vlan = is_vlan_dev(ndev) ? vlan_dev_vlan_id(ndev) : SKIFF_NO_VLAN;
-	gid->port = to_skiff_port(attr->device);
+	gid->port = port;
 	*context = gid;
 
 	guard(spinlock)(&skiff_gids_lock);
