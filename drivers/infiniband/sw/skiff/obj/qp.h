@@ -261,6 +261,14 @@ struct skiff_fault {
 	u64 position;
 };
 
+/* What a QP has sent, and what was let in for it, counted as its port counts. */
+struct skiff_traffic {
+	u64 tx_packets;
+	u64 tx_bytes;
+	u64 rx_packets;
+	u64 rx_bytes;
+};
+
 /* The attributes that modify_qp sets, other than the path and the PSNs. */
 struct skiff_qp_attr {
 	u32 access;
@@ -303,6 +311,7 @@ struct skiff_qp_attr {
  * @doorbell: the batching of doorbells
  * @timer: its deadlines
  * @fault: the page fault that it waits for
+ * @traffic: since it was created
  * @backlog: trains that wait for the owner; has its own lock
  * @stalled: a train that the owner has begun, and which comes before those
  * @dead: no more trains are accepted; under the backlog's lock
@@ -341,6 +350,7 @@ struct skiff_qp {
 	struct skiff_doorbell doorbell;
 	struct skiff_timer timer;
 	struct skiff_fault fault;
+	struct skiff_traffic traffic;
 
 	struct sk_buff_head backlog;
 	struct sk_buff *stalled;

@@ -289,6 +289,15 @@ static enum skiff_counter check_train(const struct skiff_run *run, const struct 
 	return 0;
 }
 
+/* Count what is left of a train in, or with a @sign of -1, out again. */
+static __always_inline void count_train(struct skiff_qp *qp, const struct sk_buff *skb, s64 sign)
+{
+	const struct skiff_arrival *arrival = skiff_arrival(skb);
+
+	qp->traffic.rx_packets += sign * skiff_rx_packets(skb);
+	qp->traffic.rx_bytes += sign * (arrival->end - arrival->offset);
+}
+
 /*
  * Process a train and free it. If the QP has to wait for something, return false
  * instead, with the train narrowed to what is left of it.
@@ -306,11 +315,15 @@ bool skiff_rx_train(struct skiff_run *run, struct sk_buff *skb)
 	if (unlikely(!skiff_reader_skip(&train.reader, arrival->offset)))
 		reason = SKIFF_RX_MALFORMED;
 
+	if (likely(!reason))
+		count_train(run->qp, skb, 1);
 	while (!reason && arrival->offset != arrival->end) {
 		int packets = receive_some(run, skb, &train);
 
-		if (unlikely(packets == -EAGAIN))
+		if (unlikely(packets == -EAGAIN)) {
+			count_train(run->qp, skb, -1);
 			return false;
+		}
 		if (unlikely(packets < 0)) {
 			reason = SKIFF_RX_MALFORMED;
 			break;

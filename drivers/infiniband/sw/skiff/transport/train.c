@@ -56,6 +56,8 @@ void __skiff_train_send(struct skiff_run *run)
 	skiff_count(port, SKIFF_TX_TRAINS);
 	skiff_count_add(port, SKIFF_TX_PACKETS, train->out.packets);
 	skiff_count_add(port, SKIFF_TX_BYTES, train->out.skb->len);
+	run->qp->traffic.tx_packets += train->out.packets;
+	run->qp->traffic.tx_bytes += train->out.skb->len;
 	if (train->attached) {
 		skb_shinfo(train->out.skb)->flags |= SKBFL_SHARED_FRAG;
 		skiff_count_add(port, SKIFF_TX_ATTACHED_BYTES, train->attached);

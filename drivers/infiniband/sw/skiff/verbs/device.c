@@ -165,7 +165,8 @@ void skiff_verbs_install(struct ib_device *ibdev)
 {
 	static const struct ib_device_ops * const tables[] = {
 		&skiff_device_verbs, &skiff_ah_verbs, &skiff_cq_verbs, &skiff_memory_verbs,
-		&skiff_modify_verbs, &skiff_post_verbs, &skiff_qp_verbs, &skiff_srq_verbs,
+		&skiff_modify_verbs, &skiff_post_verbs, &skiff_qp_verbs, &skiff_resource_verbs,
+		&skiff_srq_verbs,
 	};
 	unsigned int i;
 

@@ -13,6 +13,7 @@ extern const struct ib_device_ops skiff_memory_verbs;
 extern const struct ib_device_ops skiff_modify_verbs;
 extern const struct ib_device_ops skiff_post_verbs;
 extern const struct ib_device_ops skiff_qp_verbs;
+extern const struct ib_device_ops skiff_resource_verbs;
 extern const struct ib_device_ops skiff_srq_verbs;
 
 struct skiff_context {
