@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 
 PROGRAM := skiffctl
-LDLIBS += -lmnl
+LDLIBS += -lmnl -libverbs -lrdmacm
 
 include ../program.mk

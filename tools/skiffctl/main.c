@@ -1,115 +1,149 @@
 // SPDX-License-Identifier: GPL-2.0
-/* skiffctl: cables skiff_ib ports, and shows their state. */
+/* skiffctl: the command line. */
 #include <arpa/inet.h>
 #include <err.h>
 #include <getopt.h>
+#include <limits.h>
+#include <locale.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include <rdma/skiff_ib.h>
+#include "cable.h"
+#include "commands.h"
+#include "util.h"
 
-#include "genl.h"
-#include "show.h"
+#define MAX_INTERVAL	3600
+#define MAX_GID_INDEX	1023
 
 static void usage(FILE *out)
 {
 	fprintf(out,
-		"Usage: skiffctl connect DEVICE ADDRESS [--timeout SECONDS]\n"
-		"       skiffctl disconnect DEVICE\n"
-		"       skiffctl show [DEVICE] [--json]\n\n"
+		"Usage: skiffctl show [DEVICE] [--json]\n"
+		"       skiffctl top [DEVICE] [--interval SECONDS] [--count N] [--json]\n"
+		"       skiffctl doctor [PEER] [--gid-index N] [--timeout SECONDS] [--json]\n"
+		"       skiffctl connect DEVICE ADDRESS [--timeout SECONDS]\n"
+		"       skiffctl disconnect DEVICE\n\n"
+		"show        print a device's state and counters, or those of all\n"
+		"top         print the rates of devices and their QPs, again and again\n"
+		"doctor      say what keeps RDMA from working here, or to the IP address PEER\n"
 		"connect     cable a skiff_ib port to the peer or skiff-switch at an IP address\n"
-		"disconnect  pull the cable\n"
-		"show        print a port's state, or that of all\n\n"
-		"  -t, --timeout SECONDS  how long the neighbour may be silent before the port\n"
-		"                         goes down: %d to %d (default %d)\n"
-		"  -j, --json             print JSON\n"
-		"  -h, --help             print this text\n",
-		SKIFF_IB_MIN_TIMEOUT, SKIFF_IB_MAX_TIMEOUT, SKIFF_IB_DEFAULT_TIMEOUT);
+		"disconnect  pull the cable\n\n"
+		"  -i, --interval SECONDS  between two reports (default %d)\n"
+		"  -c, --count N           end after so many reports\n"
+		"  -g, --gid-index N       the GID index that your program uses to reach PEER\n"
+		"  -t, --timeout SECONDS   %d to %d: how long to wait for PEER (default %d), or\n"
+		"                          how long a cable's other end may be silent (default %d)\n"
+		"  -j, --json              print JSON\n"
+		"  -h, --help              print this text\n",
+		TOP_INTERVAL, SKIFF_IB_MIN_TIMEOUT, SKIFF_IB_MAX_TIMEOUT, DOCTOR_TIMEOUT,
+		SKIFF_IB_DEFAULT_TIMEOUT);
 }
 
 static struct in6_addr parse_address(const char *text)
 {
-	struct in6_addr address = { .s6_addr32[2] = htonl(0xffff) };
+	struct in6_addr ipv6;
+	struct in_addr ipv4;
 
-	if (inet_pton(AF_INET, text, &address.s6_addr32[3]) == 1 ||
-	    inet_pton(AF_INET6, text, &address) == 1)
-		return address;
+	if (inet_pton(AF_INET, text, &ipv4) == 1)
+		return mapped_address(ipv4);
+	if (inet_pton(AF_INET6, text, &ipv6) == 1)
+		return ipv6;
 	if (strchr(text, '%'))
 		errx(2, "\"%s\": leave out the zone, which is always the port's own NIC", text);
 	errx(2, "\"%s\" is not an IPv4 or IPv6 address", text);
 }
 
-static uint32_t parse_timeout(const char *text)
+static long parse_number(const char *option, long least, long most, const char *unit)
 {
 	char *end;
-	long seconds = strtol(text, &end, 10);
+	long number = strtol(optarg, &end, 10);
 
-	if (*end || seconds < SKIFF_IB_MIN_TIMEOUT || seconds > SKIFF_IB_MAX_TIMEOUT)
-		errx(2, "--timeout takes %d to %d seconds", SKIFF_IB_MIN_TIMEOUT,
-		     SKIFF_IB_MAX_TIMEOUT);
-	return seconds;
+	if (*end || end == optarg || number < least || number > most)
+		errx(2, "--%s takes %ld to %ld%s", option, least, most, unit);
+	return number;
 }
 
-static void connect_port(const char *device, struct in6_addr address, uint32_t timeout)
+/* Leaves in @given the letter of each option that there was. */
+static void parse_options(int argc, char **argv, struct options *options, char *given)
 {
-	struct nlmsghdr *request = genl_start(SKIFF_CMD_CONNECT, device);
+	static const struct option known[] = {
+		{ "count", required_argument, NULL, 'c' },
+		{ "gid-index", required_argument, NULL, 'g' },
+		{ "help", no_argument, NULL, 'h' },
+		{ "interval", required_argument, NULL, 'i' },
+		{ "json", no_argument, NULL, 'j' },
+		{ "timeout", required_argument, NULL, 't' },
+		{}
+	};
+	int option;
 
-	mnl_attr_put(request, SKIFF_A_ADDRESS, sizeof(address), &address);
-	if (timeout)
-		mnl_attr_put_u32(request, SKIFF_A_TIMEOUT, timeout);
-	genl_finish(request, device, NULL, NULL);
+	while ((option = getopt_long(argc, argv, "c:g:hi:jt:", known, NULL)) != -1) {
+		switch (option) {
+		case 'c':
+			options->count = parse_number("count", 1, INT_MAX, "");
+			break;
+		case 'g':
+			options->gid_index = parse_number("gid-index", 0, MAX_GID_INDEX, "");
+			break;
+		case 'i':
+			options->interval = parse_number("interval", 1, MAX_INTERVAL, " seconds");
+			break;
+		case 'j':
+			options->json = true;
+			break;
+		case 't':
+			options->timeout = parse_number("timeout", SKIFF_IB_MIN_TIMEOUT,
+							SKIFF_IB_MAX_TIMEOUT, " seconds");
+			break;
+		default:
+			usage(option == 'h' ? stdout : stderr);
+			exit(option == 'h' ? 0 : 2);
+		}
+		*strchrnul(given, option) = option;
+	}
 }
 
-/* Returns false if the words and the options make up no command. */
-static bool run(int count, char **words, uint32_t timeout, bool json)
+static bool only(const char *given, const char *allowed)
 {
-	const char *command = count ? words[0] : "";
+	return !given[strspn(given, allowed)];
+}
 
-	if (!strcmp(command, "connect") && count == 3 && !json)
-		connect_port(words[1], parse_address(words[2]), timeout);
-	else if (!strcmp(command, "disconnect") && count == 2 && !json && !timeout)
-		genl_finish(genl_start(SKIFF_CMD_DISCONNECT, words[1]), words[1], NULL, NULL);
-	else if (!strcmp(command, "show") && count <= 2 && !timeout)
-		show(words[1], json);
-	else
-		return false;
-	return true;
+static int run(int count, char **word, const struct options *options, const char *given)
+{
+	const char *command = count ? word[0] : "";
+
+	if (!strcmp(command, "show") && count <= 2 && only(given, "j"))
+		return show(word[1], options);
+	if (!strcmp(command, "top") && count <= 2 && only(given, "cij"))
+		return top(word[1], options);
+	if (!strcmp(command, "doctor") && count <= 2 && only(given, count == 2 ? "gjt" : "j"))
+		return doctor(word[1], options);
+	if (!strcmp(command, "connect") && count == 3 && only(given, "t")) {
+		struct in6_addr address = parse_address(word[2]);
+
+		cable_connect(word[1], &address, *given ? options->timeout : 0);
+		return 0;
+	}
+	if (!strcmp(command, "disconnect") && count == 2 && !*given) {
+		cable_disconnect(word[1]);
+		return 0;
+	}
+	usage(stderr);
+	return 2;
 }
 
 int main(int argc, char **argv)
 {
-	static const struct option options[] = {
-		{ "timeout", required_argument, NULL, 't' },
-		{ "json", no_argument, NULL, 'j' },
-		{ "help", no_argument, NULL, 'h' },
-		{}
-	};
-	uint32_t timeout = 0;
-	bool json = false;
-	int option;
+	struct options options = { false, NOT_GIVEN, NOT_GIVEN, NOT_GIVEN, NOT_GIVEN };
+	char given[8] = "";
+	int status;
 
-	while ((option = getopt_long(argc, argv, "t:jh", options, NULL)) != -1) {
-		switch (option) {
-		case 't':
-			timeout = parse_timeout(optarg);
-			break;
-		case 'j':
-			json = true;
-			break;
-		case 'h':
-			usage(stdout);
-			return 0;
-		default:
-			usage(stderr);
-			return 2;
-		}
-	}
-	if (!run(argc - optind, argv + optind, timeout, json)) {
-		usage(stderr);
-		return 2;
-	}
+	/* JSON is UTF-8 whatever the user's locale. Without this one, more is escaped. */
+	setlocale(LC_CTYPE, "C.UTF-8");
+	parse_options(argc, argv, &options, given);
+	status = run(argc - optind, argv + optind, &options, given);
 	if (fflush(stdout))
 		err(1, "cannot write the output");
-	return 0;
+	return status;
 }

@@ -1,9 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Prints nested keys and values, as indented text or as a JSON array of objects. */
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
+#include <string.h>
+#include <wchar.h>
+#include <wctype.h>
 
 #include "print.h"
+
+#define LAST_CHARACTER	0x10ffff
+#define REPLACEMENT	0xfffd
 
 static bool as_json;
 static bool first;	/* nothing is in the innermost object yet */
@@ -32,7 +39,7 @@ static void print_key(const char *key)
 	first = false;
 }
 
-/* An object at the top has no key. */
+/* An object at the top or in a list has no key. */
 void print_open(const char *key)
 {
 	if (key)
@@ -53,23 +60,63 @@ void print_close(void)
 	depth--;
 }
 
+/* A list of objects, for JSON alone. */
+void print_open_list(const char *key)
+{
+	print_key(key);
+	putchar('[');
+	first = true;
+}
+
+void print_close_list(void)
+{
+	putchar(']');
+	first = false;
+}
+
 static void print_literal(const char *key, const char *value)
 {
 	print_key(key);
 	printf(as_json ? "%s" : " %s\n", value);
 }
 
-/* A name may hold anything, and must neither end its string nor steer a terminal. */
+/*
+ * A name may hold any bytes, and must neither end its string nor steer a terminal.
+ * JSON cannot carry what is not UTF-8, and gets the replacement character.
+ */
+static void escape(const char *text, bool json)
+{
+	for (size_t len; *text; text += len) {
+		mbstate_t state = {};
+		wchar_t c;
+		bool valid;
+
+		len = mbrtowc(&c, text, strnlen(text, MB_LEN_MAX), &state);
+		valid = len <= MB_LEN_MAX && c <= LAST_CHARACTER;
+		len = valid ? len : 1;
+		if (valid && iswprint(c) && c != '\\' && !(json && c == '"'))
+			fwrite(text, 1, len, stdout);
+		else if (!json)
+			for (size_t i = 0; i < len; i++)
+				printf("\\x%02x", (unsigned char)text[i]);
+		else if (valid && c > 0xffff)
+			fwrite(text, 1, len, stdout);
+		else
+			printf("\\u%04x", valid ? (unsigned int)c : REPLACEMENT);
+	}
+}
+
+/* For output of another shape than keys and values. */
+void print_escaped(const char *text)
+{
+	escape(text, false);
+}
+
 void print_text(const char *key, const char *text)
 {
 	print_key(key);
 	putchar(as_json ? '"' : ' ');
-	for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
-		if (*c < ' ' || *c == 0x7f || *c == '\\' || (as_json && *c == '"'))
-			printf(as_json ? "\\u%04x" : "\\x%02x", *c);
-		else
-			putchar(*c);
-	}
+	escape(text, as_json);
 	putchar(as_json ? '"' : '\n');
 }
 

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef SKIFFCTL_COMMANDS_H
+#define SKIFFCTL_COMMANDS_H
+
+#include <stdbool.h>
+
+#define TOP_INTERVAL	1	/* seconds */
+#define DOCTOR_TIMEOUT	3	/* seconds */
+#define NOT_GIVEN	(-1)
+
+/* The command line's. Each number may be NOT_GIVEN. */
+struct options {
+	bool json;
+	long timeout;
+	long interval;
+	long count;
+	long gid_index;
+};
+
+/* Each takes its one optional word, or NULL, and returns the exit status. */
+int show(const char *device, const struct options *options);
+int top(const char *device, const struct options *options);
+int doctor(const char *peer, const struct options *options);
+
+#endif

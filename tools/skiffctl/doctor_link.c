@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What a link needs: a carrier and an address, or a cable and a manager; and offloads. */
+#include "cable.h"
+#include "doctor.h"
+#include "nic.h"
+
+static void no_carrier(const struct device *device)
+{
+	if (device->nic_is_here && !nic_is_up(device->nic))
+		found_problem("carrier", words("%s: its NIC %s is down", device->name, device->nic),
+			      words("ip link set %s up", quoted(device->nic).text));
+	else
+		found_problem("carrier",
+			      words("%s: its NIC %s has no carrier", device->name, device->nic),
+			      words("check the NIC's cable, and the port at its other end"));
+}
+
+static void check_address(const struct device *device)
+{
+	for (size_t i = 0; i < device->gid_count; i++) {
+		const struct gid *gid = &device->gids[i];
+
+		if (IN6_IS_ADDR_LINKLOCAL(&gid->address))
+			continue;
+		found_ok("address", words("%s has %s at GID index %u", device->name,
+					  address_words(&gid->address).text, gid->index));
+		return;
+	}
+	found_problem("address",
+		      words("%s: its NIC %s has no address beyond a link-local one", device->name,
+			    device->nic),
+		      words("ip address add ADDRESS/PREFIX dev %s", quoted(device->nic).text));
+}
+
+static void check_roce(struct device *device)
+{
+	if (device->state == IBV_PORT_ACTIVE)
+		found_ok("carrier", words("%s is active on %s", device->name, device->nic));
+	else
+		no_carrier(device);
+	device_read_gids(device);
+	check_address(device);
+}
+
+static struct words cable_fix(const struct device *device, const struct cable *cable)
+{
+	switch (cable->reason) {
+	case SKIFF_IB_REASON_FULL:
+		return words("start skiff-switch with more --ports");
+	case SKIFF_IB_REASON_DUPLICATE:
+		return words("give %s its own MAC address, and add the link again", device->nic);
+	case SKIFF_IB_REASON_UNPLUGGED:
+	case SKIFF_IB_REASON_DISABLED:
+		return words("run \"skiffctl connect\" there");
+	default:
+		return words("connect the other end too; open UDP ports %d and %d in firewalls",
+			     SKIFF_IB_HOST_PORT, SKIFF_IB_SWITCH_PORT);
+	}
+}
+
+static void check_manager(const struct device *device, const struct cable *cable)
+{
+	if (device->state == IBV_PORT_ACTIVE)
+		found_ok("subnet-manager", words("the one at LID %u gave %s LID %u", cable->sm_lid,
+						 device->name, cable->lid));
+	else
+		found_problem("subnet-manager",
+			      words("no subnet manager has made %s active", device->name),
+			      words("modprobe ib_umad && opensm --daemon  # on any one host"));
+}
+
+static void check_infiniband(const struct device *device)
+{
+	struct words address;
+	struct cable cable;
+
+	if (!cable_get(device->name, &cable))
+		return;
+	address = cable.state == SKIFF_CABLE_DISCONNECTED ? words("ADDRESS") :
+							    address_words(&cable.address);
+	if (cable.state == SKIFF_CABLE_DISCONNECTED || cable.state == SKIFF_CABLE_DISABLED) {
+		found_problem("cable", words("%s is %s", device->name, cable_state_name(&cable)),
+			      words("skiffctl connect %s %s", quoted(device->name).text,
+				    address.text));
+	} else if (cable.state != SKIFF_CABLE_POLLING) {
+		found_ok("cable", words("%s is cabled to a %s at %s", device->name,
+					cable_state_name(&cable), address.text));
+		check_manager(device, &cable);
+	} else if (cable.reason == SKIFF_IB_REASON_NO_CARRIER) {
+		no_carrier(device);
+	} else {
+		found_problem("cable", words("%s is polling %s: %s", device->name, address.text,
+					     cable_reason_name(&cable)), cable_fix(device, &cable));
+	}
+}
+
+static void check_offloads(const struct device *device)
+{
+	bool segmentation = nic_leaves_off(device->nic, "tx-udp-segmentation");
+	/* A veth passes trains whole without it. */
+	bool gro = nic_leaves_off(device->nic, "rx-gro") && !nic_is_veth(device->nic);
+
+	if (*device_file(device, "udp_checksum").text == '0')
+		found_warning("offloads",
+			      words("%s sends no trains, as udp_checksum is 0", device->name),
+			      words("echo 1 >/sys/class/infiniband/%s/udp_checksum",
+				    quoted(device->name).text));
+	else if (segmentation || gro)
+		found_warning("offloads",
+			      words("%s is slower than it could be, as %s has offloads off",
+				    device->name, device->nic),
+			      words("ethtool -K %s%s%s", quoted(device->nic).text,
+				    segmentation ? " tx on sg on tx-udp-segmentation on" : "",
+				    gro ? " gro on" : ""));
+	else
+		found_ok("offloads", words("%s has no useful one turned off", device->nic));
+}
+
+void check_link(struct device *device)
+{
+	if (device->infiniband)
+		check_infiniband(device);
+	else
+		check_roce(device);
+	if (device->nic_is_here)
+		check_offloads(device);
+}

@@ -1,0 +1,196 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * All that doctor sends. It goes to the one address that the user has named, and
+ * needs no privilege here and no program there.
+ */
+#include <err.h>
+#include <errno.h>
+#include <netdb.h>
+#include <poll.h>
+#include <rdma/rdma_cma.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "probe.h"
+
+#define LONGEST_PROBE	8192
+
+static struct in6_addr ip_of(const union socket_address *address)
+{
+	return address->any.sa_family == AF_INET ? mapped_address(address->ipv4.sin_addr) :
+						   address->ipv6.sin6_addr;
+}
+
+static bool is_one_host(const union socket_address *address)
+{
+	const struct in6_addr *ipv6 = &address->ipv6.sin6_addr;
+	in_addr_t ipv4 = ntohl(address->ipv4.sin_addr.s_addr);
+
+	if (address->any.sa_family == AF_INET)
+		return ipv4 != INADDR_ANY && ipv4 != INADDR_BROADCAST && !IN_MULTICAST(ipv4);
+	return !IN6_IS_ADDR_UNSPECIFIED(ipv6) && !IN6_IS_ADDR_MULTICAST(ipv6) &&
+	       !IN6_IS_ADDR_V4MAPPED(ipv6);
+}
+
+/* A host's name will not do: looking it up would send to someone else. */
+struct peer peer_parse(const char *text, unsigned int patience)
+{
+	struct addrinfo *found, hints = { .ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_DGRAM };
+	struct peer peer = { .name = text, .patience = patience };
+
+	if (getaddrinfo(text, NULL, &hints, &found))
+		errx(2, "\"%s\" is not an IPv4 or IPv6 address", text);
+	memcpy(&peer.address, found->ai_addr, found->ai_addrlen);
+	freeaddrinfo(found);
+	if (!is_one_host(&peer.address))
+		errx(2, "\"%s\" is not the plain address of one host", text);
+	if (peer.address.any.sa_family == AF_INET6 && !peer.address.ipv6.sin6_scope_id &&
+	    IN6_IS_ADDR_LINKLOCAL(&peer.address.ipv6.sin6_addr))
+		errx(2, "a link-local address needs its NIC: %s%%NIC", text);
+	return peer;
+}
+
+static bool is_ipv4(const struct peer *peer)
+{
+	return peer->address.any.sa_family == AF_INET;
+}
+
+static union socket_address with_port(const struct peer *peer, uint16_t port)
+{
+	union socket_address address = peer->address;
+
+	/* Both kinds have it in the same place. */
+	address.ipv4.sin_port = htons(port);
+	return address;
+}
+
+/* Like RoCE's, its datagrams are never fragmented. Returns a socket, or -1 and errno. */
+static int open_socket(const struct peer *peer, uint16_t port)
+{
+	int fd = socket(peer->address.any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	int level = is_ipv4(peer) ? IPPROTO_IP : IPPROTO_IPV6, whole = IP_PMTUDISC_DO, on = 1;
+	union socket_address address = with_port(peer, port);
+	int error;
+
+	if (fd < 0)
+		return fd;
+	/* Without RECVERR, the kernel keeps "unreachable" to itself. */
+	if (!setsockopt(fd, level, is_ipv4(peer) ? IP_MTU_DISCOVER : IPV6_MTU_DISCOVER, &whole,
+			sizeof(whole)) &&
+	    !setsockopt(fd, level, is_ipv4(peer) ? IP_RECVERR : IPV6_RECVERR, &on, sizeof(on)) &&
+	    !connect(fd, &address.any, sizeof(address)))
+		return fd;
+	error = errno;
+	close(fd);
+	errno = error;
+	return -1;
+}
+
+/* Zero if there is a route, whose source address and MTU are then set. Sends nothing. */
+int probe_route(const struct peer *peer, struct in6_addr *source, unsigned int *mtu)
+{
+	int error = 0, fd = open_socket(peer, DISCARD_PORT);
+	union socket_address local;
+	socklen_t len = sizeof(local), mtu_len = sizeof(*mtu);
+
+	if (fd < 0)
+		return errno;
+	if (getsockname(fd, &local.any, &len) ||
+	    getsockopt(fd, is_ipv4(peer) ? IPPROTO_IP : IPPROTO_IPV6,
+		       is_ipv4(peer) ? IP_MTU : IPV6_MTU, mtu, &mtu_len))
+		error = errno;
+	else
+		*source = ip_of(&local);
+	close(fd);
+	return error;
+}
+
+static bool wait_readable(int fd, int ms)
+{
+	return poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, ms) > 0;
+}
+
+/*
+ * Send @len zeros until an error comes back: once a second, which is as often as
+ * hosts will send one. ECONNREFUSED shows that they arrived; silence is ETIMEDOUT.
+ */
+int probe_udp(const struct peer *peer, uint16_t port, size_t len)
+{
+	static const char zeros[LONGEST_PROBE];
+	int error = 0, fd = open_socket(peer, port);
+	socklen_t size = sizeof(error);
+
+	if (fd < 0)
+		return errno;
+	for (unsigned int tries = 0; tries < peer->patience && !error; tries++) {
+		/* A virtual NIC owns up to its drops, which a wire would not. */
+		if (send(fd, zeros, len, 0) < 0 && errno != ENOBUFS)
+			error = errno;
+		else if (wait_readable(fd, 1000))
+			getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &size);
+	}
+	close(fd);
+	return error ?: ETIMEDOUT;
+}
+
+/* The status of the next event: a negative errno, or else zero or the peer's own reason. */
+static int next_status(struct rdma_event_channel *channel, int ms)
+{
+	struct rdma_cm_event *event;
+	int status;
+
+	if (!wait_readable(channel->fd, ms))
+		return -ETIMEDOUT;
+	if (rdma_get_cm_event(channel, &event))
+		return -errno;
+	status = event->status;
+	rdma_ack_cm_event(event);
+	return status;
+}
+
+/* The core can miss a quick neighbour's answer, and then sits out its time: keep that short. */
+static int resolve(struct rdma_cm_id *id, const struct peer *peer)
+{
+	union socket_address address = with_port(peer, DISCARD_PORT);
+	int status = -ETIMEDOUT;
+
+	for (unsigned int tries = 0; tries < peer->patience && status == -ETIMEDOUT; tries++)
+		status = rdma_resolve_addr(id, NULL, &address.any, 1000) ? -errno :
+			 next_status(id->channel, -1);
+	return status;
+}
+
+static int look_up_service(struct rdma_cm_id *id, const struct peer *peer)
+{
+	int status = resolve(id, peer), ms = 1000 * peer->patience;
+	struct rdma_conn_param param = {};
+
+	if (!status)
+		status = rdma_resolve_route(id, ms) ? -errno : next_status(id->channel, ms);
+	if (status)
+		return -EHOSTUNREACH;
+	return rdma_connect(id, &param) ? -errno : next_status(id->channel, ms);
+}
+
+/*
+ * Ask the peer's connection manager for a datagram service that it does not have.
+ * Zero if it says so, as RoCE then works both ways. ENODEV if we cannot ask.
+ */
+int probe_rdma(const struct peer *peer)
+{
+	struct rdma_event_channel *channel = NULL;
+	struct rdma_cm_id *id;
+	int status = -ENODEV;
+
+	/* The library would wait some seconds for a node that is missing. */
+	if (!access("/dev/infiniband/rdma_cm", F_OK))
+		channel = rdma_create_event_channel();
+	if (!channel)
+		return -status;
+	if (!rdma_create_id(channel, &id, NULL, RDMA_PS_UDP)) {
+		status = look_up_service(id, peer);
+		rdma_destroy_id(id);
+	}
+	rdma_destroy_event_channel(channel);
+	return status < 0 ? -status : 0;
+}

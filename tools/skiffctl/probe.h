@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef SKIFFCTL_PROBE_H
+#define SKIFFCTL_PROBE_H
+
+#include <netinet/in.h>
+
+#include "util.h"
+
+/* Nothing should listen here, so the host answers that nothing does. */
+#define DISCARD_PORT	9
+
+union socket_address {
+	struct sockaddr any;
+	struct sockaddr_in ipv4;
+	struct sockaddr_in6 ipv6;
+};
+
+struct peer {
+	const char *name;
+	union socket_address address;
+	unsigned int patience;	/* seconds */
+};
+
+struct peer peer_parse(const char *text, unsigned int patience);
+
+/* These return an errno, or zero where they say so. */
+int probe_route(const struct peer *peer, struct in6_addr *source, unsigned int *mtu);
+int probe_udp(const struct peer *peer, uint16_t port, size_t len);
+int probe_rdma(const struct peer *peer);
+
+#endif

@@ -1,0 +1,41 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+
+# Not with "compgen -W", which would expand whatever a name holds.
+_skiffctl_devices()
+{
+	local file name
+
+	for file in /sys/class/infiniband/*/parent; do
+		name=${file%/parent}
+		printf -v name %q "${name##*/}"
+		[[ ! -e $file || $name != "$1"* ]] || COMPREPLY+=("$name")
+	done
+}
+
+_skiffctl()
+{
+	local command=${COMP_WORDS[1]} words=
+
+	COMPREPLY=()
+	case $3 in
+	-[cgit] | --count | --gid-index | --interval | --timeout) return ;;
+	esac
+
+	if ((COMP_CWORD == 1)); then
+		words='show top doctor connect disconnect --help'
+	elif [[ $2 == -* ]]; then
+		case $command in
+		show) words='--json' ;;
+		top) words='--interval --count --json' ;;
+		doctor) words='--gid-index --timeout --json' ;;
+		connect) words='--timeout' ;;
+		esac
+	elif [[ $command != doctor && ($3 == "$command" || $3 == -j || $3 == --json) ]]; then
+		_skiffctl_devices "$2"
+		return
+	fi
+	mapfile -t COMPREPLY < <(compgen -W "$words" -- "$2")
+}
+
+complete -F _skiffctl skiffctl

@@ -1,0 +1,239 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+#
+# skiffctl doctor: each cause is set up, and must be named. Where its fix is a
+# command, that is run as printed, and must cure it.
+
+# shellcheck source=tools/testing/selftests/skiff/lib.sh
+source "$(dirname "$0")/lib.sh"
+# shellcheck source=tools/testing/selftests/skiff/lib/fabric.sh
+source "$HERE/lib/fabric.sh"
+
+# How doctor is run on host a, and the option for a peer that will answer.
+wrapper=()
+readonly PATIENT=--timeout=60
+
+# Leaves its words in $said. Its status must tell whether there was a problem.
+consult()
+{
+	local status=0 problem=0
+
+	said=$(on a "${wrapper[@]}" skiffctl doctor "$@") || status=$?
+	echo "$said"
+	[[ $'\n'$said != *$'\nproblem '* ]] || problem=1
+	expect_eq "$status" "$problem" "exit status"
+}
+
+# finds STATUS CHECK PATTERN [ARGUMENT...]: leaves the fix in $fix.
+finds()
+{
+	local line=$'[^\n]*' pattern
+
+	pattern="$1 +$2 +$line$3$line("$'\n'" +fix: +($line))?"
+	consult "${@:4}"
+	[[ $said =~ $pattern ]] && fix=${BASH_REMATCH[-1]}
+}
+
+# cures STATUS CHECK PATTERN [ARGUMENT...]
+cures()
+{
+	finds "$@"
+	on a bash -c "$fix"
+	wait_for finds ok "$2" '' "${@:4}"
+}
+
+module_missing()
+{
+	! module_loaded rdma_skiff || skip "rdma_skiff is in use"
+	add_host a
+	defer unload_module rdma_skiff
+	cures problem module "not loaded"
+	finds problem link "no NIC"
+}
+
+port_held_by_rxe()
+{
+	! module_loaded rdma_rxe || skip "rdma_rxe is in use, and this case unloads it"
+	load_driver
+	NS[a]=
+	add_host b
+	add_cable a b
+	add_link a rxe
+	refused "in use" rdma link add "${TAG}x" type skiff netdev "${NIC[a]}"
+	cures problem udp-port "held by rxe"
+	add_link a
+}
+
+port_held_by_program()
+{
+	need python3
+	load_driver
+	add_host a
+	daemon a python3 -Ic 'import signal, socket
+holder = socket.socket(type=socket.SOCK_DGRAM)
+holder.bind(("", 4791))
+signal.pause()'
+	wait_for finds problem udp-port "held by python3, process"
+}
+
+all_is_well()
+{
+	local peer
+
+	wrapper=(setpriv --reuid 65534 --regid 65534 --clear-groups)
+	for peer in "${IP4[b]}" ${IP6[b]:-}; do
+		finds ok path-mtu "reach $peer" "$peer" "$PATIENT"
+		[[ $said == *"$peer answers RoCE"* && $said != *$'\nproblem'* ]]
+	done
+	need python3
+	on a skiffctl doctor --json | python3 -Ic '
+import json, sys
+assert {"module", "provider", "carrier", "address", "offloads"} <= {
+    finding["check"] for finding in json.load(sys.stdin) if finding["status"] == "ok"}'
+}
+
+sends_only_to_one_host()
+{
+	local before peer
+
+	before=$(counter a tx_packets)
+	consult
+	for peer in 224.0.0.1 255.255.255.255 0.0.0.0 ff02::1 :: ::ffff:224.0.0.1; do
+		refused "not the plain address of one host" on a skiffctl doctor "$peer"
+	done
+	refused "not an IPv4 or IPv6 address" on a skiffctl doctor peer.invalid
+	refused "needs its NIC" on a skiffctl doctor fe80::1
+	finds problem route "cannot send" 198.18.9.9
+	expect_eq "$(counter a tx_packets)" "$before" "packets sent"
+}
+
+# hidden DIRECTORY CHECK PATTERN: "on" gives doctor mounts of its own.
+hidden()
+{
+	# shellcheck disable=SC2016
+	wrapper=(sh -c 'mount -t tmpfs empty "$0" && exec "$@"' "$1")
+	finds problem "$2" "$3"
+}
+
+memlock()
+{
+	wrapper=(prlimit --memlock=65536:)
+	finds warning memlock "only 64 KiB"
+	wrapper=(prlimit --memlock=$((64 << 20)))
+	finds ok memlock "64 MiB"
+}
+
+wrong_gid()
+{
+	local peer=("${IP4[b]}" "$PATIENT") right
+
+	right=$(gid_index a)
+	finds problem gid-index "is link-local, and ${IP4[b]} is IPv4" "${peer[@]}" --gid-index 0
+	expect_eq "$fix" "use GID index $right" "fix"
+	finds problem gid-index "no GID at index 99" "${peer[@]}" --gid-index 99
+	finds ok gid-index "index $right" "${peer[@]}" --gid-index "$right"
+}
+
+# firewall HOST HOOK RULE: until the case ends.
+firewall()
+{
+	need nft
+	load_module nf_tables
+	on "$1" nft "table inet doctor { chain one { type filter hook $2 priority 0; $3; }; }"
+	defer on "$1" nft delete table inet doctor
+}
+
+# firewalled HOST HOOK PATTERN
+firewalled()
+{
+	firewall "$1" "$2" "udp dport 4791 drop"
+	finds problem firewall "$3" "${IP4[b]}"
+}
+
+offloads_off()
+{
+	offloads a off
+	cures warning offloads "has offloads off"
+	echo 0 >"/sys/class/infiniband/${DEV[a]}/udp_checksum"
+	cures warning offloads "udp_checksum is 0"
+}
+
+# The peer's NIC drops long frames without a word.
+black_hole()
+{
+	ip_on b link set "${NIC[b]}" mtu 1500
+	defer ip_on b link set "${NIC[b]}" mtu 4200
+	wait_for finds problem path-mtu "short packets reach" "${IP4[b]}"
+}
+
+no_link_there()
+{
+	delete_link b "${DEV[b]}"
+	wait_for finds problem peer "refuses UDP port 4791" "${IP4[b]}"
+}
+
+# The NIC's name would do harm if a fix did not quote it.
+bare_nic()
+{
+	local nic="\$(x);'"
+
+	load_module bridge
+	add_host a
+	NIC[a]=$nic
+	ip_on a link add "$nic" type bridge
+	add_link a
+	finds problem address "no address"
+	finds problem carrier "is down"
+	on a bash -c "$fix"
+	add_host b
+	ip_on a link add port up master "$nic" type veth peer other netns "${NS[b]}"
+	wait_for finds problem carrier "has no carrier"
+	on a ethtool -K "$nic" gro off
+	cures warning offloads "has offloads off"
+}
+
+# a - r - b, where r's second cable is the narrow one.
+narrow_route()
+{
+	two_routed_hosts 4200 1500
+	finds problem path-mtu "takes 1500 bytes" "${IP4[b]}" "$PATIENT"
+	on a bash -c "$fix"
+	finds ok path-mtu "" "${IP4[b]}" "$PATIENT"
+}
+
+no_subnet_manager()
+{
+	two_ports
+	finds problem cable "${DEV[a]} is disconnected"
+	skiffctl connect "${DEV[a]}" "${IP4[b]}"
+	finds problem cable "${DEV[a]} is polling ${IP4[b]}: no answer yet"
+	connect_pair
+	finds problem subnet-manager "made ${DEV[a]} active"
+	start_sm b
+	wait_state ACTIVE a
+	finds ok subnet-manager "gave ${DEV[a]} LID"
+}
+
+need_skiff
+need skiffctl
+check "the module is not loaded" module_missing
+load_driver
+check "rxe holds the UDP port" port_held_by_rxe
+check "a program holds the UDP port" port_held_by_program
+check "no carrier, no address, and GRO off" bare_nic
+check "a router's smaller MTU" narrow_route
+check "no cable, and no subnet manager" no_subnet_manager
+
+two_hosts 4200
+check "sends nothing unless it is given one host" sends_only_to_one_host
+check "finds no problem where there is none, without privilege" all_is_well
+check "no provider" hidden /etc/libibverbs.d provider "no provider for ${DEV[a]}"
+check "no device node" hidden /dev/infiniband device-node "No such file"
+check "a low memlock limit" memlock
+check "the wrong GID index" wrong_gid
+check "offloads off" offloads_off
+check "a firewall here, on the way out" firewalled a output "this host's firewall"
+check "a firewall here, on the way in" firewalled a input "4791 is dropped"
+check "a firewall at the peer" firewalled b input "4791 is dropped"
+check "a smaller MTU at the peer" black_hole
+check "no link at the peer" no_link_there
