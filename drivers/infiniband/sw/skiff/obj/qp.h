@@ -63,6 +63,8 @@ struct skiff_repair {
  * @threshold: below this the window doubles each round trip
  * @credit: acknowledged packets that have not yet raised the window
  * @recover: losses before this PSN have been answered with a cut
+ * @holes: the missing responses for which it was last cut; 0 once one has come after all
+ * @next_hole: the one to overwrite next
  * @limited: the window held something back since it last grew
  * @timing: a packet is being timed
  * @backoff: how often the probe interval has doubled
@@ -77,6 +79,8 @@ struct skiff_congestion {
 	u32 threshold;
 	u32 credit;
 	u32 recover;
+	u32 holes[8];
+	u8 next_hole;
 	bool limited;
 	bool timing;
 	u8 backoff;

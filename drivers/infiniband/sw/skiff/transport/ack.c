@@ -193,8 +193,10 @@ int skiff_ack_receive(struct skiff_run *run, struct skiff_packet *packet)
 	if (unlikely(!skiff_requester_is_sending(qp) ||
 		     psn - req->oldest >= req->next - req->oldest)) {
 		skiff_drop(run->port, SKIFF_RX_STALE_RESPONSE, 1);
-		if (packet->traits & SKIFF_READ_RESPONSE)
+		if (packet->traits & SKIFF_READ_RESPONSE) {
+			skiff_congestion_late(qp, psn);
 			skiff_retransmit_postpone(run);
+		}
 		return 0;
 	}
 

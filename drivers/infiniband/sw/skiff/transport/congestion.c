@@ -15,6 +15,9 @@
 #define FIRST_WINDOW_BYTES	SZ_128K
 #define FIRST_WINDOW		128U
 
+/* A hole costs the responses of later READs too, so reordering still limits the window. */
+#define MAX_UNDONE		48U
+
 #define FIRST_PROBE_NS		(20 * NSEC_PER_MSEC)
 #define MAX_PROBE_NS		NSEC_PER_SEC
 #define MAX_BACKOFF		15
@@ -112,6 +115,35 @@ void skiff_congestion_loss(struct skiff_qp *qp)
 {
 	if (!skiff_psn_before(qp->req.oldest, qp->req.congestion.recover))
 		skiff_congestion_cut(qp);
+}
+
+/* The oldest response is missing. It may only be late. */
+void skiff_congestion_hole(struct skiff_qp *qp)
+{
+	struct skiff_congestion *congestion = &qp->req.congestion;
+
+	if (skiff_psn_before(qp->req.oldest, congestion->recover))
+		return;
+
+	congestion->holes[congestion->next_hole++ % ARRAY_SIZE(congestion->holes)] = qp->req.oldest;
+	skiff_congestion_cut(qp);
+}
+
+/* A response has come a second time. If the window was cut for its loss, take that back. */
+void skiff_congestion_late(struct skiff_qp *qp, u32 psn)
+{
+	struct skiff_congestion *congestion = &qp->req.congestion;
+	unsigned int i;
+
+	for (i = 0; i < ARRAY_SIZE(congestion->holes) && psn; i++) {
+		if (congestion->holes[i] != psn)
+			continue;
+
+		congestion->holes[i] = 0;
+		congestion->window = max(congestion->window,
+					 min(DIV_ROUND_UP(congestion->window * 10, 7), MAX_UNDONE));
+		congestion->threshold = max(congestion->threshold, congestion->window);
+	}
 }
 
 /* After a time-out, nothing is known about the path. */

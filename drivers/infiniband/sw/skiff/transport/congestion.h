@@ -9,6 +9,8 @@ void skiff_congestion_start(struct skiff_qp *qp);
 void skiff_congestion_acked(struct skiff_run *run, u32 packets);
 void skiff_congestion_cut(struct skiff_qp *qp);
 void skiff_congestion_loss(struct skiff_qp *qp);
+void skiff_congestion_hole(struct skiff_qp *qp);
+void skiff_congestion_late(struct skiff_qp *qp, u32 psn);
 void skiff_congestion_collapse(struct skiff_qp *qp);
 void skiff_congestion_notified(struct skiff_run *run);
 void skiff_congestion_marked(struct skiff_run *run);

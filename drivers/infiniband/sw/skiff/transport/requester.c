@@ -120,6 +120,20 @@ static bool start_next(struct skiff_run *run, u32 tail)
 	return true;
 }
 
+/*
+ * A hole in one READ's responses costs those of all later ones. Where losses keep
+ * the window below the size of a READ, it is cheaper to let that finish first.
+ */
+static bool would_be_wasted(const struct skiff_qp *qp, const struct skiff_send *send)
+{
+	const struct skiff_send *oldest = skiff_sq_at(&qp->sq, qp->sq.head);
+	const struct skiff_congestion *congestion = &qp->req.congestion;
+
+	return congestion->threshold < SKIFF_MAX_WINDOW && oldest != send &&
+	       oldest->op->flags & SKIFF_OP_FETCHES &&
+	       oldest->end_psn - oldest->first_psn >= congestion->window;
+}
+
 /* How many PSNs the next packet may take; 0 if it has to wait. */
 static u32 allowance(struct skiff_qp *qp, const struct skiff_send *send)
 {
@@ -128,7 +142,7 @@ static u32 allowance(struct skiff_qp *qp, const struct skiff_send *send)
 	u32 count = 1, depth = max_t(u32, qp->attr.max_rd_atomic, 1);
 
 	if (send->op->flags & SKIFF_OP_FETCHES) {
-		if (fetches_outstanding(req) >= depth)
+		if (fetches_outstanding(req) >= depth || would_be_wasted(qp, send))
 			return 0;
 
 		/* Two parts at a time keep the responder busy. */

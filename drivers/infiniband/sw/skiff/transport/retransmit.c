@@ -199,7 +199,7 @@ void __skiff_retransmit_review(struct skiff_run *run, bool plain_ack)
 	if (req->oldest != req->executed) {
 		if (busy)
 			return;
-		skiff_congestion_loss(run->qp);
+		skiff_congestion_hole(run->qp);
 		begin(run, SKIFF_REPAIR_RESPONSE, req->executed);
 	} else if (repair->named_valid) {
 		/* If it is on its way again, leave it, unless the peer has dropped all after it. */
