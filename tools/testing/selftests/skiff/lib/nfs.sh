@@ -4,6 +4,7 @@
 # An NFS server on host b, and its client on host a. Needs OWN_MOUNTS.
 
 readonly NFS_RDMA_PORT=20049
+NFSD_OPTIONS=(--rdma="$NFS_RDMA_PORT")
 
 need_nfs()
 {
@@ -21,7 +22,7 @@ need_nfs()
 
 start_nfsd()
 {
-	in_network b rpc.nfsd --rdma="$NFS_RDMA_PORT" --grace-time 10 --lease-time 10 4
+	in_network b rpc.nfsd "${NFSD_OPTIONS[@]}" --grace-time 10 --lease-time 10 4
 }
 
 stop_nfsd()
@@ -34,10 +35,11 @@ mountd_is_registered()
 	[[ $(on b rpcinfo -p 127.0.0.1) == *mountd* ]]
 }
 
-# Export a new directory, EXPORT.
+# start_nfs_server [DIRECTORY]: export it as EXPORT, or else a new one as the root of NFSv4.
+# shellcheck disable=SC2120
 start_nfs_server()
 {
-	EXPORT=$TMP/export
+	EXPORT=${1:-$TMP/export}
 	mkdir -p "$EXPORT"
 	mount -t tmpfs export "$EXPORT"
 	defer wait_for umount "$EXPORT"
@@ -46,7 +48,7 @@ start_nfs_server()
 
 	daemon b rpcbind -f
 	wait_for listening b 111
-	in_network b exportfs -i -o rw,insecure,no_root_squash,no_subtree_check,fsid=0 \
+	in_network b exportfs -i -o rw,insecure,no_root_squash,no_subtree_check,"fsid=$(($# > 0))" \
 		"${IP4[a]}:$EXPORT"
 	defer in_network b exportfs -f
 	daemon b rpc.mountd --foreground

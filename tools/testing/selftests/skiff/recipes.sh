@@ -1,0 +1,133 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+#
+# The commands of Documentation/recipes.rst, as they are written there. They
+# change their machines for good, so this is only for the rig's guests.
+
+OWN_MOUNTS=1
+# shellcheck source=tools/testing/selftests/skiff/lib.sh
+source "$(dirname "$0")/lib.sh"
+# shellcheck source=tools/testing/selftests/skiff/lib/nfs.sh
+source "$HERE/lib/nfs.sh"
+
+readonly PAGE=$HERE/../../../../Documentation/recipes.rst
+declare -rA HOSTS=([server]=b [client]=a [both]="b a")
+
+# commands TITLE: the lines of that section that have a prompt.
+commands()
+{
+	TITLE=$1 awk '/^=+$/ { inside = previous == ENVIRON["TITLE"] }
+		inside && /^    [a-z]+# / { print substr($0, 5) }
+		{ previous = $0 }' "$PAGE"
+}
+
+# type_in HOST COMMAND: a user would wait for a server to say that it listens.
+type_in()
+{
+	local namespace=
+
+	if [[ $2 == cd\ * ]]; then
+		eval "$2"
+	elif [[ $2 == *\& ]]; then
+		daemon "$1" bash -c "exec ${2%&}"
+		[[ ! $2 =~ ^ip\ netns\ exec\ ([a-z]+) ]] || namespace=${BASH_REMATCH[1]}
+		[[ $2 != *ib_write_bw* ]] || NS[$1]=$namespace wait_for cm_listening "$1" 18515
+	else
+		on "$1" bash -c "$2"
+	fi
+}
+
+follow()
+{
+	local -a lines
+	local line host
+
+	mapfile -t lines < <(commands "$1")
+	expect_ge "${#lines[@]}" 1 "commands in the recipe"
+	for line in "${lines[@]}"; do
+		echo "$line"
+		for host in ${HOSTS[${line%%#*}]}; do
+			at "$host" type_in "$host" "${line#*# }"
+		done
+	done
+}
+
+both()
+{
+	at b "$@"
+	"$@"
+}
+
+# moves BYTES TITLE: the client's device sends at least so many during the recipe.
+moves()
+{
+	rises a tx_bytes "$1" follow "$2"
+}
+
+from_rxe()
+{
+	modinfo -n rdma_rxe &>/dev/null || skip "this kernel has no rxe"
+	both modprobe rdma_ucm
+	both rdma link add rxe0 type rxe netdev eth0
+	defer modprobe -r rdma_rxe
+	defer both rdma link delete rxe0
+	follow "Moving from rxe"
+	at b grep -x '[1-9][0-9]*' /sys/class/infiniband/rxe0/ports/1/hw_counters/rx_trains
+}
+
+ipoib()
+{
+	follow IPoIB
+	expect_ge "$(counter a tx_packets)" 1 "packets"
+	both skiffctl disconnect skiff0
+	at b run_deferred
+	both rdma link delete skiff0
+}
+
+export_over_tcp()
+{
+	need_nfs
+	# shellcheck disable=SC2034
+	NFSD_OPTIONS=()
+	start_nfs_server /srv/nfs
+}
+
+nfs()
+{
+	need mount.nfs
+	defer at b run_deferred
+	at b export_over_tcp
+	moves 1048576 NFS
+}
+
+nvme_over_fabrics()
+{
+	need nvme
+	mkdir -p /etc/nvme
+	[[ -s /etc/nvme/hostnqn ]] || nvme gen-hostnqn >/etc/nvme/hostnqn
+	moves 1000 "NVMe over Fabrics"
+	at b rm ports/1/subsystems/disk
+	at b cd /
+}
+
+containers()
+{
+	modinfo -n macvlan &>/dev/null || skip "this kernel has no macvlan module"
+	moves $((100 << 16)) Containers
+}
+
+need_skiff
+[[ -e $PAGE && ${RIG_NIC:-} == eth0 && ${RIG_ADDR:-} == 192.0.2.[12] ]] ||
+	skip "needs the manual, and its two machines"
+pair_up
+DEV[a]=skiff0
+
+check "moving from rxe" from_rxe
+check "IPoIB" ipoib
+check "another project's CI" follow "Another project's CI"
+follow "A link" >"$TMP/link.log" 2>&1 || fail "$(<"$TMP/link.log")"
+check "a link" counter_reaches a tx_bytes $((100 << 16))
+check "NFS" nfs
+check "NVMe over Fabrics" nvme_over_fabrics
+check "containers" containers
+check "hardware peers" moves $((100 << 16)) "Hardware peers"
