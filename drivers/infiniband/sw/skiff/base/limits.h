@@ -21,6 +21,7 @@
 #define SKIFF_MAX_MESSAGE	0x80000000U
 #define SKIFF_MAX_MTU		4096
 #define SKIFF_MAX_FAST_PAGES	65536
+#define SKIFF_MAX_PREFETCH	SZ_4G
 
 /* Unacknowledged packets of one QP, and so the early ones that a responder keeps. */
 #define SKIFF_MAX_WINDOW	512

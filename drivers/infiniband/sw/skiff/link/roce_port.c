@@ -6,6 +6,7 @@
 #include <net/addrconf.h>
 #include <rdma/ib_addr.h>
 #include <rdma/ib_mad.h>
+#include <uapi/rdma/skiff_verbs.h>
 
 #include "base/limits.h"
 #include "link/roce_gid.h"
@@ -163,10 +164,12 @@ static ssize_t parent_show(struct device *device, struct device_attribute *attr,
 	return sysfs_emit(buf, "%s\n", to_roce(rdma_device_to_ibdev(device))->nic.ndev->name);
 }
 static DEVICE_ATTR_RO(parent);
+static DEVICE_STRING_ATTR_RO(skiff_abi, 0444, __stringify(SKIFF_ABI_VERSION));
 
 static struct attribute *roce_attrs[] = {
 	&dev_attr_udp_checksum.attr,
 	&dev_attr_parent.attr,
+	&dev_attr_skiff_abi.attr.attr,
 	NULL
 };
 

@@ -84,8 +84,7 @@ static struct skiff_region *find_fast(struct skiff_qp *qp, u32 key)
 {
 	struct skiff_region *region = skiff_region_find(qp->dev, key);
 
-	return region && region->ops == &fast_ops && region->grant.pd == qp->ibqp->pd ? region :
-											 NULL;
+	return region && region->ops == &fast_ops && region->grant.pd == qp->pd ? region : NULL;
 }
 
 /* Execute REG_MR. The caller holds no cursor. */

@@ -14,6 +14,7 @@
 #include <linux/hmm.h>
 #include <linux/mmu_notifier.h>
 #include <linux/sched/mm.h>
+#include <linux/sched/signal.h>
 #include <linux/uaccess.h>
 
 #include "mem/access.h"
@@ -23,6 +24,9 @@
 
 /* How far a fault reaches into the rest of its request. */
 #define FAULT_PAGES	64
+
+/* How often a prefetch tries pages that keep changing under it. */
+#define PREFETCH_TRIES	16
 
 /**
  * struct skiff_odp - the tie between a region and an address space
@@ -128,7 +132,10 @@ static bool is_accessible(struct page *page)
 	return mapped;
 }
 
-/* Returns -EBUSY if the pages have changed again, or if it had to wait for memory. */
+/*
+ * Returns how many pages it got through, or -EBUSY if they have changed again or
+ * it had to wait for memory.
+ */
 static int install(struct skiff_odp *odp, const struct hmm_range *range)
 {
 	unsigned long first = range->start >> PAGE_SHIFT;
@@ -141,20 +148,31 @@ static int install(struct skiff_odp *odp, const struct hmm_range *range)
 
 		for (i = 0; i < count; i++) {
 			unsigned long pfn = range->hmm_pfns[i];
-			void *entry = xa_tag_pointer(hmm_pfn_to_page(pfn),
-						     pfn & HMM_PFN_WRITE ? WRITABLE : 0);
+			void *entry;
 
+			if (!(pfn & HMM_PFN_VALID))
+				continue;
+			entry = xa_tag_pointer(hmm_pfn_to_page(pfn),
+					       pfn & HMM_PFN_WRITE ? WRITABLE : 0);
 			if (!is_accessible(xa_untag_pointer(entry)))
 				return -EFAULT;
 			if (xa_is_err(xa_store(pages, first + i, entry, GFP_NOWAIT)))
 				break;
 		}
 	}
-	return i ? 0 : xa_reserve(pages, first, GFP_KERNEL) ?: -EBUSY;
+	return i ?: xa_reserve(pages, first, GFP_KERNEL) ?: -EBUSY;
 }
 
-static int fault_pages(struct skiff_odp *odp, unsigned long start, unsigned int count, bool write)
+static unsigned long hmm_flags(bool write)
 {
+	return HMM_PFN_REQ_FAULT | (write ? HMM_PFN_REQ_WRITE : 0);
+}
+
+/* Returns as install() does. With no @flags, only the pages that are present are mirrored. */
+static int fault_pages(struct skiff_odp *odp, unsigned long start, unsigned int count,
+		       unsigned long flags)
+{
+	const struct interval_tree_node *watched = &odp->notifier.interval_tree;
 	struct mm_struct *mm = odp->notifier.mm;
 	unsigned long pfns[FAULT_PAGES];
 	struct hmm_range range = {
@@ -162,11 +180,13 @@ static int fault_pages(struct skiff_odp *odp, unsigned long start, unsigned int 
 		.start = start,
 		.end = start + count * PAGE_SIZE,
 		.hmm_pfns = pfns,
-		.default_flags = HMM_PFN_REQ_FAULT | (write ? HMM_PFN_REQ_WRITE : 0),
+		.default_flags = flags,
 	};
 	int err;
 
-	if (range.end <= start || !mmget_not_zero(mm))
+	/* A fault may have been asked for before its key passed to other memory. */
+	if (range.end <= start || start < watched->start || range.end - 1 > watched->last ||
+	    !mmget_not_zero(mm))
 		return -EFAULT;
 
 	range.notifier_seq = mmu_interval_read_begin(&odp->notifier);
@@ -180,7 +200,8 @@ static int fault_pages(struct skiff_odp *odp, unsigned long start, unsigned int 
 	return err;
 }
 
-static struct skiff_odp *get_odp(struct skiff_device *dev, u32 key)
+/* Also copies what the key allows now. */
+static struct skiff_odp *get_odp(struct skiff_device *dev, u32 key, struct skiff_grant *grant)
 {
 	struct skiff_region *region;
 
@@ -193,6 +214,7 @@ static struct skiff_odp *get_odp(struct skiff_device *dev, u32 key)
 	if (region->grant.state != SKIFF_KEY_VALID || region->grant.key != key)
 		return NULL;
 
+	*grant = region->grant;
 	refcount_inc(&region->odp->users);
 	return region->odp;
 }
@@ -203,18 +225,73 @@ int skiff_odp_fault(struct skiff_device *dev, const struct skiff_fault *fault)
 	u64 count = DIV_ROUND_UP_ULL((u64)offset_in_page(fault->position) + fault->length,
 				     PAGE_SIZE);
 	unsigned long start = fault->position & PAGE_MASK;
-	struct skiff_odp *odp = get_odp(dev, fault->key);
+	struct skiff_grant grant;
+	struct skiff_odp *odp;
 	int err;
 
+	odp = get_odp(dev, fault->key, &grant);
 	if (!odp)
 		return -EFAULT;
 
 	/* Only the first page is known to be needed, and a later one may be unmapped. */
-	err = fault_pages(odp, start, min_t(u64, count, FAULT_PAGES), fault->write);
-	if (err && count > 1)
-		err = fault_pages(odp, start, 1, fault->write);
+	err = fault_pages(odp, start, min_t(u64, count, FAULT_PAGES), hmm_flags(fault->write));
+	if (err < 0 && count > 1)
+		err = fault_pages(odp, start, 1, hmm_flags(fault->write));
 	put_odp(odp);
-	return err == -EBUSY ? 0 : err;
+	return err > 0 || err == -EBUSY ? 0 : err;
+}
+
+static int fault_range(struct skiff_odp *odp, u64 position, u32 length, unsigned long flags)
+{
+	u64 left = DIV_ROUND_UP_ULL((u64)offset_in_page(position) + length, PAGE_SIZE);
+	unsigned long start = position & PAGE_MASK;
+	unsigned int tries = 0;
+
+	if (position != (unsigned long)position)
+		return -EFAULT;
+
+	while (left) {
+		int done = fault_pages(odp, start, min_t(u64, left, FAULT_PAGES), flags);
+
+		if (done > 0) {
+			start += done * PAGE_SIZE;
+			left -= done;
+			tries = 0;
+		} else if (done != -EBUSY || ++tries == PREFETCH_TRIES) {
+			return done;
+		}
+		if (fatal_signal_pending(current))
+			return -EINTR;
+		cond_resched();
+	}
+	return 0;
+}
+
+/* Fetch pages in the caller's time. Unless it @must_succeed, only a bad request is an error. */
+int skiff_odp_prefetch(struct ib_pd *pd, const struct ib_sge *sge,
+		       enum ib_uverbs_advise_mr_advice advice, bool must_succeed)
+{
+	bool write = advice == IB_UVERBS_ADVISE_MR_ADVICE_PREFETCH_WRITE;
+	bool fault = advice != IB_UVERBS_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT;
+	struct skiff_grant grant;
+	struct skiff_odp *odp;
+	int err;
+
+	odp = get_odp(to_skiff_device(pd->device), sge->lkey, &grant);
+	if (!odp)
+		return -ENOENT;
+
+	if (grant.pd != pd || (write && !(grant.access & IB_ACCESS_LOCAL_WRITE))) {
+		err = -EPERM;
+	} else if (!skiff_grant_covers(&grant, sge->addr, sge->length)) {
+		err = -EFAULT;
+	} else {
+		err = fault_range(odp, grant.origin + (sge->addr - grant.iova), sge->length,
+				  fault ? hmm_flags(write) : 0);
+		err = must_succeed ? err : 0;
+	}
+	put_odp(odp);
+	return err;
 }
 
 static int watch(struct skiff_region *region, u64 start, u64 length)
@@ -243,13 +320,20 @@ static int watch(struct skiff_region *region, u64 start, u64 length)
 	return err;
 }
 
-struct ib_mr *skiff_odp_create(struct ib_pd *pd, u64 start, u64 length, u64 iova, u32 access)
+struct skiff_region *skiff_odp_create(struct ib_pd *pd, u64 start, u64 length, u64 iova,
+				      u32 access)
 {
 	struct skiff_region *region = skiff_region_create(pd, &odp_ops);
+	int err;
 
 	if (IS_ERR(region))
-		return ERR_CAST(region);
+		return region;
 
 	skiff_region_grant(region, access, iova, length, start);
-	return skiff_region_finish(region, watch(region, start, length));
+	err = watch(region, start, length);
+	if (!err)
+		return region;
+
+	skiff_region_destroy(region);
+	return ERR_PTR(err);
 }

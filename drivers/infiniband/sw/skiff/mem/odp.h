@@ -6,16 +6,25 @@
 #include "mem/region.h"
 
 #ifdef CONFIG_INFINIBAND_ON_DEMAND_PAGING
-struct ib_mr *skiff_odp_create(struct ib_pd *pd, u64 start, u64 length, u64 iova, u32 access);
+struct skiff_region *skiff_odp_create(struct ib_pd *pd, u64 start, u64 length, u64 iova,
+				      u32 access);
 int skiff_odp_fault(struct skiff_device *dev, const struct skiff_fault *fault);
+int skiff_odp_prefetch(struct ib_pd *pd, const struct ib_sge *sge,
+		       enum ib_uverbs_advise_mr_advice advice, bool must_succeed);
 #else
-static inline struct ib_mr *skiff_odp_create(struct ib_pd *pd, u64 start, u64 length, u64 iova,
-					     u32 access)
+static inline struct skiff_region *skiff_odp_create(struct ib_pd *pd, u64 start, u64 length,
+						    u64 iova, u32 access)
 {
 	return ERR_PTR(-EOPNOTSUPP);
 }
 
 static inline int skiff_odp_fault(struct skiff_device *dev, const struct skiff_fault *fault)
+{
+	return -EOPNOTSUPP;
+}
+
+static inline int skiff_odp_prefetch(struct ib_pd *pd, const struct ib_sge *sge,
+				     enum ib_uverbs_advise_mr_advice advice, bool must_succeed)
 {
 	return -EOPNOTSUPP;
 }

@@ -54,13 +54,20 @@ static int pin(struct skiff_region *region, u64 start, u64 length, u32 access)
 	return 0;
 }
 
-struct ib_mr *skiff_pinned_create(struct ib_pd *pd, u64 start, u64 length, u64 iova, u32 access)
+struct skiff_region *skiff_pinned_create(struct ib_pd *pd, u64 start, u64 length, u64 iova,
+					 u32 access)
 {
 	struct skiff_region *region = skiff_region_create(pd, &pinned_ops);
+	int err;
 
 	if (IS_ERR(region))
-		return ERR_CAST(region);
+		return region;
 
 	skiff_region_grant(region, access, iova, length, offset_in_page(start));
-	return skiff_region_finish(region, pin(region, start, length, access));
+	err = pin(region, start, length, access);
+	if (!err)
+		return region;
+
+	skiff_region_destroy(region);
+	return ERR_PTR(err);
 }

@@ -53,6 +53,37 @@ struct ib_mr *skiff_region_finish(struct skiff_region *region, int err)
 	return &region->ibmr;
 }
 
+/* Change who may do what with the same memory. No window may rest on the old rights. */
+int skiff_region_regrant(struct skiff_region *region, const struct ib_pd *pd, u32 access)
+{
+	guard(skiff_writer)(&region->lock);
+	if (atomic_read(&region->windows))
+		return -EBUSY;
+
+	region->grant.pd = pd;
+	region->grant.access = access | SKIFF_ACCESS_LOCAL_READ;
+	return 0;
+}
+
+/* Publish a new region under the key of an old one, which is left invalid, to be destroyed. */
+int skiff_region_replace(struct skiff_region *old, struct skiff_region *new)
+{
+	struct skiff_pool *pool = &to_skiff_device(old->ibmr.device)->regions;
+
+	scoped_guard(skiff_writer, &old->lock) {
+		if (atomic_read(&old->windows))
+			return -EBUSY;
+		old->grant.state = SKIFF_KEY_INVALID;
+	}
+
+	new->grant.key = old->grant.key;
+	new->ibmr.lkey = old->ibmr.lkey;
+	new->ibmr.rkey = old->ibmr.rkey;
+	swap(old->index, new->index);
+	skiff_pool_publish(pool, new->index, new);
+	return 0;
+}
+
 int skiff_region_destroy(struct skiff_region *region)
 {
 	/* Invalid, and so quiet. */

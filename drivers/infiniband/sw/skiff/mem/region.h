@@ -75,6 +75,7 @@ struct skiff_region_ops {
  * @grant: what its key allows
  * @index: in the device's pool
  * @windows: how many are bound to it; rises under @lock
+ * @start: its address in the process that registered it, if one did
  * @pages: its memory, by page index
  * @umem: for a pinned region
  * @odp: for an on-demand region
@@ -89,6 +90,7 @@ struct skiff_region {
 	struct skiff_grant grant;
 	u32 index;
 	atomic_t windows;
+	u64 start;
 	struct xarray pages;
 	union {
 		struct ib_umem *umem;
@@ -144,9 +146,14 @@ static inline bool skiff_access_is_backed(u32 access, u32 local_access)
 struct skiff_region *skiff_region_create(struct ib_pd *pd, const struct skiff_region_ops *ops);
 void skiff_region_grant(struct skiff_region *region, u32 access, u64 iova, u64 length, u64 origin);
 struct ib_mr *skiff_region_finish(struct skiff_region *region, int err);
+int skiff_region_regrant(struct skiff_region *region, const struct ib_pd *pd, u32 access);
+int skiff_region_replace(struct skiff_region *old, struct skiff_region *new);
 int skiff_region_destroy(struct skiff_region *region);
 
-struct ib_mr *skiff_pinned_create(struct ib_pd *pd, u64 start, u64 length, u64 iova, u32 access);
+/* Like skiff_odp_create(), this leaves the region for the caller to publish. */
+struct skiff_region *skiff_pinned_create(struct ib_pd *pd, u64 start, u64 length, u64 iova,
+					 u32 access);
+
 struct ib_mr *skiff_physical_create(struct ib_pd *pd, int access);
 int skiff_physical_piece(u64 address, u32 limit, struct bio_vec *piece);
 

@@ -59,7 +59,7 @@ int skiff_window_destroy(struct ib_mw *ibmw)
 static bool may_bind(const struct skiff_window *window, const struct skiff_qp *qp,
 		     const struct skiff_bind *bind)
 {
-	if (window->grant.state == SKIFF_KEY_INVALID || window->grant.pd != qp->ibqp->pd ||
+	if (window->grant.state == SKIFF_KEY_INVALID || window->grant.pd != qp->pd ||
 	    bind->access & ~(SKIFF_ACCESS_REMOTE | IB_ACCESS_LOCAL_WRITE | IB_ZERO_BASED))
 		return false;
 
@@ -82,7 +82,7 @@ static struct skiff_region *hold_region(struct skiff_qp *qp, const struct skiff_
 	guard(skiff_reader)(&region->lock);
 	grant = &region->grant;
 	if (grant->state != SKIFF_KEY_VALID || grant->key != bind->region_key ||
-	    grant->pd != qp->ibqp->pd || !(grant->access & IB_ACCESS_MW_BIND) ||
+	    grant->pd != qp->pd || !(grant->access & IB_ACCESS_MW_BIND) ||
 	    !skiff_access_is_backed(bind->access & SKIFF_ACCESS_REMOTE, grant->access) ||
 	    !skiff_grant_covers(grant, bind->iova, bind->length))
 		return NULL;
@@ -135,7 +135,7 @@ bool skiff_window_invalidate(struct skiff_qp *qp, u32 key)
 
 	guard(skiff_writer)(&window->lock);
 	grant = &window->grant;
-	if (grant->state == SKIFF_KEY_INVALID || grant->key != key || grant->pd != qp->ibqp->pd ||
+	if (grant->state == SKIFF_KEY_INVALID || grant->key != key || grant->pd != qp->pd ||
 	    (grant->state == SKIFF_KEY_VALID && grant->qp_serial != qp->serial))
 		return false;
 

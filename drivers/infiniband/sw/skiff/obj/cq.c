@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/wait_bit.h>
+#include <uapi/rdma/skiff_verbs.h>
 
 #include "obj/cq.h"
 #include "obj/device.h"
@@ -64,6 +65,17 @@ static void write_user_entry(struct ib_uverbs_wc *entry, const struct ib_wc *wc)
 	};
 }
 
+/* The times fit into what rounds a slot up to a power of two. */
+static_assert(sizeof(struct ib_uverbs_wc) > 32 && sizeof(struct skiff_timed_wc) <= 64);
+
+static void write_times(struct skiff_timed_wc *entry)
+{
+	ktime_t now = ktime_get();
+
+	entry->timestamp = ktime_to_ns(now);
+	entry->wallclock = ktime_to_ns(ktime_mono_to_real(now));
+}
+
 static bool has_room(struct skiff_cq *cq)
 {
 	lockdep_assert_held(&cq->lock);
@@ -92,6 +104,8 @@ bool skiff_cq_push(struct skiff_cq *cq, const struct ib_wc *wc, bool solicited)
 		write_user_entry(slot, wc);
 	else
 		*(struct ib_wc *)slot = *wc;
+	if (unlikely(cq->timed))
+		write_times(slot);
 	skiff_ring_produce(&cq->ring, 1);
 
 	if (!cq->armed || (cq->armed == IB_CQ_SOLICITED && !solicited && !wc->status))

@@ -12,6 +12,7 @@
  * @ring: of struct ib_uverbs_wc for a process, else of struct ib_wc
  * @armed: IB_CQ_NEXT_COMP, IB_CQ_SOLICITED or neither
  * @overrun: a completion was lost, and no more are added
+ * @timed: fixed: the entries are struct skiff_timed_wc
  * @resize_lock: held by whoever replaces @ring
  * @notify: calls a kernel consumer's handler, in a softirq
  * @raised: how often @notify was queued; under @lock
@@ -24,6 +25,7 @@ struct skiff_cq {
 	struct skiff_ring ring;
 	u8 armed;
 	bool overrun;
+	bool timed;
 	struct mutex resize_lock; /* see above */
 	struct work_struct notify;
 	u32 raised;

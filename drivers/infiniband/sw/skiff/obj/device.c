@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "base/limits.h"
 #include "obj/device.h"
+#include "wire/header.h"
 
 /* QP0 and QP1 are special, and adapters keep a few more back. */
 #define FIRST_QPN	16
@@ -16,6 +17,7 @@ int skiff_device_init(struct skiff_device *dev)
 	skiff_pool_init(&dev->regions, 1, FIRST_WINDOW - 1, SKIFF_MAX_OBJECTS);
 	skiff_pool_init(&dev->windows, FIRST_WINDOW, 2 * FIRST_WINDOW - 2, SKIFF_MAX_OBJECTS);
 	skiff_pool_init(&dev->ahs, 1, 2 * SKIFF_MAX_OBJECTS, SKIFF_MAX_OBJECTS);
+	skiff_pool_init(&dev->xrc_srqs, 1, SKIFF_SRQN_MASK, SKIFF_MAX_OBJECTS);
 	hash_init(dev->groups);
 	mutex_init(&dev->groups_lock);
 	return 0;
@@ -24,6 +26,7 @@ int skiff_device_init(struct skiff_device *dev)
 void skiff_device_destroy(struct skiff_device *dev)
 {
 	WARN_ON(dev->group_count || atomic_long_read(&dev->held_bytes));
+	skiff_pool_destroy(&dev->xrc_srqs);
 	skiff_pool_destroy(&dev->ahs);
 	skiff_pool_destroy(&dev->windows);
 	skiff_pool_destroy(&dev->regions);

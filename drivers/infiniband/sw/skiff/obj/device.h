@@ -13,6 +13,7 @@ enum skiff_quota {
 	SKIFF_QUOTA_PD,
 	SKIFF_QUOTA_CQ,
 	SKIFF_QUOTA_SRQ,
+	SKIFF_QUOTA_XRCD,
 	SKIFF_QUOTAS
 };
 
@@ -23,6 +24,7 @@ enum skiff_quota {
  * @regions: regions by the index in their keys
  * @windows: windows, likewise. The two pools have no index in common.
  * @ahs: address handles of processes, by number
+ * @xrc_srqs: XRC SRQs, by number
  * @in_use: objects of each kind that is only counted
  * @qp_serial: the source of QP identities, which unlike numbers never recur
  * @groups: multicast groups, read under RCU
@@ -39,6 +41,7 @@ struct skiff_device {
 	struct skiff_pool regions;
 	struct skiff_pool windows;
 	struct skiff_pool ahs;
+	struct skiff_pool xrc_srqs;
 	atomic_t in_use[SKIFF_QUOTAS];
 	atomic64_t qp_serial;
 

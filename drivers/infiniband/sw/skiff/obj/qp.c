@@ -14,6 +14,9 @@ void skiff_qp_set_state(struct skiff_qp *qp, enum ib_qp_state state)
 	if (state == qp->state)
 		return;
 
+	/* The new state may not come back for requests as the old one promised. */
+	skiff_sq_need_doorbells(&qp->sq);
+
 	/* Either a poster sees the error state, or our flush sees its receive. */
 	smp_store_mb(qp->state, state);
 	trace_skiff_state(qp->ibqp, names[state], qp->req.oldest);

@@ -143,6 +143,7 @@ struct skiff_reply {
 	u32 psn;
 	u32 rkey;
 	u32 length;
+	u32 srqn;
 	bool atomic;
 	bool started;
 	bool duplicate;
@@ -163,6 +164,7 @@ struct skiff_result {
  * @msn: messages completed
  * @message: SKIFF_SEND or SKIFF_WRITE in the middle of one, else 0
  * @offset: how much of it has been placed
+ * @srqn: the XRC SRQ that it, and @receive, belong to
  * @target: the memory of a WRITE
  * @receive: the receive request in use, if @has_receive
  * @has_receive: see @receive
@@ -186,6 +188,7 @@ struct skiff_responder {
 	u32 msn;
 	u32 message;
 	u32 offset;
+	u32 srqn;
 	struct ib_sge target;
 	struct skiff_receive *receive;
 	bool has_receive;
@@ -237,6 +240,7 @@ struct skiff_timer {
  * @streak: doorbells in a row that did not wait for anything
  * @patience: how long a streak must be before we hold one back
  * @holding: requests are being held back
+ * @bursting: those that were held back last filled a batch
  * @signalled: the latest request to complete was signalled
  */
 struct skiff_doorbell {
@@ -246,6 +250,7 @@ struct skiff_doorbell {
 	u16 streak;
 	u16 patience;
 	bool holding;
+	bool bursting;
 	bool signalled;
 };
 
@@ -295,12 +300,16 @@ struct skiff_qp_attr {
  * @state: written by the owner, and also read by those who post
  * @type: fixed, as are the fields down to @signal_all
  * @transport: the top bits of its opcodes
+ * @reliable: that is RC or XRC
  * @qpn: its number
  * @serial: its identity
  * @dev: its device
  * @ibqp: the core's part, which is freed a grace period before this
+ * @xrcd: the domain of an XRC target, else NULL. Such a QP has no @send_cq, and
+ *	has @pd, @recv_cq and @srq only while it borrows them (obj/xrc.c).
+ * @pd: against which keys are checked
  * @send_cq: for sends
- * @recv_cq: for receives
+ * @recv_cq: for receives; NULL if it is an XRC initiator
  * @srq: NULL if it uses @rq
  * @cap: its capacities
  * @signal_all: every send has a completion
@@ -333,10 +342,13 @@ struct skiff_qp {
 
 	enum ib_qp_type type;
 	u8 transport;
+	bool reliable;
 	u32 qpn;
 	u64 serial;
 	struct skiff_device *dev;
 	struct ib_qp *ibqp;
+	const struct ib_xrcd *xrcd;
+	const struct ib_pd *pd;
 	struct skiff_cq *send_cq;
 	struct skiff_cq *recv_cq;
 	struct skiff_srq *srq;
@@ -382,7 +394,7 @@ static inline struct skiff_qp *to_skiff_qp(struct ib_qp *ibqp)
 
 static inline bool skiff_qp_is_reliable(const struct skiff_qp *qp)
 {
-	return qp->transport == IB_OPCODE_RC;
+	return qp->reliable;
 }
 
 static inline bool skiff_qp_is_datagram(const struct skiff_qp *qp)

@@ -37,6 +37,7 @@ struct skiff_rq {
  * @limit: raise an event when fewer requests are left; under the queue's lock
  * @resize_lock: held by whoever replaces the ring
  * @events: its asynchronous events
+ * @xrc: how packets find it, if it is an XRC SRQ
  */
 struct skiff_srq {
 	struct ib_srq ibsrq;
@@ -44,6 +45,7 @@ struct skiff_srq {
 	u32 limit;
 	struct mutex resize_lock; /* see above */
 	struct skiff_events events;
+	struct skiff_xrc_entry *xrc;
 };
 
 static inline struct skiff_srq *to_skiff_srq(struct ib_srq *ibsrq)

@@ -22,7 +22,7 @@
  */
 struct skiff_op {
 	u8 flags;
-	u8 qp_types;
+	u16 qp_types;
 	u8 wc_opcode;
 	u8 wire[2][2];
 };
@@ -56,6 +56,7 @@ struct skiff_fast_reg {
  * @immediate: immediate data in host order, or a key to invalidate
  * @first_psn: its first PSN, once it has started
  * @end_psn: the PSN after its last
+ * @srqn: for XRC
  * @remote: for RDMA and atomics
  * @ud: for a datagram
  * @bind: for BIND_MW
@@ -74,6 +75,7 @@ struct skiff_send {
 	u32 immediate;
 	u32 first_psn;
 	u32 end_psn;
+	u32 srqn;
 	union {
 		struct {
 			u64 iova;

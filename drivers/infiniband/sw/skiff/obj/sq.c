@@ -9,6 +9,10 @@
 #include "obj/device.h"
 #include "obj/sq.h"
 
+static_assert(offsetof(struct skiff_send_ring, doorbell_threshold) ==
+	      offsetofend(struct rxe_queue_buf, consumer_index));
+static_assert(offsetof(struct skiff_xrc_wr, opcode) == offsetof(struct rxe_send_wr, opcode));
+
 /* Sets @cap to what was granted. */
 int skiff_sq_init(struct skiff_sq *sq, struct ib_qp_cap *cap, struct ib_ucontext *context)
 {
@@ -134,6 +138,7 @@ static enum ib_wc_status fetch_one(const struct skiff_sq *sq, struct skiff_send 
 	    send->op->flags & SKIFF_OP_KERNEL)
 		return IB_WC_LOC_QP_OP_ERR;
 
+	send->srqn = ((const struct skiff_xrc_wr *)wr)->remote_srqn;
 	if (ibqp->qp_type == IB_QPT_UD)
 		status = fetch_datagram(send, wr, ibqp);
 	else

@@ -2,6 +2,8 @@
 #ifndef SKIFF_OBJ_SQ_H
 #define SKIFF_OBJ_SQ_H
 
+#include <uapi/rdma/skiff_verbs.h>
+
 #include "base/ring.h"
 #include "obj/send.h"
 
@@ -17,6 +19,8 @@
  * @head: the oldest request that is not complete
  * @started: the oldest that has no PSNs yet
  * @tail: the first free place
+ * @has_threshold: fixed: the process heeds the doorbell threshold of @ring
+ * @excused: that is not 0
  * @lock: serialises those that post from the kernel
  *
  * The indices are not masked. The QP's owner writes them, except that kernel
@@ -32,12 +36,40 @@ struct skiff_sq {
 	u32 head;
 	u32 started;
 	u32 tail;
+	bool has_threshold;
+	bool excused;
 	spinlock_t lock; /* see above */
 };
 
 static inline struct skiff_send *skiff_sq_at(const struct skiff_sq *sq, u32 index)
 {
 	return sq->sends + (size_t)(index & sq->mask) * sq->stride;
+}
+
+static inline u32 *skiff_sq_threshold(const struct skiff_sq *sq)
+{
+	return &((struct skiff_send_ring *)sq->ring.shared)->doorbell_threshold;
+}
+
+/*
+ * Let the process post without a doorbell until its ring holds @threshold
+ * requests. The owner must know that skiff_requester_send() will run again.
+ */
+static inline void skiff_sq_excuse_doorbells(struct skiff_sq *sq, u32 threshold)
+{
+	if (sq->has_threshold) {
+		WRITE_ONCE(*skiff_sq_threshold(sq), threshold);
+		sq->excused = true;
+	}
+}
+
+/* End that. The next fetch finds every request for which no doorbell will come. */
+static inline void skiff_sq_need_doorbells(struct skiff_sq *sq)
+{
+	if (sq->excused) {
+		smp_store_mb(*skiff_sq_threshold(sq), 0); /* pairs with the process's barrier */
+		sq->excused = false;
+	}
 }
 
 int skiff_sq_init(struct skiff_sq *sq, struct ib_qp_cap *cap, struct ib_ucontext *context);

@@ -45,6 +45,8 @@ static void header_lengths(struct kunit *test)
 		{ IB_OPCODE_RC_ATOMIC_ACKNOWLEDGE, 24 }, { IB_OPCODE_RC_FETCH_ADD, 40 },
 		{ IB_OPCODE_RC_FLUSH, 32 }, { IB_OPCODE_UC_RDMA_WRITE_LAST_WITH_IMMEDIATE, 16 },
 		{ IB_OPCODE_UD_SEND_ONLY, 20 }, { IB_OPCODE_UD_SEND_ONLY_WITH_IMMEDIATE, 24 },
+		/* XRC: a middle SEND, a READ, its only response, and FETCH_ADD. */
+		{ 0xa1, 16 }, { 0xac, 32 }, { 0xb0, 16 }, { 0xb4, 44 },
 	};
 	static const u8 unassigned[] = { 0x15, 0x18, 0x1f, 0x2c, 0x31, 0x36, 0x44, 0x60, 0xff };
 	int i;

@@ -187,7 +187,7 @@ int skiff_ack_receive(struct skiff_run *run, struct skiff_packet *packet)
 	u32 psn = skiff_psn_widen(packet->header.psn, req->oldest);
 	u8 syndrome = packet->traits & SKIFF_AETH ? packet->header.syndrome : SKIFF_ACK;
 	bool nak = (syndrome & SKIFF_SYNDROME_KIND) != SKIFF_KIND_ACK;
-	bool plain = !nak && packet->header.opcode == IB_OPCODE_RC_ACKNOWLEDGE;
+	bool plain = !nak && skiff_operation(&packet->header) == IB_OPCODE_ACKNOWLEDGE;
 	int err = 0;
 
 	if (unlikely(!skiff_requester_is_sending(qp) ||

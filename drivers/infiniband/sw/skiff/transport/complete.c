@@ -6,6 +6,7 @@
  * It may happen deep in the transport, which then finds the state changed and
  * returns. The engine flushes the queues at the end of the turn.
  */
+#include "obj/xrc.h"
 #include "transport/complete.h"
 #include "transport/reorder.h"
 #include "transport/timer.h"
@@ -21,15 +22,18 @@ void skiff_qp_fail(struct skiff_qp *qp, int event)
 	skiff_qp_set_state(qp, IB_QPS_ERR);
 	memset(qp->timer.deadlines, 0, sizeof(qp->timer.deadlines));
 	qp->flush_interval = 0;
-	if (event != SKIFF_NO_EVENT)
+	if (event != SKIFF_NO_EVENT) {
+		skiff_count(&qp->dev->port, SKIFF_QP_ERRORS);
 		skiff_events_raise(&qp->events, event);
+	}
 }
 
-static void fail(struct skiff_qp *qp, int event)
+/* For an error that a completion reports. */
+static void fail(struct skiff_qp *qp)
 {
 	if (qp->state != IB_QPS_ERR)
 		skiff_count(&qp->dev->port, SKIFF_QP_ERRORS);
-	skiff_qp_fail(qp, event);
+	skiff_qp_fail(qp, SKIFF_NO_EVENT);
 }
 
 static void push(struct skiff_qp *qp, struct skiff_cq *cq, struct ib_wc *wc, bool solicited)
@@ -37,7 +41,7 @@ static void push(struct skiff_qp *qp, struct skiff_cq *cq, struct ib_wc *wc, boo
 	wc->qp = qp->ibqp;
 	wc->port_num = SKIFF_PORT_NUM;
 	if (unlikely(!skiff_cq_push(cq, wc, solicited)))
-		fail(qp, IB_EVENT_QP_FATAL);
+		skiff_qp_fail(qp, IB_EVENT_QP_FATAL);
 }
 
 /* Make sure that the responder has a receive request in hand, if one is posted. */
@@ -64,7 +68,7 @@ void skiff_fail_receive(struct skiff_qp *qp, enum ib_wc_status status)
 {
 	struct ib_wc wc = { .status = status, .opcode = IB_WC_RECV };
 
-	fail(qp, SKIFF_NO_EVENT);
+	fail(qp);
 	skiff_complete_receive(qp, &wc, false);
 }
 
@@ -100,7 +104,7 @@ void skiff_fail_send(struct skiff_qp *qp, u32 index, enum ib_wc_status status)
 	struct skiff_requester *req = &qp->req;
 
 	if (skiff_qp_is_reliable(qp)) {
-		fail(qp, SKIFF_NO_EVENT);
+		fail(qp);
 	} else if (qp->state != IB_QPS_ERR) {
 		skiff_count(&qp->dev->port, SKIFF_QP_ERRORS);
 		skiff_qp_set_state(qp, IB_QPS_SQE);
@@ -147,6 +151,16 @@ static void flush_receives(struct skiff_run *run)
 	}
 }
 
+/* The request in hand goes back through the CQ of its SRQ, unless that has gone. */
+static void flush_xrc_receive(struct skiff_qp *qp)
+{
+	if (qp->resp.has_receive && skiff_xrc_borrow(qp, qp->resp.srqn)) {
+		skiff_fail_receive(qp, IB_WC_WR_FLUSH_ERR);
+		skiff_xrc_return(qp);
+	}
+	qp->resp.has_receive = false;
+}
+
 /* In SQE or ERR, complete whatever is queued. */
 void skiff_complete_flush(struct skiff_run *run)
 {
@@ -159,6 +173,9 @@ void skiff_complete_flush(struct skiff_run *run)
 
 	if (qp->state == IB_QPS_ERR) {
 		skiff_reorder_discard(qp);
-		flush_receives(run);
+		if (qp->xrcd)
+			flush_xrc_receive(qp);
+		else
+			flush_receives(run);
 	}
 }

@@ -36,7 +36,7 @@ static inline struct skiff_span skiff_send_span(const struct skiff_qp *qp,
 		.count = send->num_sge,
 		.access = send->op->flags & SKIFF_OP_SCATTERS ? IB_ACCESS_LOCAL_WRITE :
 								SKIFF_ACCESS_LOCAL_READ,
-		.pd = qp->ibqp->pd,
+		.pd = qp->pd,
 	};
 }
 

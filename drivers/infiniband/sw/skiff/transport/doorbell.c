@@ -11,9 +11,12 @@
  * peer. They go when they come to 256 KiB or half the queue, when anything
  * else runs the QP, or after a few microseconds. If that time passes with no
  * second doorbell, the guess was wrong, and the next streak must be twice as long.
+ * A consumer that has just filled a train is expected to do so again, even if it
+ * catches up in between.
  *
  * A timer ends the wait, and not a worker, which a consumer that polls would
- * keep off its CPU for milliseconds.
+ * keep off its CPU for milliseconds. As the timer will come in any case, a
+ * process that has our own provider need not ring again until the train is full.
  */
 #include <linux/moduleparam.h>
 
@@ -22,6 +25,7 @@
 
 #define MIN_PATIENCE	3
 #define MAX_PATIENCE	1024
+#define MIN_BURST	8U
 #define MAX_HOLD_US	1000U
 #define MAX_HOLD_BYTES	SZ_256K
 
@@ -62,7 +66,7 @@ static bool begin_holding(struct skiff_run *run, u32 tail)
 	struct skiff_qp *qp = run->qp;
 	struct skiff_doorbell *doorbell = &qp->doorbell;
 
-	if (consumer_caught_up(qp))
+	if (!doorbell->bursting && consumer_caught_up(qp))
 		doorbell->streak = 0;
 	if (doorbell->streak < doorbell->patience) {
 		doorbell->streak++;
@@ -92,19 +96,25 @@ bool skiff_doorbell_hold(struct skiff_run *run)
 
 	hold = qp->doorbell.holding ? has_room(qp, tail) : begin_holding(run, tail);
 	qp->doorbell.seen = tail;
+	if (hold)
+		skiff_sq_excuse_doorbells(&qp->sq,
+					  qp->sq.started - qp->sq.head + qp->doorbell.batch);
 	return hold;
 }
 
 void __skiff_doorbell_release(struct skiff_qp *qp)
 {
 	struct skiff_doorbell *doorbell = &qp->doorbell;
+	u32 held = qp->sq.tail - qp->sq.started;
 
-	if (qp->sq.tail - qp->sq.started > 1) {
+	doorbell->bursting = held >= max(doorbell->batch, MIN_BURST);
+	if (held > 1) {
 		doorbell->patience = MIN_PATIENCE;
 	} else if (!skiff_timer_is_set(qp, SKIFF_WAIT_DOORBELLS)) {
 		doorbell->patience = min(2 * doorbell->patience, MAX_PATIENCE);
 		doorbell->streak = 0;
 	}
 	doorbell->holding = false;
+	doorbell->seen = qp->sq.tail;
 	skiff_timer_clear(qp, SKIFF_WAIT_DOORBELLS);
 }

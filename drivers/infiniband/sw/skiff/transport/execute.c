@@ -25,7 +25,7 @@ static enum skiff_outcome outcome_of(int err, enum skiff_outcome denied)
 static struct skiff_span remote_span(const struct skiff_qp *qp, const struct ib_sge *sge,
 				     u32 access)
 {
-	return (struct skiff_span) { .sge = sge, .count = 1, .access = access, .pd = qp->ibqp->pd };
+	return (struct skiff_span) { .sge = sge, .count = 1, .access = access, .pd = qp->pd };
 }
 
 static struct ib_sge target_of(const struct skiff_header *header, u32 length)
@@ -170,8 +170,8 @@ static enum skiff_outcome execute_atomic(struct skiff_run *run, const struct ski
 	if (stores) {
 		skiff_kvec_gather(&operand, packet->payload, sizeof(operand));
 	} else {
-		op = header->opcode == IB_OPCODE_RC_FETCH_ADD ? SKIFF_FETCH_ADD :
-								SKIFF_COMPARE_SWAP;
+		op = skiff_operation(header) == IB_OPCODE_FETCH_ADD ? SKIFF_FETCH_ADD :
+								      SKIFF_COMPARE_SWAP;
 		operand = header->swap_add;
 		compare = header->compare;
 	}

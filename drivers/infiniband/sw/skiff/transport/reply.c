@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * What an RC responder sends.
+ * What a reliable responder sends.
  *
  * Replies wait in a queue until the trains at hand have been executed, so that
  * they leave in trains too. One acknowledgment then covers everything. It comes
@@ -8,6 +8,7 @@
  */
 #include <trace/events/skiff.h>
 
+#include "obj/xrc.h"
 #include "transport/complete.h"
 #include "transport/reply.h"
 #include "transport/train.h"
@@ -37,6 +38,8 @@ static struct skiff_reply *append(struct skiff_responder *resp, const struct ski
 		reply->iova = packet->header.iova;
 		reply->rkey = packet->header.rkey;
 		reply->length = packet->header.length;
+		if (packet->traits & SKIFF_XRCETH)
+			reply->srqn = packet->header.srqn;
 	}
 	return reply;
 }
@@ -108,7 +111,7 @@ void skiff_reply_again(struct skiff_qp *qp, const struct skiff_packet *packet)
 static struct skiff_header response_header(const struct skiff_run *run, u8 opcode, u32 psn,
 					   u8 syndrome)
 {
-	struct skiff_header header = skiff_header_for(run, opcode, psn);
+	struct skiff_header header = skiff_header_for(run, run->qp->transport | opcode, psn);
 
 	header.syndrome = syndrome;
 	header.msn = run->qp->resp.msn;
@@ -147,7 +150,7 @@ static int send_packets(struct skiff_run *run, struct skiff_reply *reply)
 	struct ib_sge rest = { .addr = reply->iova, .length = reply->length, .lkey = reply->rkey };
 	struct skiff_payload payload = {
 		.span = { .sge = &rest, .count = 1, .access = IB_ACCESS_REMOTE_READ,
-			  .pd = qp->ibqp->pd },
+			  .pd = unlikely(qp->xrcd) ? skiff_xrc_pd(qp, reply->srqn) : qp->pd },
 	};
 	int count = 1;
 

@@ -51,8 +51,8 @@ static void address_memory(const struct skiff_send *send, u32 offset, struct ski
  * @count: the PSNs to cover: by one READ request, by middle packets, or else 1
  * @ack_request: whether to ask for an acknowledgment
  *
- * Return: the PSNs covered. Fewer than @count means that the QP has to wait for
- * a page, or that the request has failed.
+ * Return: the PSNs covered, which may be fewer than @count. None means that the
+ * QP has to wait for a page, or that the request has failed.
  */
 u32 skiff_request_emit(struct skiff_run *run, u32 index, u32 psn, u32 count, bool ack_request)
 {
@@ -85,6 +85,12 @@ u32 skiff_request_emit(struct skiff_run *run, u32 index, u32 psn, u32 count, boo
 		address_memory(send, offset, &header);
 	if (traits & SKIFF_READ)
 		header.length = min(header.length, count << qp->attr.mtu_shift);
+
+	if (unlikely(traits & SKIFF_XRCETH)) {
+		header.srqn = send->srqn;
+		/* Middle packets are built in batches only where they have nothing but a BTH. */
+		count = whole ? count : 1;
+	}
 
 	added = skiff_train_add(run, &header, &payload, whole ? 1 : count);
 	if (likely(added > 0))

@@ -283,6 +283,7 @@ void skiff_requester_send(struct skiff_run *run)
 	if (!skiff_requester_is_sending(qp))
 		return;
 
+	skiff_sq_need_doorbells(&qp->sq);
 	tail = skiff_sq_fetch(&qp->sq, qp->ibqp);
 	skiff_doorbell_release(qp);
 	if (qp->sq.head == tail && !qp->req.draining)
@@ -300,6 +301,11 @@ void skiff_requester_send(struct skiff_run *run)
 		} while (tail != fetched);
 	}
 
-	if (skiff_requester_is_sending(qp))
-		check_head(qp, tail);
+	if (!skiff_requester_is_sending(qp))
+		return;
+
+	/* What frees a request that waits will find those behind it. A worker may be starved. */
+	if (qp->sq.started != tail && !run->unfinished)
+		skiff_sq_excuse_doorbells(&qp->sq, U32_MAX);
+	check_head(qp, tail);
 }

@@ -4,6 +4,7 @@
  * what comes of executing them. RC tells the requester. UC drops the message and
  * waits for the start of another.
  */
+#include "obj/xrc.h"
 #include "transport/complete.h"
 #include "transport/doorbell.h"
 #include "transport/execute.h"
@@ -63,18 +64,11 @@ static void not_ready(struct skiff_run *run)
 	skiff_reply_schedule(qp, SKIFF_KIND_RNR | qp->attr.min_rnr_timer);
 }
 
-/* Execute the packet that is expected. Returns -EAGAIN if it has to be offered again. */
-int skiff_responder_next(struct skiff_run *run, const struct skiff_packet *packet)
+static __always_inline int conclude(struct skiff_run *run, const struct skiff_packet *packet,
+				    enum skiff_outcome outcome)
 {
 	struct skiff_responder *resp = &run->qp->resp;
-	enum skiff_outcome outcome;
 
-	if (unlikely(!skiff_reply_make_way(run, packet->traits)))
-		return -EAGAIN;
-	if (unlikely(run->qp->state == IB_QPS_ERR))
-		return 0;
-
-	outcome = skiff_execute(run, packet);
 	if (likely(outcome == SKIFF_EXECUTED)) {
 		resp->hole_named = false;
 		resp->not_ready = false;
@@ -96,6 +90,35 @@ int skiff_responder_next(struct skiff_run *run, const struct skiff_packet *packe
 		fail(run, outcome);
 	}
 	return 0;
+}
+
+/* Every packet must name an SRQ of the QP's domain, and those of one message the same. */
+static noinline int execute_xrc(struct skiff_run *run, const struct skiff_packet *packet)
+{
+	struct skiff_qp *qp = run->qp;
+	u32 srqn = packet->header.srqn;
+	int err;
+
+	if (((qp->resp.message || qp->resp.has_receive) && srqn != qp->resp.srqn) ||
+	    !skiff_xrc_borrow(qp, srqn))
+		return conclude(run, packet, SKIFF_INVALID_REQUEST);
+
+	qp->resp.srqn = srqn;
+	err = conclude(run, packet, skiff_execute(run, packet));
+	skiff_xrc_return(qp);
+	return err;
+}
+
+/* Execute the packet that is expected. Returns -EAGAIN if it has to be offered again. */
+int skiff_responder_next(struct skiff_run *run, const struct skiff_packet *packet)
+{
+	if (unlikely(!skiff_reply_make_way(run, packet->traits)))
+		return -EAGAIN;
+	if (unlikely(run->qp->state == IB_QPS_ERR))
+		return 0;
+	if (unlikely(packet->traits & SKIFF_XRCETH))
+		return execute_xrc(run, packet);
+	return conclude(run, packet, skiff_execute(run, packet));
 }
 
 static int receive_unreliably(struct skiff_run *run, const struct skiff_packet *packet)

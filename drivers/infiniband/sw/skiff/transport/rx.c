@@ -150,6 +150,8 @@ static enum skiff_counter check_packet(const struct skiff_qp *qp, const struct s
 	if (unlikely((header->opcode & SKIFF_TRANSPORT_MASK) != qp->transport) &&
 	    !(packet->traits & SKIFF_CNP))
 		return SKIFF_RX_WRONG_TRANSPORT;
+	if (unlikely(packet->traits & SKIFF_XRCETH) && !qp->xrcd)
+		return SKIFF_RX_WRONG_TRANSPORT;
 	return 0;
 }
 
@@ -189,7 +191,8 @@ static int accept(struct skiff_run *run, const struct sk_buff *skb, struct train
 	if (unlikely(skiff_arrival(skb)->congested))
 		skiff_congestion_marked(run);
 
-	train->in_the_middle = !(packet->traits & SKIFF_ONLY) && skiff_qp_is_reliable(qp) &&
+	train->in_the_middle = !(packet->traits & (SKIFF_ONLY | SKIFF_XRCETH)) &&
+			       skiff_qp_is_reliable(qp) &&
 			       packet->header.payload_len == skiff_qp_mtu(qp);
 	return receive_connected(run, packet);
 }

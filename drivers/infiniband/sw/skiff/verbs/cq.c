@@ -22,7 +22,9 @@ static int create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 	struct rxe_create_cq_resp response;
 	int err;
 
-	if (attr->flags)
+	cq->timed = attr->flags == IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION &&
+		    skiff_caller_has(udata, SKIFF_FEATURE_TIMESTAMPS);
+	if (attr->flags && !cq->timed)
 		return -EOPNOTSUPP;
 	if (!attr->cqe || attr->cqe > SKIFF_MAX_CQE)
 		return -EINVAL;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The device as a whole: what it can do, its counters, contexts and PDs. */
+/* The device as a whole: what it can do, its counters and its PDs. */
 #include <linux/module.h>
 
 #include "base/compat.h"
@@ -76,7 +76,7 @@ static int query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
 	};
 	if (IS_ENABLED(CONFIG_INFINIBAND_ON_DEMAND_PAGING))
 		describe_paging(attr);
-	return 0;
+	return skiff_context_describe(attr, udata);
 }
 
 static int modify_device(struct ib_device *ibdev, int mask, struct ib_device_modify *modify)
@@ -115,19 +115,6 @@ static int get_stats(struct ib_device *ibdev, struct rdma_hw_stats *stats, u32 p
 	return SKIFF_COUNTER_COUNT;
 }
 
-static int alloc_ucontext(struct ib_ucontext *context, struct ib_udata *udata)
-{
-	return 0;
-}
-
-/*
- * A context has no state of ours. Providing this as disassociate_ucontext lets
- * the core remove the device under a process, which keeps only dead rings.
- */
-static void forget_ucontext(struct ib_ucontext *context)
-{
-}
-
 static int alloc_pd(struct ib_pd *pd, struct ib_udata *udata)
 {
 	return skiff_quota_take(to_skiff_device(pd->device), SKIFF_QUOTA_PD);
@@ -146,27 +133,21 @@ const struct ib_device_ops skiff_device_verbs = {
 
 	.alloc_hw_port_stats = alloc_port_stats,
 	.alloc_pd = alloc_pd,
-	.alloc_ucontext = alloc_ucontext,
 	.dealloc_pd = dealloc_pd,
-	.dealloc_ucontext = forget_ucontext,
-	.disassociate_ucontext = forget_ucontext,
 	.get_hw_stats = get_stats,
-	.mmap = skiff_ring_mmap,
-	.mmap_free = skiff_ring_mmap_free,
 	.modify_device = modify_device,
 	.query_device = query_device,
 	.query_pkey = query_pkey,
 
 	INIT_RDMA_OBJ_SIZE(ib_pd, skiff_pd, ibpd),
-	INIT_RDMA_OBJ_SIZE(ib_ucontext, skiff_context, ibcontext),
 };
 
 void skiff_verbs_install(struct ib_device *ibdev)
 {
 	static const struct ib_device_ops * const tables[] = {
-		&skiff_device_verbs, &skiff_ah_verbs, &skiff_cq_verbs, &skiff_memory_verbs,
-		&skiff_modify_verbs, &skiff_post_verbs, &skiff_qp_verbs, &skiff_resource_verbs,
-		&skiff_srq_verbs,
+		&skiff_device_verbs, &skiff_ah_verbs, &skiff_context_verbs, &skiff_cq_verbs,
+		&skiff_memory_verbs, &skiff_modify_verbs, &skiff_post_verbs, &skiff_qp_verbs,
+		&skiff_resource_verbs, &skiff_srq_verbs,
 	};
 	unsigned int i;
 

@@ -157,6 +157,9 @@ static int post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 	/* A process's requests count only if they come through its ring. */
 	if (qp->sq.ring.map) {
 		err = wr ? -EINVAL : ring_doorbell(qp);
+	} else if (unlikely(qp->xrcd)) {
+		/* An XRC target has no ring, and yet it is a process that calls. */
+		err = -EINVAL;
 	} else {
 		err = post_list(qp, &wr);
 		skiff_engine_doorbell(qp);

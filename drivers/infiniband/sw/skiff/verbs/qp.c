@@ -7,15 +7,43 @@
 #include "transport/reorder.h"
 #include "verbs/verbs.h"
 
-static int check_init_attr(struct ib_device *ibdev, const struct ib_qp_init_attr *init)
+/* Of the two halves of an XRC connection, one only sends and the other only responds. */
+static bool is_xrc(enum ib_qp_type type)
+{
+	return type == IB_QPT_XRC_INI || type == IB_QPT_XRC_TGT;
+}
+
+static bool has_type(struct ib_device *ibdev, enum ib_qp_type type, struct ib_udata *udata)
+{
+	if (type == IB_QPT_SMI)
+		return rdma_protocol_ib(ibdev, SKIFF_PORT_NUM);
+	if (type == IB_QPT_XRC_INI)
+		return skiff_caller_has(udata, SKIFF_FEATURE_XRC);
+	/* The core makes an XRC target in its own name, as processes may share it. */
+	return type <= IB_QPT_UD || type == IB_QPT_XRC_TGT;
+}
+
+static bool has_its_objects(const struct ib_qp_init_attr *init)
+{
+	if (init->qp_type == IB_QPT_XRC_TGT)
+		return init->xrcd && !init->send_cq && !init->recv_cq && !init->srq;
+	if (init->qp_type == IB_QPT_XRC_INI)
+		return init->send_cq && !init->srq;
+	return init->send_cq && init->recv_cq &&
+	       (!init->srq || init->srq->srq_type == IB_SRQT_BASIC);
+}
+
+static int check_init_attr(struct ib_device *ibdev, const struct ib_qp_init_attr *init,
+			   struct ib_udata *udata)
 {
 	const struct ib_qp_cap *cap = &init->cap;
 
-	if (init->qp_type > IB_QPT_UD || init->create_flags || init->rwq_ind_tbl ||
-	    (init->qp_type == IB_QPT_SMI && !rdma_protocol_ib(ibdev, SKIFF_PORT_NUM)))
+	if (!has_type(ibdev, init->qp_type, udata) || init->create_flags || init->rwq_ind_tbl)
 		return -EOPNOTSUPP;
-	if (!init->send_cq || !init->recv_cq || (init->srq && init->srq->srq_type != IB_SRQT_BASIC))
+	if (!has_its_objects(init))
 		return -EINVAL;
+	if (init->qp_type == IB_QPT_XRC_TGT)
+		return 0;
 	if (cap->max_send_wr > SKIFF_MAX_WR || cap->max_send_sge > SKIFF_MAX_SGE ||
 	    cap->max_inline_data > SKIFF_MAX_INLINE)
 		return -EINVAL;
@@ -42,12 +70,48 @@ static int create_queues(struct skiff_qp *qp, struct ib_qp_cap *cap, struct ib_u
 	return err;
 }
 
+/* A queue that an XRC QP lacks is a private one that stays empty. */
+static int create_xrc_queues(struct skiff_qp *qp, struct ib_qp_cap *cap,
+			     struct ib_ucontext *context)
+{
+	struct ib_qp_cap none = {};
+
+	if (qp->xrcd) {
+		*cap = none;
+		qp->resp.receive = kzalloc(struct_size(qp->resp.receive, sge, SKIFF_MAX_SGE),
+					   GFP_KERNEL_ACCOUNT);
+		if (!qp->resp.receive)
+			return -ENOMEM;
+	}
+
+	cap->max_recv_wr = 0;
+	cap->max_recv_sge = 0;
+	skiff_doorbell_init(qp, cap->max_send_wr);
+	return skiff_sq_init(&qp->sq, qp->xrcd ? &none : cap, context) ?:
+	       skiff_rq_init(&qp->rq, NULL, 0, 0, NULL);
+}
+
 static void free_qp(struct skiff_qp *qp)
 {
 	skiff_sq_destroy(&qp->sq);
 	skiff_ring_destroy(&qp->rq.ring);
 	kfree(qp->resp.receive);
 	kfree_rcu(qp, rcu);
+}
+
+/* The core gives an XRC target its real handler only after we have made it. */
+static void relay_event(struct ib_event *event, void *context)
+{
+	struct ib_qp *ibqp = context;
+
+	ibqp->event_handler(event, ibqp->qp_context);
+}
+
+static u8 transport_of(enum ib_qp_type type)
+{
+	if (is_xrc(type))
+		return SKIFF_OPCODE_XRC;
+	return type == IB_QPT_RC ? IB_OPCODE_RC : type == IB_QPT_UC ? IB_OPCODE_UC : IB_OPCODE_UD;
 }
 
 static struct skiff_qp *alloc_qp(struct ib_qp *ibqp, const struct ib_qp_init_attr *init)
@@ -60,11 +124,13 @@ static struct skiff_qp *alloc_qp(struct ib_qp *ibqp, const struct ib_qp_init_att
 	qp->ibqp = ibqp;
 	qp->dev = to_skiff_device(ibqp->device);
 	qp->type = init->qp_type;
-	qp->transport = qp->type == IB_QPT_RC ? IB_OPCODE_RC :
-			qp->type == IB_QPT_UC ? IB_OPCODE_UC : IB_OPCODE_UD;
+	qp->transport = transport_of(qp->type);
+	qp->reliable = qp->type == IB_QPT_RC || is_xrc(qp->type);
 	qp->serial = atomic64_inc_return(&qp->dev->qp_serial);
-	qp->send_cq = to_skiff_cq(init->send_cq);
-	qp->recv_cq = to_skiff_cq(init->recv_cq);
+	qp->xrcd = qp->type == IB_QPT_XRC_TGT ? init->xrcd : NULL;
+	qp->pd = qp->xrcd ? NULL : ibqp->pd;
+	qp->send_cq = qp->xrcd ? NULL : to_skiff_cq(init->send_cq);
+	qp->recv_cq = is_xrc(qp->type) ? NULL : to_skiff_cq(init->recv_cq);
 	qp->srq = init->srq ? to_skiff_srq(init->srq) : NULL;
 	qp->signal_all = init->sq_sig_type == IB_SIGNAL_ALL_WR;
 	qp->cap = init->cap;
@@ -72,7 +138,7 @@ static struct skiff_qp *alloc_qp(struct ib_qp *ibqp, const struct ib_qp_init_att
 	skiff_engine_init(qp);
 	skiff_events_init(&qp->events,
 			  (struct ib_event) { .device = ibqp->device, .element.qp = ibqp },
-			  ibqp->event_handler, ibqp->qp_context);
+			  relay_event, ibqp);
 	return qp;
 }
 
@@ -100,7 +166,7 @@ static int create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib
 	struct skiff_qp *qp;
 	int err;
 
-	err = check_init_attr(ibqp->device, init);
+	err = check_init_attr(ibqp->device, init, udata);
 	if (err)
 		return err;
 
@@ -108,8 +174,10 @@ static int create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib
 	if (!qp)
 		return -ENOMEM;
 
-	err = create_queues(qp, &qp->cap, skiff_caller(udata)) ?: announce(qp, udata) ?:
-	      take_number(qp);
+	qp->sq.has_threshold = skiff_caller_has(udata, SKIFF_FEATURE_DOORBELL_THRESHOLD);
+	err = is_xrc(qp->type) ? create_xrc_queues(qp, &qp->cap, skiff_caller(udata)) :
+				 create_queues(qp, &qp->cap, skiff_caller(udata));
+	err = err ?: announce(qp, udata) ?: take_number(qp);
 	if (err) {
 		free_qp(qp);
 		return err;
@@ -133,8 +201,11 @@ void skiff_qp_reset(struct skiff_qp *qp)
 	skiff_sq_discard(&qp->sq);
 	if (!qp->srq)
 		skiff_ring_consume(&qp->rq.ring, skiff_ring_ready(&qp->rq.ring));
-	skiff_cq_forget_qp(qp->send_cq, qp->ibqp);
-	skiff_cq_forget_qp(qp->recv_cq, qp->ibqp);
+	/* Only processes have XRC, and they keep their completions. */
+	if (!is_xrc(qp->type)) {
+		skiff_cq_forget_qp(qp->send_cq, qp->ibqp);
+		skiff_cq_forget_qp(qp->recv_cq, qp->ibqp);
+	}
 
 	local_bh_disable();
 	scoped_guard(rcu)

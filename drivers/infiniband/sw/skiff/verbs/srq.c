@@ -1,8 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
+/* Shared receive queues, and the XRC domains that some belong to. */
 #include "base/limits.h"
 #include "obj/device.h"
-#include "obj/rq.h"
+#include "obj/xrc.h"
 #include "verbs/verbs.h"
+
+struct skiff_xrcd {
+	struct ib_xrcd ibxrcd;
+};
 
 static u32 capacity(const struct skiff_srq *srq)
 {
@@ -13,6 +18,8 @@ static int destroy_srq(struct ib_srq *ibsrq, struct ib_udata *udata)
 {
 	struct skiff_srq *srq = to_skiff_srq(ibsrq);
 
+	if (srq->xrc)
+		skiff_xrc_withdraw(srq);
 	skiff_events_stop(&srq->events);
 	skiff_ring_destroy(&srq->rq.ring);
 	skiff_quota_return(to_skiff_device(ibsrq->device), SKIFF_QUOTA_SRQ);
@@ -23,10 +30,11 @@ static int create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init, struc
 {
 	struct skiff_srq *srq = to_skiff_srq(ibsrq);
 	struct rxe_create_srq_resp response = {};
+	bool xrc = init->srq_type == IB_SRQT_XRC;
 	struct ib_srq_attr *attr = &init->attr;
 	int err;
 
-	if (init->srq_type != IB_SRQT_BASIC)
+	if (xrc ? !skiff_caller_has(udata, SKIFF_FEATURE_XRC) : init->srq_type != IB_SRQT_BASIC)
 		return -EOPNOTSUPP;
 	if (!attr->max_wr || attr->max_wr > SKIFF_MAX_WR || attr->max_sge > SKIFF_MAX_SGE)
 		return -EINVAL;
@@ -43,6 +51,8 @@ static int create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init, struc
 			    skiff_caller(udata));
 	response.mi = skiff_ring_mminfo(&srq->rq.ring);
 	err = err ?: skiff_respond(udata, &response, sizeof(response));
+	if (!err && xrc)
+		err = skiff_xrc_publish(srq);
 	if (err) {
 		destroy_srq(ibsrq, udata);
 		return err;
@@ -124,12 +134,29 @@ static int post_srq_recv(struct ib_srq *ibsrq, const struct ib_recv_wr *wr,
 	return skiff_rq_post(&to_skiff_srq(ibsrq)->rq, wr, bad_wr);
 }
 
+/* The core shares a domain between the processes that open it through one file. */
+static int alloc_xrcd(struct ib_xrcd *xrcd, struct ib_udata *udata)
+{
+	if (!skiff_caller_has(udata, SKIFF_FEATURE_XRC))
+		return -EOPNOTSUPP;
+	return skiff_quota_take(to_skiff_device(xrcd->device), SKIFF_QUOTA_XRCD);
+}
+
+static int dealloc_xrcd(struct ib_xrcd *xrcd, struct ib_udata *udata)
+{
+	skiff_quota_return(to_skiff_device(xrcd->device), SKIFF_QUOTA_XRCD);
+	return 0;
+}
+
 const struct ib_device_ops skiff_srq_verbs = {
+	.alloc_xrcd = alloc_xrcd,
 	.create_srq = create_srq,
+	.dealloc_xrcd = dealloc_xrcd,
 	.destroy_srq = destroy_srq,
 	.modify_srq = modify_srq,
 	.post_srq_recv = post_srq_recv,
 	.query_srq = query_srq,
 
 	INIT_RDMA_OBJ_SIZE(ib_srq, skiff_srq, ibsrq),
+	INIT_RDMA_OBJ_SIZE(ib_xrcd, skiff_xrcd, ibxrcd),
 };

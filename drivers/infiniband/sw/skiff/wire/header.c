@@ -47,6 +47,8 @@ static u64 get64(const u8 **from)
 
 static void write_extended(const struct skiff_header *header, u32 traits, u8 *to)
 {
+	if (traits & SKIFF_XRCETH)
+		put32(&to, header->srqn & SKIFF_SRQN_MASK);
 	if (traits & SKIFF_DETH) {
 		put32(&to, header->qkey);
 		put32(&to, header->source_qpn);
@@ -93,6 +95,8 @@ static void parse_extended(struct skiff_header *header, u32 traits, const u8 *fr
 {
 	u32 word;
 
+	if (traits & SKIFF_XRCETH)
+		header->srqn = get32(&from) & SKIFF_SRQN_MASK;
 	if (traits & SKIFF_DETH) {
 		header->qkey = get32(&from);
 		header->source_qpn = get32(&from) & SKIFF_QPN_MASK;

@@ -9,6 +9,7 @@
 #include "wire/psn.h"
 
 #define SKIFF_QPN_MASK		0xffffffU
+#define SKIFF_SRQN_MASK		0xffffffU
 #define SKIFF_BTH_FLAGS_AT	4
 #define SKIFF_BTH_QPN_AT	4
 #define SKIFF_BTH_PSN_AT	8
@@ -48,11 +49,18 @@ struct skiff_header {
 	u64 compare;		/* AtomicETH */
 	u64 original;		/* AtomicAckETH */
 	u32 immediate;		/* ImmDt or IETH */
+	u32 srqn;		/* XRCETH */
 };
 
 static inline u32 skiff_traits(const struct skiff_header *header)
 {
 	return skiff_opcodes[header->opcode].traits;
+}
+
+/* The opcode less its transport, which is also RC's opcode for the same. */
+static inline u8 skiff_operation(const struct skiff_header *header)
+{
+	return header->opcode & SKIFF_OPERATION_MASK;
 }
 
 static inline u32 skiff_header_len(const struct skiff_header *header)

@@ -49,6 +49,7 @@ struct header_len {
 };
 
 static const struct header_len headers[] __initconst = {
+	{ SKIFF_XRCETH, 4 },
 	{ SKIFF_DETH, 8 },
 	{ SKIFF_FETH, 4 },
 	{ SKIFF_RETH, 16 },
@@ -80,6 +81,10 @@ void __init skiff_opcodes_init(void)
 		u32 traits = operations[op];
 
 		define(IB_OPCODE_RC | op, traits);
+		if (traits & SKIFF_RESPONSE)
+			define(SKIFF_OPCODE_XRC | op, traits);
+		else if (traits & (SKIFF_SEND | SKIFF_WRITE | SKIFF_READ | SKIFF_ATOMIC))
+			define(SKIFF_OPCODE_XRC | op, traits | SKIFF_XRCETH);
 		if (!(traits & (SKIFF_SEND | SKIFF_WRITE)) || traits & SKIFF_IETH)
 			continue;
 		define(IB_OPCODE_UC | op, traits);

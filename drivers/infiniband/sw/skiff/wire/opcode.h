@@ -10,6 +10,7 @@
 #define SKIFF_TRANSPORT_MASK	0xe0
 #define SKIFF_OPERATION_MASK	0x1f
 #define SKIFF_OPCODE_CNP	0x81
+#define SKIFF_OPCODE_XRC	0xa0
 
 /* What a packet is. */
 #define SKIFF_SEND		BIT(0)
@@ -29,18 +30,19 @@
 #define SKIFF_ONLY		(SKIFF_FIRST | SKIFF_LAST)
 
 /* What follows its BTH, in this order. */
-#define SKIFF_DETH		BIT(11)
-#define SKIFF_FETH		BIT(12)
-#define SKIFF_RETH		BIT(13)
-#define SKIFF_ATOMIC_ETH	BIT(14)
-#define SKIFF_AETH		BIT(15)
-#define SKIFF_ATOMIC_ACK_ETH	BIT(16)
-#define SKIFF_IMMEDIATE		BIT(17)
-#define SKIFF_IETH		BIT(18)
-#define SKIFF_PAYLOAD		BIT(19)
+#define SKIFF_XRCETH		BIT(11)
+#define SKIFF_DETH		BIT(12)
+#define SKIFF_FETH		BIT(13)
+#define SKIFF_RETH		BIT(14)
+#define SKIFF_ATOMIC_ETH	BIT(15)
+#define SKIFF_AETH		BIT(16)
+#define SKIFF_ATOMIC_ACK_ETH	BIT(17)
+#define SKIFF_IMMEDIATE		BIT(18)
+#define SKIFF_IETH		BIT(19)
+#define SKIFF_PAYLOAD		BIT(20)
 
 #define SKIFF_BTH_LEN		12
-#define SKIFF_MAX_HEADERS	40
+#define SKIFF_MAX_HEADERS	44
 
 /**
  * struct skiff_opcode - what an opcode implies

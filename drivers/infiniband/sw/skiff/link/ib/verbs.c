@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The verbs that differ on an InfiniBand port. */
+#include <uapi/rdma/skiff_verbs.h>
+
 #include "link/ib/agents.h"
 #include "link/ib/port.h"
 #include "sa/cache.h"
@@ -81,9 +83,11 @@ static ssize_t parent_show(struct device *device, struct device_attribute *attr,
 	return sysfs_emit(buf, "%s\n", to_ib(rdma_device_to_ibdev(device))->nic.ndev->name);
 }
 static DEVICE_ATTR_RO(parent);
+static DEVICE_STRING_ATTR_RO(skiff_abi, 0444, __stringify(SKIFF_ABI_VERSION));
 
 static struct attribute *device_attrs[] = {
 	&dev_attr_parent.attr,
+	&dev_attr_skiff_abi.attr.attr,
 	NULL
 };
 
