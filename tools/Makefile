@@ -10,7 +10,10 @@ TOOLS := $(patsubst %/Makefile,%,$(wildcard */Makefile))
 
 .PHONY: all install clean $(TOOLS)
 
-all install clean: $(TOOLS)
+# The provider needs the source of rdma-core, so it is built only when asked for.
+all: $(filter-out provider,$(TOOLS))
+
+install clean: $(TOOLS)
 
 $(TOOLS):
 	$(MAKE) -C $@ $(MAKECMDGOALS)

@@ -28,7 +28,7 @@ IDIOMS = {
 # Advice to use what only the kernel has.
 KERNEL_ONLY = (
     "BIT_MACRO,PREFER_ALIGNED,PREFER_DEFINED_ATTRIBUTE_MACRO,PREFER_FALLTHROUGH,"
-    "PREFER_KERNEL_TYPES,SSCANF_TO_KSTRTO,STRCPY,STRNCPY,VOLATILE"
+    "PREFER_KERNEL_TYPES,SSCANF_TO_KSTRTO,STRCPY,STRNCPY,USE_NEGATIVE_ERRNO,VOLATILE"
 )
 # Debian's Linux 7.3 headers lack the script that tries sparse out, so C=1 would skip it.
 # KBUILD_CHECKSRC runs it all the same, though Kbuild still says that it will not.
