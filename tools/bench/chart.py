@@ -6,7 +6,7 @@ from html import escape
 
 from figures import Table, short
 
-COLOURS = {"skiff": "#0072b2", "rxe": "#d55e00", "tcp": "#999999"}
+COLOURS = {"skiff": "#0072b2", "provider": "#56b4e9", "rxe": "#d55e00", "tcp": "#999999"}
 LABEL_WIDTH, BAR_WIDTH, WIDTH = 300, 400, 840
 BAR_HEIGHT, GAP, TOP = 12, 10, 64
 
@@ -30,7 +30,7 @@ def draw(table: Table) -> str:
     parts = [_text(12, 24, table.title, 'font-size="16" font-weight="bold"'),
              _text(12, 46, f"{better} is better. Each row has its own scale.")]
     for index, driver in enumerate(COLOURS):
-        x = LABEL_WIDTH + 70 * index
+        x = LABEL_WIDTH + 85 * index
         parts += [_bar(x, 36, BAR_HEIGHT, driver), _text(x + 16, 46, driver)]
 
     y = TOP

@@ -17,11 +17,11 @@ class Table:
     lower_is_better: bool
     rows: dict[str, Row] = field(default_factory=dict)
 
-    def advantage(self, row: Row, rival: str) -> float | None:
+    def advantage(self, row: Row, rival: str, column: str = "skiff") -> float | None:
         """Return how many times better than a rival skiff is."""
-        if "skiff" not in row or rival not in row:
+        if column not in row or rival not in row:
             return None
-        ours, theirs = statistics.median(row["skiff"]), statistics.median(row[rival])
+        ours, theirs = statistics.median(row[column]), statistics.median(row[rival])
         over, under = (theirs, ours) if self.lower_is_better else (ours, theirs)
         return over / under if under else None
 

@@ -6,12 +6,14 @@
 # comment "# machine: KIND" tells the rig what to boot: icount, single or pair.
 #
 # Environment:
-#	DRIVERS		what to compare (default "skiff rxe tcp")
+#	DRIVERS		what to compare (default "skiff provider rxe tcp"); "provider"
+#			is skiff with its own, in the sections that set WITH_PROVIDER first
 #	ROWS		measures only the rows that match this regular expression
 #	ROUNDS		how often a wall-clock figure is taken (default 5)
 #	PROFILE		1 shows, for each cost, which functions it is spent in
 
-: "${DRIVERS:=skiff rxe tcp}" "${ROWS:=}" "${ROUNDS:=5}" "${PROFILE:=0}" "${DEADLINE:=600}"
+: "${DRIVERS:=skiff provider rxe tcp}" "${ROWS:=}" "${ROUNDS:=5}" "${PROFILE:=0}" "${DEADLINE:=600}"
+[[ ${WITH_PROVIDER:-} ]] || DRIVERS=${DRIVERS/provider/}
 
 BENCH=$(realpath "$(dirname "${BASH_SOURCE[0]}")")
 
@@ -59,6 +61,9 @@ bench_hosts()
 {
 	if [[ $DRIVER == tcp ]]; then
 		two_nics "$1"
+	elif [[ $DRIVER == provider ]]; then
+		use_provider skiff
+		DRIVER=skiff two_hosts "$1"
 	else
 		two_hosts "$1"
 	fi

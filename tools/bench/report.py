@@ -27,6 +27,8 @@ def _cells(table: Table, row: Row) -> dict[str, str]:
         if "goal" in row:
             goal = row["goal"][0]
             cells["goal"] = f"{goal:.2f}" + (" missed" if against_rxe < goal else "")
+    if with_provider := table.advantage(row, "rxe", "provider"):
+        cells["provider vs rxe"] = f"{with_provider:.2f}"
     if against_tcp := table.advantage(row, "tcp"):
         cells["vs tcp"] = f"{against_tcp:.2f}"
     if against_floor := table.advantage(row, "floor"):

@@ -13,6 +13,7 @@
 #
 # Environment:
 #	DRIVER		link type under test: skiff (default) or rxe
+#	PROVIDER	skiff has programs use our own provider, and not librxe
 #	SOAK		1 runs the exhaustive variants
 #	ONLY		runs only the cases whose name matches this regular expression
 #	VERBOSE		1 shows the output of cases that pass, too
@@ -38,7 +39,10 @@ source "$HERE/lib/cases.sh"
 source "$HERE/lib/hosts.sh"
 # shellcheck source=tools/testing/selftests/skiff/lib/pair.sh
 source "$HERE/lib/pair.sh"
+# shellcheck source=tools/testing/selftests/skiff/lib/provider.sh
+source "$HERE/lib/provider.sh"
 # shellcheck source=tools/testing/selftests/skiff/lib/traffic.sh
 source "$HERE/lib/traffic.sh"
 
 begin_test
+[[ -z ${PROVIDER:-} ]] || use_provider "$PROVIDER"

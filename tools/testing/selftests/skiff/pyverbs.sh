@@ -17,9 +17,15 @@ set_huge_pages()
 
 suite()
 {
+	local file
+
 	defer set_huge_pages "$(<"$HUGE_PAGES")"
 	set_huge_pages $(($(<"$HUGE_PAGES") + 8))
 	cp -r "$SUITE" "$TMP/tests"
+	# Despite its name, this one's case for wall-clock timestamps needs no particular adapter.
+	for file in "$TMP"/tests/test_mlx5_timestamp.py*; do
+		[[ ${PROVIDER:-} != skiff ]] || mv "$file" "${file/test_mlx5_/test_}"
+	done
 	rm -f "$TMP"/tests/test_{mlx5,efa,cuda}*
 	find "$TMP/tests" -name '*.gz' -exec gunzip {} +
 	export PYTHONPATH=$HERE/lib NODE_a="${NS[a]} ${DEV[a]}"

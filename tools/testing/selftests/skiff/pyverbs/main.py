@@ -6,6 +6,7 @@ usage: main.py DIRECTORY --dev DEVICE ..., where DIRECTORY holds the package "te
 
 import fnmatch
 import importlib
+import os
 import sys
 import unittest
 from pathlib import Path
@@ -19,6 +20,8 @@ suite = unittest.defaultTestLoader.loadTestsFromModule(importlib.import_module("
 outcomes = ktap.run(list(ktap.cases_in(suite)))
 
 lines = Path(__file__).with_name("skips").read_text().splitlines()
+if os.environ.get("PROVIDER") != "skiff":
+    lines += Path(__file__).with_name("skips-librxe").read_text().splitlines()
 allowed = [line for line in lines if line and not line.startswith("#")]
 unexpected = [
     name

@@ -5,7 +5,7 @@
 CFLAGS ?= -O2 -g
 override CFLAGS += -Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare \
 		   -Wno-unused-parameter
-override CPPFLAGS += -D_GNU_SOURCE -MMD
+override CPPFLAGS += -D_GNU_SOURCE -MMD -I../../../../../include/uapi
 LDLIBS := -libverbs -lrdmacm -pthread
 
 cases := $(patsubst %.c,%.o,$(sort $(wildcard *.c)))

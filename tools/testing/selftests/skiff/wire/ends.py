@@ -14,8 +14,10 @@ from pyverbs.cq import CQ
 from pyverbs.device import Context
 from pyverbs.mr import MR
 from pyverbs.pd import PD
-from pyverbs.qp import QPAttr, QPCap, QPEx, QPInitAttrEx
+from pyverbs.qp import QP, QPAttr, QPCap, QPEx, QPInitAttrEx
+from pyverbs.srq import SRQ, SrqInitAttrEx
 from pyverbs.wr import SGE, RecvWR
+from pyverbs.xrcd import XRCD, XRCDInitAttr
 
 DEADLINE = int(os.environ["DEADLINE"])
 IS_SKIFF = os.environ["DRIVER"] == "skiff"
@@ -50,6 +52,7 @@ TRANSPORTS = {
     "RC": (e.IBV_QPT_RC, RC_OPS),
     "UC": (e.IBV_QPT_UC, UC_OPS),
     "UD": (e.IBV_QPT_UD, UD_OPS),
+    "XRC": (e.IBV_QPT_XRC_SEND, RC_OPS & ~e.IBV_QP_EX_WITH_FLUSH & ~e.IBV_QP_EX_WITH_ATOMIC_WRITE),
 }
 
 generator = random.Random(1)
@@ -101,7 +104,9 @@ class End:
         access = REMOTE_ACCESS | e.IBV_ACCESS_LOCAL_WRITE | e.IBV_ACCESS_MW_BIND
         self.mr = MR(self.pd, BUFFER_SIZE, access)
         ctypes.memmove(self.mr.buf, generator.randbytes(BUFFER_SIZE), BUFFER_SIZE)
-        qp_type, operations = TRANSPORTS[transport]
+        self.qp = self.create_qp(*TRANSPORTS[transport])
+
+    def create_qp(self, qp_type, operations):
         init = QPInitAttrEx(
             qp_type=qp_type,
             scq=self.cq,
@@ -111,7 +116,7 @@ class End:
             comp_mask=e.IBV_QP_INIT_ATTR_PD | e.IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
             send_ops_flags=operations,
         )
-        self.qp = QPEx(self.context, init)
+        return QPEx(self.context, init)
 
     def connect(self, peer):
         route = GlobalRoute(
@@ -154,11 +159,39 @@ class End:
         return wc
 
 
+class XrcTarget(End):
+    """The responding half of an XRC connection, and one SRQ."""
+
+    def create_qp(self, _qp_type, _operations):
+        mask = e.IBV_XRCD_INIT_ATTR_FD | e.IBV_XRCD_INIT_ATTR_OFLAGS
+        self.domain = XRCD(self.context, XRCDInitAttr(mask, os.O_CREAT, -1))
+        self.srq = self.create_srq()
+        init = QPInitAttrEx(
+            qp_type=e.IBV_QPT_XRC_RECV, comp_mask=e.IBV_QP_INIT_ATTR_XRCD, xrcd=self.domain
+        )
+        return QP(self.context, init)
+
+    def create_srq(self):
+        init = SrqInitAttrEx(max_wr=4)
+        init.srq_type, init.pd, init.xrcd, init.cq = e.IBV_SRQT_XRC, self.pd, self.domain, self.cq
+        init.comp_mask = (
+            e.IBV_SRQ_INIT_ATTR_TYPE
+            | e.IBV_SRQ_INIT_ATTR_PD
+            | e.IBV_SRQ_INIT_ATTR_XRCD
+            | e.IBV_SRQ_INIT_ATTR_CQ
+        )
+        return SRQ(self.context, init)
+
+    def post_receive(self, offset, length):
+        self.srq.post_recv(RecvWR(num_sge=1, sg=[self.sge(offset, length)]))
+
+
 def connected_ends(case, transport, version):
     """An end on a and one on b, which close with the test case."""
     if version not in A.address:
         case.skipTest("IPv6 is disabled")
-    ends = End(A, transport, version), End(B, transport, version)
+    responder = XrcTarget if transport == "XRC" else End
+    ends = End(A, transport, version), responder(B, transport, version)
     for end, peer in (ends, reversed(ends)):
         case.addCleanup(end.close)
         end.connect(peer)

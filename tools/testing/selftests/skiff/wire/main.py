@@ -6,5 +6,5 @@ import unittest
 
 import ktap
 
-suite = unittest.defaultTestLoader.loadTestsFromNames(["test_received", "test_sent"])
+suite = unittest.defaultTestLoader.loadTestsFromNames(["test_received", "test_sent", "test_xrc"])
 sys.exit("fail" in ktap.run(list(ktap.cases_in(suite))).values())

@@ -16,7 +16,7 @@ SO_RCVBUFFORCE = 33
 BTH_BYTES = 12
 
 # Opcodes, from the InfiniBand specification: a transport's base plus an operation.
-TRANSPORT_BASE = {"RC": 0x00, "UC": 0x20, "UD": 0x60}
+TRANSPORT_BASE = {"RC": 0x00, "UC": 0x20, "UD": 0x60, "XRC": 0xA0}
 SEND_FIRST, SEND_MIDDLE, SEND_LAST, SEND_LAST_IMM, SEND_ONLY, SEND_ONLY_IMM = range(6)
 WRITE_FIRST, WRITE_MIDDLE, WRITE_LAST, WRITE_LAST_IMM = range(0x06, 0x0A)
 WRITE_ONLY, WRITE_ONLY_IMM, READ_REQUEST = range(0x0A, 0x0D)

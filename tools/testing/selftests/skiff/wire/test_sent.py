@@ -43,6 +43,7 @@ class Conversation:
         self.requests = t.Tap(case, self.a, self.b, case.udp_checksum)
         self.replies = t.Tap(case, self.b, self.a, case.udp_checksum)
         self.qp = self.a.qp
+        self.base = t.TRANSPORT_BASE[transport]
         self.psn = FIRST_PSN
         self.msn = 0
 
@@ -65,10 +66,9 @@ class Conversation:
         return seen
 
     def expect_requests(self, packets, solicited=False):
-        base = t.TRANSPORT_BASE[self.a.transport]
         for index, (opcode, body) in enumerate(packets):
             seen = self.packet(self.requests, index)
-            self.case.assertEqual((seen.bth.opcode, seen.body), (base + opcode, body))
+            self.case.assertEqual((seen.bth.opcode, seen.body), (self.base + opcode, body))
             last = index == len(packets) - 1
             self.case.assertEqual(seen.bth.solicited, solicited and last)
 
@@ -81,11 +81,11 @@ class Conversation:
             # A READ may count as complete from its first response or its last.
             msns = [self.msn] + [self.msn - 1] * (opcode == t.READ_FIRST)
             self.case.assertIn(aeth & 0xFFFFFF, msns)
-        self.case.assertEqual((seen.bth.opcode, body), (opcode, data))
+        self.case.assertEqual((seen.bth.opcode, body), (self.base + opcode, data))
 
     def expect_message(self, packets, solicited=False):
         self.expect_requests(packets, solicited)
-        if self.a.transport == "RC":
+        if self.a.transport in ("RC", "XRC"):
             self.expect_reply(len(packets) - 1, t.ACK)
         self.psn += len(packets)
 

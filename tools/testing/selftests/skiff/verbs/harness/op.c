@@ -68,7 +68,8 @@ bool opcode_needs_recv(enum ibv_wr_opcode opcode)
 
 bool opcode_allowed(enum ibv_wr_opcode opcode, enum ibv_qp_type type)
 {
-	return type == IBV_QPT_RC || opcodes[opcode].is & (type == IBV_QPT_UC ? OP_UC : OP_UD);
+	return type == IBV_QPT_RC || type == IBV_QPT_XRC_SEND ||
+	       opcodes[opcode].is & (type == IBV_QPT_UC ? OP_UC : OP_UD);
 }
 
 void spans_add(struct spans *spans, struct buf *buf, size_t off, size_t len)
@@ -179,6 +180,8 @@ void op_to_wr(struct qp *qp, const struct op *op, struct ibv_send_wr *wr, struct
 		.num_sge = spans_to_sges(&op->local, sges),
 		.imm_data = op->imm,
 	};
+	if (qp->ibv->qp_type == IBV_QPT_XRC_SEND)
+		wr->qp_type.xrc.remote_srqn = qp->peer->srqn;
 	if (qp->ibv->qp_type == IBV_QPT_UD) {
 		wr->wr.ud.ah = qp->ah;
 		wr->wr.ud.remote_qpn = qp->attr.dest_qp_num;
@@ -229,6 +232,8 @@ void op_build(struct qp *qp, const struct op *op)
 	build_opcode(qp->ex, op);
 	if (qp->ibv->qp_type == IBV_QPT_UD)
 		ibv_wr_set_ud_addr(qp->ex, qp->ah, qp->attr.dest_qp_num, op->qkey);
+	if (qp->ibv->qp_type == IBV_QPT_XRC_SEND)
+		ibv_wr_set_xrc_srqn(qp->ex, qp->peer->srqn);
 
 	/* librxe's ibv_wr_set_inline_data_list() loses the length: lists go by SGE. */
 	if (n != 1)

@@ -114,11 +114,13 @@ int qp_required_mask(enum ibv_qp_type type, enum ibv_qp_state state)
 		mask |= IBV_QP_PKEY_INDEX | IBV_QP_PORT | (ud ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS);
 	if (state == IBV_QPS_RTR && !ud)
 		mask |= IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
-	if (state == IBV_QPS_RTR && rc)
+	if (state == IBV_QPS_RTR && (rc || type == IBV_QPT_XRC_RECV))
 		mask |= IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
 	if (state == IBV_QPS_RTS)
 		mask |= IBV_QP_SQ_PSN;
-	if (state == IBV_QPS_RTS && rc)
+	if (state == IBV_QPS_RTS && type == IBV_QPT_XRC_RECV)
+		mask |= IBV_QP_TIMEOUT;
+	if (state == IBV_QPS_RTS && (rc || type == IBV_QPT_XRC_SEND))
 		mask |= IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
 			IBV_QP_MAX_QP_RD_ATOMIC;
 	return mask;
@@ -204,6 +206,8 @@ enum ibv_qp_state qp_state(struct qp *qp)
 
 const char *qp_type_name(enum ibv_qp_type type)
 {
+	if (type == IBV_QPT_XRC_SEND || type == IBV_QPT_XRC_RECV)
+		return "XRC";
 	return type == IBV_QPT_RC ? "RC" : type == IBV_QPT_UC ? "UC" : "UD";
 }
 

@@ -36,6 +36,9 @@ struct qp {
 	/* UD only: the way to the peer, and where op_post() has GRHs land. */
 	struct ibv_ah *ah;
 	struct ibv_mr *grh;
+
+	/* XRC targets only: the SRQ that the peer names. */
+	uint32_t srqn;
 };
 
 struct ibv_cq *cq_new(struct end *end, int entries);

@@ -21,8 +21,8 @@ static const char usage[] =
 	"usage: %s -a END [-b END] [OPTION...] [CASE...]\n"
 	"  END is DEVICE[,gid=INDEX|ADDRESS][,netns=NAME]. Without -b, both ends are -a.\n"
 	"  CASE is a name, a topic or a shell pattern; the default is every case.\n"
-	"  -k KIND     only cases of this kind: basic, local, large, slow or disruptive\n"
-	"              (the last two run only with -k: disruptive cases change the NIC)\n"
+	"  -k KIND     only cases of this kind: basic, local, large, slow, disruptive or provider\n"
+	"              (the last three run only with -k: disruptive cases change the NIC)\n"
 	"  -K KIND     no cases of this kind\n"
 	"  -x CASE     leave these cases out\n"
 	"  -s SEED     seed of the random data and operations (1)\n"
@@ -72,7 +72,7 @@ static bool is_chosen(const struct test_case *test)
 {
 	if ((test->flags & opt.with) != opt.with || (test->flags & opt.without))
 		return false;
-	if (test->flags & (DISRUPTIVE | SLOW) & ~opt.with)
+	if (test->flags & (DISRUPTIVE | SLOW | PROVIDER) & ~opt.with)
 		return false;
 	if (name_matches_any(test->name, opt.excludes, opt.n_excludes))
 		return false;
@@ -104,7 +104,9 @@ static unsigned int parse_kind(const char *text)
 		return DISRUPTIVE;
 	if (!strcmp(text, "slow"))
 		return SLOW;
-	errx(EXIT_USAGE, "'%s' is not basic, local, large, slow or disruptive", text);
+	if (!strcmp(text, "provider"))
+		return PROVIDER;
+	errx(EXIT_USAGE, "'%s' is not basic, local, large, slow, disruptive or provider", text);
 }
 
 static unsigned long parse_number(const char *text, unsigned long min, unsigned long max)

@@ -16,6 +16,8 @@ enum case_flags {
 	DISRUPTIVE = 1 << 3,
 	/* Takes minutes in an emulator, and likewise has to be asked for. */
 	SLOW = 1 << 4,
+	/* Needs skiff's own provider, and likewise. */
+	PROVIDER = 1 << 5,
 };
 
 struct test_case {
