@@ -1,83 +1,65 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * How long a busy QP holds up a small message on another.
+ * How long a small message takes, whatever else the CPU is doing.
  *
- * One QP keeps DEPTH WRITEs of SIZE bytes in flight. A second, on the same CQ,
- * sends COUNT small WRITEs one at a time. This prints how many of the large ones
- * complete between the posting of a small one and its completion: the mean, and
- * the most. Unlike a time, the order in a CQ does not depend on when this
- * process is scheduled. Last comes the mean number that were in flight at the
- * posting: if that is none, there was nothing to overtake.
+ * A real-time process sends COUNT WRITEs of SIZE bytes, each at a moment fixed in
+ * advance. This prints the nanoseconds from that moment to the completion: the
+ * mean, and the most. They include the wait for a driver to give up the CPU.
  */
 #include <sched.h>
-#include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "ends.h"
 
-#define SMALL	64
-#define NAP_US	200
+/* A prime, so that the moments fall anywhere in another program's cycle. */
+#define PAUSE_NS	1000003
+#define NAP_US		10
+#define SECOND		1000000000
 
-static size_t posted, completed, in_flight;
-
-/* Take what the CQ holds. If the small message is there, note its place. */
-static bool drain(size_t *place)
+static uint64_t now(void)
 {
-	struct ibv_wc wc[POLL_BATCH];
-	bool found = false;
-	int count;
+	struct timespec t;
 
-	while ((count = reap(&client, wc))) {
-		for (int i = 0; i < count; i++) {
-			if (wc[i].qp_num == client.qp[0]->qp_num) {
-				completed++;
-			} else {
-				*place = completed;
-				found = true;
-			}
-		}
-	}
-	return found;
+	clock_gettime(CLOCK_MONOTONIC, &t);
+	return (uint64_t)t.tv_sec * SECOND + t.tv_nsec;
 }
 
-static size_t send_small(void)
+static uint64_t send_at(uint64_t moment)
 {
-	size_t before, place;
+	struct timespec t = { .tv_sec = moment / SECOND, .tv_nsec = moment % SECOND };
+	struct ibv_wc wc[POLL_BATCH];
 
-	while (posted - completed < depth)
-		post_send(client.qp[0], IBV_WR_RDMA_WRITE, posted++, size);
-	usleep(NAP_US);
-	drain(&place);
-	before = completed;
-	in_flight += posted - completed;
-	post_send(client.qp[1], IBV_WR_RDMA_WRITE, 0, SMALL);
-	while (!drain(&place))
+	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &t, NULL);
+	post_send(client.qp[0], IBV_WR_RDMA_WRITE, 0, size);
+	while (!reap(&client, wc))
 		usleep(NAP_US);
-	return place - before;
+	return now() - moment;
 }
 
 int main(int argc, char **argv)
 {
-	size_t count, total = 0, most = 0;
+	uint64_t total = 0, most = 0;
+	size_t count;
 
 	if (argc != 6) {
 		fputs("usage: overtake NETNS ADDRESS SIZE DEPTH COUNT\n", stderr);
 		return 2;
 	}
-	parse_number("SIZE", argv[3], SMALL, UINT32_MAX);
 	count = parse_number("COUNT", argv[5], 1, UINT32_MAX);
 	open_ends(argv + 1);
-	connect_rdma(2, 0);
-	/* Or else a driver's worker would finish the bulk before this process ran again. */
+	connect_rdma(1, 0);
 	MUST(!sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 }));
+	send_at(now());
 	for (size_t i = 0; i < count; i++) {
-		size_t ahead = send_small();
+		uint64_t took = send_at(now() + PAUSE_NS + i * i);
 
-		total += ahead;
-		if (ahead > most)
-			most = ahead;
+		total += took;
+		if (took > most)
+			most = took;
 	}
-	printf("%.2f %zu %.1f\n", (double)total / count, most, (double)in_flight / count);
+	printf("%.0f %.0f\n", (double)total / count, (double)most);
 	return 0;
 }
