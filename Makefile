@@ -117,6 +117,6 @@ help:
 	@echo 'make lint        run the linters (FILES=...)'
 	@echo 'make test        the linters, KUnit and the selftests, on both kernels (TESTS=...)'
 	@echo 'make test-install  install on a clean guest, from packages and from source'
-	@echo 'make test-ports  build in kernel trees for other machines, and test on arm64'
+	@echo 'make test-ports  compile in kernel trees, for other machines'
 	@echo 'make soak        the tests at length, under KASAN, lockdep and kmemleak (TESTS=...)'
 	@echo 'make bench       compare skiff, rxe and TCP (SECTIONS=...)'
