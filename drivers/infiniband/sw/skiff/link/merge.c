@@ -12,7 +12,6 @@
 
 #include "link/link.h"
 #include "link/merge.h"
-#include "link/udp.h"
 
 /* A checksum that is still to be verified has to stay with its own datagram. */
 static bool is_plain(const struct sk_buff *skb)
@@ -37,40 +36,51 @@ static bool follows_ipv6(const struct ipv6hdr *ip, const struct ipv6hdr *before)
 
 static bool follows(const struct sk_buff *skb, const struct sk_buff *before)
 {
-	if (udp_hdr(skb)->source != udp_hdr(before)->source ||
-	    skiff_udp_ifindex(skb) != skiff_udp_ifindex(before) ||
+	if (udp_hdr(skb)->source != udp_hdr(before)->source || skb->skb_iif != before->skb_iif ||
 	    skb_network_header_len(skb) != skb_network_header_len(before))
 		return false;
 	return skb->protocol == htons(ETH_P_IP) ? follows_ipv4(ip_hdr(skb), ip_hdr(before)) :
 						  follows_ipv6(ipv6_hdr(skb), ipv6_hdr(before));
 }
 
+static bool begin(struct skiff_merge *train, struct sk_buff *second)
+{
+	struct sk_buff *head = train->skb;
+	struct skb_shared_info *info = skb_shinfo(head);
+
+	if (!is_plain(head) || skb_cloned(head) || second->len > head->len ||
+	    2 * head->len > SKIFF_TRAIN_BYTES)
+		return false;
+
+	train->room = min(SKIFF_TRAIN_BYTES / head->len, SKIFF_TRAIN_PACKETS) - 1;
+	info->frag_list = second;
+	info->gso_type = SKB_GSO_UDP_L4;
+	info->gso_size = head->len;
+	return true;
+}
+
 /* Append a datagram from the same socket to a train. Returns false if it does not belong. */
 bool skiff_merge_add(struct skiff_merge *train, struct sk_buff *skb)
 {
 	struct sk_buff *head = train->skb, *last = train->last;
-	struct skb_shared_info *info = skb_shinfo(head);
-	u32 stride = skiff_udp_stride(head);
 
-	if (last == head ? !is_plain(head) || skb_cloned(head) :
-			   last->len != stride || info->gso_segs == SKIFF_TRAIN_PACKETS)
-		return false;
-	if (!is_plain(skb) || skb->len > stride || head->len + skb->len > SKIFF_TRAIN_BYTES ||
-	    !follows(skb, last))
+	if (!is_plain(skb) || !follows(skb, last))
 		return false;
 
 	if (last == head) {
-		info->frag_list = skb;
-		info->gso_type = SKB_GSO_UDP_L4;
-		info->gso_size = stride;
-		info->gso_segs = 1;
-	} else {
+		if (!begin(train, skb))
+			return false;
+	} else if (train->room && skb->len <= last->len) {
 		last->next = skb;
+	} else {
+		return false;
 	}
-	info->gso_segs++;
+
+	/* Only the last may be short. */
+	train->room = skb->len == skb_shinfo(head)->gso_size ? train->room - 1 : 0;
+	train->last = skb;
 	head->len += skb->len;
 	head->data_len += skb->len;
 	head->truesize += skb->truesize;
-	train->last = skb;
 	return true;
 }

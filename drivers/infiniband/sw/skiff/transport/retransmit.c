@@ -261,10 +261,12 @@ void skiff_retransmit_progress(struct skiff_run *run)
 	req->retries = qp->attr.retry_count;
 	req->rnr_retries = qp->attr.rnr_retry;
 	req->rnr_streak = 0;
-	if (req->oldest == req->next || req->rnr_wait)
+	if (req->oldest == req->next || req->rnr_wait) {
 		stop_watching(qp);
-	else
+	} else if (run->watched_at != skiff_now(run)) {
+		run->watched_at = run->now;
 		skiff_retransmit_watch(run);
+	}
 }
 
 /* An RNR NAK has come. Returns false if that was one too many. */

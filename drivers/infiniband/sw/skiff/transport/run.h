@@ -9,9 +9,10 @@
 
 /*
  * The work that one turn may do in each of its stages: receiving, replying and
- * requesting. A packet costs its payload and SKIFF_PACKET_COST.
+ * requesting. A packet costs its payload and SKIFF_PACKET_COST. What a doorbell
+ * holds back must fit, or each batch would end by waking the worker.
  */
-#define SKIFF_BUDGET		(320 * SZ_1K)
+#define SKIFF_BUDGET		(336 * SZ_1K)
 #define SKIFF_PACKET_COST	256
 
 /**
@@ -39,6 +40,7 @@ struct skiff_train {
  * @qp: which it owns
  * @port: the QP's
  * @now: see skiff_now()
+ * @watched_at: the value of @now for which progress last renewed the deadlines
  * @budget: what the current stage has left
  * @unfinished: a stage ran out of budget
  * @cursor: the memory in use
@@ -48,6 +50,7 @@ struct skiff_run {
 	struct skiff_qp *qp;
 	struct skiff_port *port;
 	ktime_t now;
+	ktime_t watched_at;
 	int budget;
 	bool unfinished;
 	struct skiff_cursor cursor;
@@ -60,6 +63,7 @@ static inline void skiff_run_init(struct skiff_run *run, struct skiff_qp *qp)
 	run->qp = qp;
 	run->port = &qp->dev->port;
 	run->now = 0;
+	run->watched_at = 0;
 	run->budget = SKIFF_BUDGET;
 	run->unfinished = false;
 	run->cursor.qp = qp;
