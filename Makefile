@@ -23,8 +23,8 @@ all: modules
 		$(MAKE) programs; \
 	else \
 		echo "Built the module alone. For $(PROGRAMS), install these and make again:"; \
-		echo "  apt install libmnl-dev librdmacm-dev libsystemd-dev       (Debian, Ubuntu)"; \
-		echo "  dnf install libmnl-devel rdma-core-devel systemd-devel    (Fedora, RHEL)"; \
+		echo "  apt install libc6-dev libmnl-dev librdmacm-dev libsystemd-dev    (Debian, Ubuntu)"; \
+		echo "  dnf install libmnl-devel rdma-core-devel systemd-devel           (Fedora, RHEL)"; \
 	fi
 
 modules: headers
