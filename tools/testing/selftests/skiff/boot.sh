@@ -49,7 +49,7 @@ late_address()
 	ip link set wire2 up
 	ip address add $SWITCH/24 dev wire2
 	wait_for cable_is switch
-	[[ $(skiffctl show fabric) == *600* ]]
+	[[ $(skiffctl show fabric) == *"timeout_s: 600"* ]]
 	not pgrep -u root -x skiff-switch
 }
 

@@ -120,6 +120,22 @@ top_rates()
 	grep -qE "^ +all .* ${DEV[b]}$" "$TMP/top"
 }
 
+# An XRC target has no PD, no CQ and no queues of its own.
+lists_xrc()
+{
+	local options=(-F -c XRC -t 2 -u 22 --run_infinitely)
+
+	need ib_write_bw
+	use_provider skiff
+	[[ -e /tmp/xrc_domain ]] || defer rm -f /tmp/xrc_domain
+	with_device daemon b ib_write_bw -x "${options[@]}"
+	wait_for listening b 18515
+	with_device daemon a ib_write_bw -x "${options[@]}" "${IP4[b]}"
+	wait_for counter_reaches b rx_packets $(($(counter b rx_packets) + 100))
+	rdma -dd resource show qp
+	says ' XRC RTS ' skiffctl top --count 1
+}
+
 # The link goes once top has reported, and top goes on without it.
 top_survives_removal()
 {
@@ -225,5 +241,6 @@ check "rdma statistic shows the counters that the manual lists" counters_are_doc
 check "trace events name drops, NAKs, retries and states" events_name_causes
 check "skiffctl show and its completion take both link types and any name" shows_both_types
 check "skiffctl top gives rates by device and QP, and names stay text" top_rates
+check "QPs can be listed while XRC is in use" lists_xrc
 check "skiffctl top outlives a device" top_survives_removal
 check "skiffctl refuses what makes no sense" refuses_nonsense
