@@ -37,10 +37,16 @@ HERE=$(realpath "$(dirname "${BASH_SOURCE[0]}")")
 source "$HERE/lib/cases.sh"
 # shellcheck source=tools/testing/selftests/skiff/lib/hosts.sh
 source "$HERE/lib/hosts.sh"
+# shellcheck source=tools/testing/selftests/skiff/lib/links.sh
+source "$HERE/lib/links.sh"
+# shellcheck source=tools/testing/selftests/skiff/lib/modules.sh
+source "$HERE/lib/modules.sh"
 # shellcheck source=tools/testing/selftests/skiff/lib/pair.sh
 source "$HERE/lib/pair.sh"
 # shellcheck source=tools/testing/selftests/skiff/lib/provider.sh
 source "$HERE/lib/provider.sh"
+# shellcheck source=tools/testing/selftests/skiff/lib/topology.sh
+source "$HERE/lib/topology.sh"
 # shellcheck source=tools/testing/selftests/skiff/lib/traffic.sh
 source "$HERE/lib/traffic.sh"
 

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034 # the other parts read the arrays too
 #
-# Modules, hosts and RDMA links. A host is a short name, such as "a", for a
-# network namespace with a NIC, its addresses and an RDMA device. Whatever is
+# Hosts and their NICs. A host is a short name, such as "a", for a network
+# namespace with a NIC, its addresses and an RDMA device. Whatever is
 # made here goes away with the case or test that made it.
 
 # NS is empty for a host that lives in the test's own namespace.
@@ -10,45 +10,6 @@ declare -A NS=() NIC=() DEV=() IP4=() IP6=()
 
 # In every name that the whole machine sees.
 readonly TAG=st$$
-
-module_loaded()
-{
-	[[ -e /sys/module/$1/initstate ]]
-}
-
-unload_module()
-{
-	! module_loaded "$1" || wait_for modprobe -qr "$1"
-}
-
-# load_module NAME [PARAMETER...]: unloaded afterwards, unless it was there before.
-load_module()
-{
-	module_loaded "$1" && return
-	modinfo -n "$1" &>/dev/null || skip "this kernel has no $1 module"
-	modprobe "$@"
-	defer unload_module "$1"
-}
-
-# load_driver [TYPE]: unlike other modules, the one under test must exist.
-load_driver()
-{
-	local type=${1:-$DRIVER}
-
-	if [[ $type == skiff* ]]; then
-		module_loaded rdma_skiff || modinfo -n rdma_skiff >/dev/null
-		load_module rdma_skiff
-	else
-		load_module "rdma_$type"
-	fi
-	load_module rdma_ucm
-}
-
-# Skip what only skiff can do, such as its counters, when trying another driver.
-need_skiff()
-{
-	[[ $DRIVER == skiff* ]] || skip "$DRIVER is not skiff"
-}
 
 have_ipv6()
 {
@@ -174,174 +135,6 @@ keep_flows_in_order()
 	done
 }
 
-device_exists()
-{
-	[[ -e /sys/class/infiniband/$1 ]]
-}
-
-delete_link()
-{
-	! device_exists "$2" || on "$1" rdma link delete "$2"
-}
-
-# add_link HOST [TYPE]: an RDMA device on its NIC.
-add_link()
-{
-	local type=${2:-$DRIVER}
-
-	load_driver "$type"
-	DEV[$1]=$TAG$1
-	on "$1" rdma link add "${DEV[$1]}" type "$type" netdev "${NIC[$1]}"
-	defer delete_link "$1" "${DEV[$1]}"
-}
-
-# port_attribute HOST FILE
-port_attribute()
-{
-	echo "$(<"/sys/class/infiniband/${DEV[$1]}/ports/1/$2")"
-}
-
-# port_is HOST ACTIVE|DOWN|INIT
-port_is()
-{
-	[[ $(port_attribute "$1" state) == *": $2" ]]
-}
-
-# counter HOST NAME: the core serves a cached value for "lifespan" ms, so turn that off.
-counter()
-{
-	echo 0 >"/sys/class/infiniband/${DEV[$1]}/ports/1/hw_counters/lifespan"
-	port_attribute "$1" "hw_counters/$2"
-}
-
-# counter_reaches HOST NAME VALUE
-counter_reaches()
-{
-	(($(counter "$1" "$2") >= $3))
-}
-
-# gid_of ADDRESS: the GID for an IP address, as sysfs spells it.
-gid_of()
-{
-	local -a head tail groups=(0 0 0 0 0 0 0 0)
-	local i gid
-
-	if [[ $1 == *.* ]]; then
-		IFS=. read -ra tail <<<"$1"
-		printf '0000:0000:0000:0000:0000:ffff:%02x%02x:%02x%02x\n' "${tail[@]}"
-		return
-	fi
-	IFS=: read -ra head <<<"${1%%::*}"
-	IFS=: read -ra tail <<<"${1##*::}"
-	for i in "${!head[@]}"; do
-		groups[i]=${head[i]}
-	done
-	for i in "${!tail[@]}"; do
-		groups[8 - ${#tail[@]} + i]=${tail[i]}
-	done
-	printf -v gid '%04x:' "${groups[@]/#/0x}"
-	echo "${gid%:}"
-}
-
-# gid_index HOST [ADDRESS]: where its GID table has the address (default: IP4).
-gid_index()
-{
-	local gids=/sys/class/infiniband/${DEV[$1]}/ports/1/gids wanted gid i
-
-	wanted=$(gid_of "${2:-${IP4[$1]}}")
-	for ((i = 0; i < 32; i++)); do
-		read -r gid 2>/dev/null <"$gids/$i" || continue
-		[[ $gid == "$wanted" ]] || continue
-		echo "$i"
-		return
-	done
-	return 1
-}
-
-has_gid()
-{
-	gid_index "$@" >/dev/null
-}
-
-# IPv6 finds no neighbour without a link-local address, and the RDMA core waits
-# only a second for one.
-can_solicit()
-{
-	[[ $(ip_on "$1" -6 address show dev "${NIC[$1]}" scope link -tentative) ]]
-}
-
-# wait_ready HOST...: the port is active and has a GID for each address.
-wait_ready()
-{
-	local host address
-
-	for host; do
-		wait_for port_is "$host" ACTIVE
-		for address in ${IP4[$host]:-} ${IP6[$host]:-}; do
-			wait_for has_gid "$host" "$address"
-		done
-		[[ -z ${IP6[$host]:-} ]] || wait_for can_solicit "$host"
-	done
-}
-
-# join_hosts [MTU]: give hosts a and b a cable, and addresses on it.
-# shellcheck disable=SC2120
-join_hosts()
-{
-	add_cable a b "${1:-1500}"
-	add_addresses a 1
-	add_addresses b 2
-}
-
-# link_hosts HOST...: give each a RoCE link, and wait until they are ready for use.
-link_hosts()
-{
-	local host
-
-	for host; do
-		add_link "$host"
-	done
-	wait_ready "$@"
-}
-
-# two_nics [MTU]: new hosts a and b, joined.
-# shellcheck disable=SC2120
-two_nics()
-{
-	add_host a
-	add_host b
-	join_hosts "${1:-1500}"
-}
-
-# two_hosts [MTU]: the same, each with its link.
-# shellcheck disable=SC2120
-two_hosts()
-{
-	two_nics "${1:-1500}"
-	link_hosts a b
-}
-
-# two_routed_hosts [MTU [MTU]]: the same as a - r - b, where r only forwards.
-# shellcheck disable=SC2120
-two_routed_hosts()
-{
-	local host subnet=0 mtus=("${1:-1500}" "${2:-1500}")
-
-	add_host r
-	on r sysctl -qw net.ipv4.ip_forward=1
-	! have_ipv6 || on r sysctl -qw net.ipv6.conf.all.forwarding=1
-	for host in a b; do
-		add_host "$host"
-		add_cable "$host" r "${mtus[subnet]}"
-		add_addresses "$host" 1 "$subnet"
-		add_addresses r 254 "$subnet"
-		ip_on "$host" route add default via "${IP4[r]}"
-		! have_ipv6 || ip_on "$host" route add default via "${IP6[r]}"
-		subnet=$((subnet + 1))
-	done
-	link_hosts a b
-}
-
 # disturb HOST NETEM-OPTION...: for the UDP that it sends. A train counts as
 # one packet here: to hit single packets, disturb a switch. Neighbour discovery
 # and the tests' own TCP connections are spared.
@@ -362,33 +155,4 @@ disturb()
 	filter add dev $nic parent 1: protocol ip prio 1 u32 match ip protocol 17 0xff flowid 1:2
 	filter add dev $nic parent 1: protocol ipv6 prio 2 u32 match ip6 protocol 17 0xff flowid 1:2
 	END
-}
-
-# add_switch HOST HOST [MTU]: cable both to host s, a bridge that sends every
-# packet alone and with finished checksums, as a real wire carries it.
-add_switch()
-{
-	local host
-
-	need ethtool
-	load_module bridge
-	add_host s
-	ip_on s link add switch up type bridge mcast_snooping 0
-	for host in "$1" "$2"; do
-		add_cable "$host" s "${3:-1500}"
-		ip_on s link set "${NIC[s]}" master switch
-		on s ethtool -K "${NIC[s]}" tx off tso off tx-udp-segmentation off >/dev/null
-	done
-}
-
-# two_switched_hosts [MTU]: two_hosts, with that switch between them.
-# shellcheck disable=SC2120
-two_switched_hosts()
-{
-	add_host a
-	add_host b
-	add_switch a b "${1:-1500}"
-	add_addresses a 1
-	add_addresses b 2
-	link_hosts a b
 }
