@@ -86,7 +86,6 @@ beside_rxe()
 	expect_eq "$(provider_of "${DEV[r]}")" rxe "rxe's provider"
 	expect_eq "$(provider_of "${DEV[c]}")" skiff "skiff's provider"
 	transfer c r -s 5000
-	# Unloading rxe would take the other cases' links along, so this one comes last.
 }
 
 example()
@@ -128,4 +127,5 @@ check "it drives skiff only when asked to" is_optional
 check "it leaves another rdma-core to librxe" other_rdma_core
 check "it talks to librxe on another device" mixed a b
 check "it talks to librxe on the same device" mixed a a
+# Unloading rxe takes the other cases' links along, so this one comes last.
 check "rxe's devices keep librxe" beside_rxe

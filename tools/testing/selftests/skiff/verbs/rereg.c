@@ -175,6 +175,7 @@ static bool spares_faults(enum ibv_advise_mr_advice advice, enum ibv_wr_opcode o
 
 TEST_CASE(advice, spares_faults, PROVIDER)
 {
+	check(faults_of(absent_buf(end_b, ON_DEMAND), IBV_WR_RDMA_READ));
 	check(spares_faults(IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE, IBV_WR_RDMA_WRITE, false));
 	check(spares_faults(IBV_ADVISE_MR_ADVICE_PREFETCH, IBV_WR_RDMA_READ, false));
 	check(spares_faults(IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT, IBV_WR_RDMA_READ, true));
