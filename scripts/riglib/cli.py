@@ -68,7 +68,7 @@ def _test(args: argparse.Namespace) -> int:
 
 
 def _soak(args: argparse.Namespace) -> int:
-    tally = soak.run(args.only, args.env)
+    tally = soak.run(args.kernel, args.only, args.env)
     print(tally)
     return tally.status
 
@@ -131,6 +131,7 @@ def _parser() -> argparse.ArgumentParser:
     test.set_defaults(action=_test)
 
     long = commands.add_parser("soak", help="run the tests at length on the debug kernel")
+    long.add_argument("--kernel", choices=soak.KERNELS, default=soak.KERNELS[0])
     long.add_argument("--env", action="append", default=[], metavar="NAME=VALUE")
     long.add_argument("only", nargs="*", help="only the tests whose name contains one of these")
     long.set_defaults(action=_soak)

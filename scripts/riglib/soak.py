@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Run every test at length on the debug kernel, look for leaks, and measure coverage."""
+"""Run every test at length on a kernel with checkers, look for leaks, and measure coverage."""
 
 import json
 import shutil
@@ -13,7 +13,8 @@ from . import kernel, root, suite, tree
 from .ktap import Tally
 from .util import CACHE, CHECKOUT, output
 
-KERNEL = "debug"
+# Only the first looks for leaks and counts lines.
+KERNELS = ("debug", "kcsan")
 DRIVER = "drivers/infiniband/sw/skiff"
 TIMEOUT = 6 * 3600
 # The checkers take about half of it.
@@ -23,6 +24,10 @@ REPORT = CHECKOUT / "soak-coverage.txt"
 
 # For each source file, whether each of its lines ran.
 Coverage = dict[str, dict[int, bool]]
+
+
+def _with_room(test: suite.Test) -> suite.Test:
+    return replace(test, machine=replace(test.machine, memory=MEMORY))
 
 
 def _under_watch(test: suite.Test) -> suite.Test:
@@ -63,12 +68,15 @@ def _report(coverage: Coverage) -> float:
     return percent
 
 
-def run(only: Sequence[str], env: Sequence[str]) -> Tally:
-    debug = kernel.prepare(KERNEL)
+def run(name: str, only: Sequence[str], env: Sequence[str]) -> Tally:
+    env = ["SOAK=1", "DEADLINE=600", *env]
+    if name != KERNELS[0]:
+        return suite.run([name], only, env, TIMEOUT, _with_room)
+
+    debug = kernel.prepare(name)
     coverage: Coverage = defaultdict(dict)
     with tempfile.TemporaryDirectory(dir=CACHE) as shared:
-        tally = suite.run([KERNEL], only, ["SOAK=1", "DEADLINE=600", *env], TIMEOUT,
-                          _under_watch, Path(shared))
+        tally = suite.run([name], only, env, TIMEOUT, _under_watch, Path(shared))
         with tree.copy(debug.directory.name) as built:
             for counts in Path(shared).glob("*/coverage.*"):
                 _add_run(coverage, counts, built)
