@@ -45,12 +45,22 @@ TEST_CASE(faults, atomics, 0)
 /* A peer that recovers by its time-out alone needs a short one, and many rounds of it. */
 TEST_CASE(faults, foreign_peer, 0)
 {
+	/* rxe ends a READ early, and as a success, if a late ACK comes between its responses. */
+	static const enum ibv_wr_opcode all_but_read[] = {
+		IBV_WR_SEND, IBV_WR_SEND_WITH_IMM, IBV_WR_RDMA_WRITE, IBV_WR_RDMA_WRITE_WITH_IMM,
+		IBV_WR_ATOMIC_CMP_AND_SWP, IBV_WR_ATOMIC_FETCH_AND_ADD,
+	};
 	struct qp *qp = pair_new(NULL);
+	struct stream *theirs;
 
 	qp->peer->attr.timeout = TIMEOUT_268MS;
 	qp_connect(qp, qp->peer);
 	stream_run(stream_new(qp, 16 * KiB), scaled(60, 600));
-	stream_run(stream_new(qp->peer, 16 * KiB), scaled(60, 600));
+
+	theirs = stream_new(qp->peer, 16 * KiB);
+	theirs->opcodes = all_but_read;
+	theirs->n_opcodes = ARRAY_SIZE(all_but_read);
+	stream_run(theirs, scaled(60, 600));
 }
 
 /* With such a time-out and no retries, only the measured round trip can recover these. */
