@@ -51,11 +51,15 @@ TEST_CASE(faults, foreign_peer, 0)
 		IBV_WR_ATOMIC_CMP_AND_SWP, IBV_WR_ATOMIC_FETCH_AND_ADD,
 	};
 	struct qp *qp = pair_new(NULL);
-	struct stream *theirs;
+	struct stream *ours, *theirs;
 
 	qp->peer->attr.timeout = TIMEOUT_268MS;
 	qp_connect(qp, qp->peer);
-	stream_run(stream_new(qp, 16 * KiB), scaled(60, 600));
+
+	/* After an empty request, rxe refuses to answer an earlier READ again. */
+	ours = stream_new(qp, 16 * KiB);
+	ours->min_len = 1;
+	stream_run(ours, scaled(60, 600));
 
 	theirs = stream_new(qp->peer, 16 * KiB);
 	theirs->opcodes = all_but_read;
