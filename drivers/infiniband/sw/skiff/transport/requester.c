@@ -134,6 +134,15 @@ static bool would_be_wasted(const struct skiff_qp *qp, const struct skiff_send *
 	       oldest->end_psn - oldest->first_psn >= congestion->window;
 }
 
+/*
+ * Parts of a READ overlap, to keep the responder busy and to show a lost tail.
+ * Each costs a request and up to three trains, so a small window overlaps less.
+ */
+static u32 read_part(u32 window)
+{
+	return max(window / 2, min(window - window / 4, SKIFF_TRAIN_PACKETS / 2));
+}
+
 /* How many PSNs the next packet may take; 0 if it has to wait. */
 static u32 allowance(struct skiff_qp *qp, const struct skiff_send *send)
 {
@@ -145,8 +154,7 @@ static u32 allowance(struct skiff_qp *qp, const struct skiff_send *send)
 		if (fetches_outstanding(req) >= depth || would_be_wasted(qp, send))
 			return 0;
 
-		/* Two parts at a time keep the responder busy. */
-		count = min(req->end - req->next, depth > 1 ? window / 2 : window);
+		count = min(req->end - req->next, depth > 1 ? read_part(window) : window);
 		if (count != req->end - req->next)
 			req->congestion.limited = true;
 	}
