@@ -23,7 +23,11 @@ between()
 # fi_pingpong -c compares the data.
 libfabric()
 {
-	rises a tx_bytes $((10 * $2)) between 47592 fi_pingpong -p verbs -e "$1" -S "$2" -I 10 -c
+	local program=fi_pingpong
+
+	need "$program"
+	[[ $1 != rdm ]] || program=$HERE/lib/pingpong
+	rises a tx_bytes $((10 * $2)) between 47592 "$program" -p verbs -e "$1" -S "$2" -I 10 -c
 }
 
 # UCX shares large messages out between the device and TCP, which are equally fast.
