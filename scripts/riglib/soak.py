@@ -31,7 +31,7 @@ def _with_room(test: suite.Test) -> suite.Test:
 
 
 def _under_watch(test: suite.Test) -> suite.Test:
-    machine = replace(test.machine, memory=MEMORY, append=f"{test.machine.append} kmemleak=on")
+    machine = replace(_with_room(test).machine, append=f"{test.machine.append} kmemleak=on")
     return suite.Test(test.name, machine, ["scripts/guest/soak", *test.command])
 
 

@@ -69,6 +69,14 @@ bench_hosts()
 	fi
 }
 
+# add_second_address: SECOND_ADDRESS on host b, for a second server on the same port.
+add_second_address()
+{
+	SECOND_ADDRESS=198.18.0.3
+	ip_on b address add "$SECOND_ADDRESS/24" dev "${NIC[b]}"
+	[[ $DRIVER == tcp ]] || wait_for has_gid b "$SECOND_ADDRESS"
+}
+
 # size_name BYTES
 size_name()
 {

@@ -49,7 +49,8 @@ static LIST_HEAD(skiff_udps);
 static void pass_up(const struct skiff_udp *udp, struct sk_buff *skb)
 {
 	if (skb)
-		udp->receive(udp->net, skb, skiff_udp_ifindex(skb));
+		udp->receive(udp->net, skb,
+			     skb->protocol == htons(ETH_P_IP) ? skb->skb_iif : IP6CB(skb)->iif);
 }
 
 static void drain(const struct skiff_udp *udp, struct sock *sk)

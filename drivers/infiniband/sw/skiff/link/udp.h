@@ -3,7 +3,6 @@
 #ifndef SKIFF_LINK_UDP_H
 #define SKIFF_LINK_UDP_H
 
-#include <linux/ipv6.h>
 #include <linux/skbuff.h>
 
 struct skiff_udp;
@@ -25,12 +24,6 @@ void skiff_udp_refuse(struct net *net, struct sk_buff *skb);
 static inline u32 skiff_udp_stride(const struct sk_buff *skb)
 {
 	return skb_shinfo(skb)->gso_size ?: skb->len;
-}
-
-/* The interface that a received skb came in through. */
-static inline int skiff_udp_ifindex(const struct sk_buff *skb)
-{
-	return skb->protocol == htons(ETH_P_IP) ? skb->skb_iif : IP6CB(skb)->iif;
 }
 
 #endif /* SKIFF_LINK_UDP_H */

@@ -55,7 +55,7 @@ static void sample(struct skiff_congestion *congestion, u32 rtt)
 /* How long an answer may take before it is overdue. */
 static u64 answer_time(const struct skiff_congestion *congestion)
 {
-	bool lossless = congestion->threshold == SKIFF_MAX_WINDOW;
+	bool lossless = skiff_congestion_is_lossless(congestion);
 
 	if (!congestion->rtt)
 		return FIRST_PROBE_NS;

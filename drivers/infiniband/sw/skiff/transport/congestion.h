@@ -17,6 +17,12 @@ void skiff_congestion_marked(struct skiff_run *run);
 void skiff_congestion_back_off(struct skiff_run *run);
 u64 skiff_congestion_probe_delay(const struct skiff_qp *qp);
 
+/* Nothing has cut the window yet. */
+static inline bool skiff_congestion_is_lossless(const struct skiff_congestion *congestion)
+{
+	return congestion->threshold == SKIFF_MAX_WINDOW;
+}
+
 /* @psn is sent for the first time, and will be answered. */
 static inline void skiff_congestion_time(struct skiff_run *run, u32 psn)
 {

@@ -129,7 +129,7 @@ static bool would_be_wasted(const struct skiff_qp *qp, const struct skiff_send *
 	const struct skiff_send *oldest = skiff_sq_at(&qp->sq, qp->sq.head);
 	const struct skiff_congestion *congestion = &qp->req.congestion;
 
-	return congestion->threshold < SKIFF_MAX_WINDOW && oldest != send &&
+	return !skiff_congestion_is_lossless(congestion) && oldest != send &&
 	       oldest->op->flags & SKIFF_OP_FETCHES &&
 	       oldest->end_psn - oldest->first_psn >= congestion->window;
 }
