@@ -14,7 +14,7 @@ BELOW = {
     "mem": ("obj/", *FOUNDATION),
     "obj": ("link/link.h", *FOUNDATION),
     "link": ("sa/", *FOUNDATION),
-    "sa": (),
+    "sa": ("base/",),
     "wire": ("base/",),
     "base": (),
 }

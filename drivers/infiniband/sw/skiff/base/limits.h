@@ -5,6 +5,9 @@
 
 #include <linux/sizes.h>
 
+/* A device has one port. */
+#define SKIFF_PORT_NUM		1
+
 /* Objects in one device. */
 #define SKIFF_MAX_OBJECTS	SZ_1M
 #define SKIFF_MAX_GROUPS	8192

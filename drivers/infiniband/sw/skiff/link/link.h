@@ -20,8 +20,8 @@
 #include <rdma/ib_verbs.h>
 
 #include "base/counters.h"
+#include "base/limits.h"
 
-#define SKIFF_PORT_NUM		1
 #define SKIFF_MAX_PREFIX	64
 #define SKIFF_MAX_PKEYS		64
 #define SKIFF_NO_VLAN		0xffff
@@ -139,6 +139,8 @@ static inline struct skiff_arrival *skiff_arrival(const struct sk_buff *skb)
  * @resolve: check an address vector and fill in a zeroed address; cannot sleep
  * @join: start receiving a multicast group
  * @leave: undo @join
+ * @groups_class: lockdep's class for the lock that those two run under. One link
+ *	takes RTNL in them, and IPoIB holds RTNL as it calls the other's.
  * @connect: complete a path whose address and QP numbers are set
  * @disconnect: release what a connected path holds
  * @frame: write the prefix of a packet that has @len bytes from its BTH to the
@@ -160,8 +162,9 @@ struct skiff_link_ops {
 	void (*close)(struct skiff_port *port);
 	int (*resolve)(struct skiff_port *port, const struct rdma_ah_attr *attr,
 		       struct skiff_address *address);
-	int (*join)(struct skiff_port *port, const union ib_gid *group, u16 lid);
-	void (*leave)(struct skiff_port *port, const union ib_gid *group, u16 lid);
+	int (*join)(struct skiff_port *port, const union ib_gid *group);
+	void (*leave)(struct skiff_port *port, const union ib_gid *group);
+	struct lock_class_key *groups_class;
 
 	void (*connect)(struct skiff_port *port, struct skiff_path *path);
 	void (*disconnect)(struct skiff_port *port, struct skiff_path *path);

@@ -300,6 +300,8 @@ static void roce_close(struct skiff_port *port)
 	kfree(roce);
 }
 
+static struct lock_class_key groups_class;
+
 const struct skiff_link_ops skiff_roce_ops = {
 	.device_ops = &skiff_roce_device_ops,
 	.open = roce_open,
@@ -307,6 +309,7 @@ const struct skiff_link_ops skiff_roce_ops = {
 	.resolve = roce_resolve,
 	.join = skiff_roce_join,
 	.leave = skiff_roce_leave,
+	.groups_class = &groups_class,
 	.connect = roce_connect,
 	.disconnect = roce_disconnect,
 	.frame = roce_frame,

@@ -12,7 +12,11 @@
 #include "link/roce_gid.h"
 #include "link/roce_port.h"
 
-#define GID_TABLE_LEN	1024
+/*
+ * An address handle names its GID in eight bits. More entries would only slow
+ * the core, which gives each three sysfs files in every network namespace.
+ */
+#define GID_TABLE_LEN	256
 
 static struct skiff_roce *to_roce(struct ib_device *ibdev)
 {
@@ -119,7 +123,7 @@ static int change_membership(struct skiff_roce *roce, const union ib_gid *group,
 	return 0;
 }
 
-int skiff_roce_join(struct skiff_port *port, const union ib_gid *group, u16 lid)
+int skiff_roce_join(struct skiff_port *port, const union ib_gid *group)
 {
 	int err;
 
@@ -129,7 +133,7 @@ int skiff_roce_join(struct skiff_port *port, const union ib_gid *group, u16 lid)
 	return err;
 }
 
-void skiff_roce_leave(struct skiff_port *port, const union ib_gid *group, u16 lid)
+void skiff_roce_leave(struct skiff_port *port, const union ib_gid *group)
 {
 	rtnl_lock();
 	change_membership(port->link, group, false);

@@ -23,7 +23,7 @@ struct skiff_roce {
 extern const struct ib_device_ops skiff_roce_device_ops;
 
 void skiff_roce_nic_changed(struct skiff_nic *nic);
-int skiff_roce_join(struct skiff_port *port, const union ib_gid *group, u16 lid);
-void skiff_roce_leave(struct skiff_port *port, const union ib_gid *group, u16 lid);
+int skiff_roce_join(struct skiff_port *port, const union ib_gid *group);
+void skiff_roce_leave(struct skiff_port *port, const union ib_gid *group);
 
 #endif /* SKIFF_LINK_ROCE_PORT_H */

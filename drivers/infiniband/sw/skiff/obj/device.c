@@ -20,6 +20,7 @@ int skiff_device_init(struct skiff_device *dev)
 	skiff_pool_init(&dev->xrc_srqs, 1, SKIFF_SRQN_MASK, SKIFF_MAX_OBJECTS);
 	hash_init(dev->groups);
 	mutex_init(&dev->groups_lock);
+	lockdep_set_class(&dev->groups_lock, dev->port.ops->groups_class);
 	return 0;
 }
 

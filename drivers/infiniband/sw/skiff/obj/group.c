@@ -29,7 +29,7 @@ static struct skiff_member *find_member(struct skiff_group *group, const struct 
 	return NULL;
 }
 
-static struct skiff_group *create_group(struct skiff_device *dev, const union ib_gid *gid, u16 lid)
+static struct skiff_group *create_group(struct skiff_device *dev, const union ib_gid *gid)
 {
 	struct skiff_group *group __free(kfree) = kzalloc(sizeof(*group), GFP_KERNEL_ACCOUNT);
 	int err;
@@ -37,12 +37,11 @@ static struct skiff_group *create_group(struct skiff_device *dev, const union ib
 	if (!group || dev->group_count == SKIFF_MAX_GROUPS)
 		return ERR_PTR(-ENOMEM);
 
-	err = dev->port.ops->join(&dev->port, gid, lid);
+	err = dev->port.ops->join(&dev->port, gid);
 	if (err)
 		return ERR_PTR(err);
 
 	group->gid = *gid;
-	group->lid = lid;
 	INIT_LIST_HEAD(&group->members);
 	hash_add_rcu(dev->groups, &group->node, group_key(gid));
 	dev->group_count++;
@@ -60,7 +59,7 @@ int skiff_group_attach(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 		return -ENOMEM;
 
 	guard(mutex)(&qp->dev->groups_lock);
-	group = skiff_group_find(qp->dev, gid) ?: create_group(qp->dev, gid, lid);
+	group = skiff_group_find(qp->dev, gid) ?: create_group(qp->dev, gid);
 	if (IS_ERR(group))
 		return PTR_ERR(group);
 
@@ -89,7 +88,7 @@ static void leave(struct skiff_group *group, struct skiff_member *member)
 
 	hash_del_rcu(&group->node);
 	dev->group_count--;
-	dev->port.ops->leave(&dev->port, &group->gid, group->lid);
+	dev->port.ops->leave(&dev->port, &group->gid);
 	kfree_rcu(group, rcu);
 }
 

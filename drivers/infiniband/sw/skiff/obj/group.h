@@ -17,7 +17,6 @@ struct skiff_member {
 struct skiff_group {
 	struct hlist_node node;
 	union ib_gid gid;
-	u16 lid;
 	unsigned int member_count;
 	struct list_head members;
 	struct rcu_head rcu;

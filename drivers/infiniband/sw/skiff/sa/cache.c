@@ -18,9 +18,9 @@
 #include <rdma/ib_mad.h>
 #include <rdma/ib_sa.h>
 
+#include "base/limits.h"
 #include "sa/cache.h"
 
-#define SA_PORT			1
 #define SA_QUERY_TIMEOUT_MS	3000
 #define SA_RETRIES		3
 #define SA_RETRY_DELAY		HZ
@@ -116,7 +116,7 @@ static int sa_post_query(struct sa_cache *cache, struct ib_ah *ah, u32 query)
 	int err;
 
 	/* This finds a limited membership too, which is enough to reach the administrator. */
-	err = ib_find_cached_pkey(cache->ibdev, SA_PORT, IB_DEFAULT_PKEY_FULL, &pkey_index);
+	err = ib_find_cached_pkey(cache->ibdev, SKIFF_PORT_NUM, IB_DEFAULT_PKEY_FULL, &pkey_index);
 	if (err)
 		return err;
 	buf = ib_create_send_mad(cache->agent, 1, pkey_index, 0, IB_MGMT_SA_HDR, IB_MGMT_SA_DATA,
@@ -146,7 +146,7 @@ static int sa_send_query(struct sa_cache *cache, const struct ib_port_attr *port
 	struct ib_ah *ah;
 	int err;
 
-	rdma_ah_set_port_num(&attr, SA_PORT);
+	rdma_ah_set_port_num(&attr, SKIFF_PORT_NUM);
 	rdma_ah_set_dlid(&attr, port->sm_lid);
 	rdma_ah_set_sl(&attr, port->sm_sl);
 	ah = rdma_create_ah(cache->agent->qp->pd, &attr, RDMA_CREATE_AH_SLEEPABLE);
@@ -166,7 +166,7 @@ static void sa_work(struct work_struct *work)
 	u32 query;
 
 	/* Becoming active is an event, so there is no need to keep looking. */
-	if (ib_query_port(cache->ibdev, SA_PORT, &port) || port.state != IB_PORT_ACTIVE)
+	if (ib_query_port(cache->ibdev, SKIFF_PORT_NUM, &port) || port.state != IB_PORT_ACTIVE)
 		return;
 
 	scoped_guard(spinlock_irqsave, &cache->lock) {
@@ -212,7 +212,7 @@ static int sa_add(struct ib_device *ibdev)
 	int err;
 
 	if (ibdev->ops.owner != THIS_MODULE || ibdev->ops.driver_id != RDMA_DRIVER_RXE ||
-	    !rdma_cap_ib_sa(ibdev, SA_PORT))
+	    !rdma_cap_ib_sa(ibdev, SKIFF_PORT_NUM))
 		return -EOPNOTSUPP;
 
 	cache = kzalloc(sizeof(*cache), GFP_KERNEL);
@@ -222,8 +222,8 @@ static int sa_add(struct ib_device *ibdev)
 	spin_lock_init(&cache->lock);
 	INIT_DELAYED_WORK(&cache->work, sa_work);
 
-	cache->agent = ib_register_mad_agent(ibdev, SA_PORT, IB_QPT_GSI, NULL, 0, sa_query_ended,
-					     sa_answered, cache, 0);
+	cache->agent = ib_register_mad_agent(ibdev, SKIFF_PORT_NUM, IB_QPT_GSI, NULL, 0,
+					     sa_query_ended, sa_answered, cache, 0);
 	if (IS_ERR(cache->agent)) {
 		err = PTR_ERR(cache->agent);
 		goto err_free;
@@ -280,7 +280,7 @@ int skiff_sa_get_info(const struct ib_device *ibdev, u32 port, struct skiff_sa_i
 
 	guard(rcu)();
 	cache = xa_load(&sa_caches, ibdev->index);
-	if (!cache || port != SA_PORT)
+	if (!cache || port != SKIFF_PORT_NUM)
 		return -ENODEV;
 
 	guard(spinlock_irqsave)(&cache->lock);

@@ -104,13 +104,13 @@ static void change_group(struct skiff_ib *ib, u32 bit, int change)
 	skiff_ib_cable_announce(ib);
 }
 
-int skiff_ib_join(struct skiff_port *port, const union ib_gid *group, u16 lid)
+int skiff_ib_join(struct skiff_port *port, const union ib_gid *group)
 {
 	change_group(port->link, skiff_ib_group_bit(group), 1);
 	return 0;
 }
 
-void skiff_ib_leave(struct skiff_port *port, const union ib_gid *group, u16 lid)
+void skiff_ib_leave(struct skiff_port *port, const union ib_gid *group)
 {
 	change_group(port->link, skiff_ib_group_bit(group), -1);
 }

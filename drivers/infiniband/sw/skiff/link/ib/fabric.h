@@ -87,7 +87,7 @@ bool skiff_ib_endport_is_valid(const struct skiff_ib_endport *endport);
 void skiff_ib_fabric_set(struct skiff_ib *ib, unsigned int seat, const struct skiff_ib_hop *hop,
 			 const struct skiff_ib_endport *endport);
 void skiff_ib_fabric_clear(struct skiff_ib *ib);
-int skiff_ib_join(struct skiff_port *port, const union ib_gid *group, u16 lid);
-void skiff_ib_leave(struct skiff_port *port, const union ib_gid *group, u16 lid);
+int skiff_ib_join(struct skiff_port *port, const union ib_gid *group);
+void skiff_ib_leave(struct skiff_port *port, const union ib_gid *group);
 
 #endif /* SKIFF_IB_FABRIC_H */

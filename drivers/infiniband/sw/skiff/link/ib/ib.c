@@ -132,6 +132,8 @@ static void ib_close(struct skiff_port *port)
 	kvfree(ib);
 }
 
+static struct lock_class_key groups_class;
+
 const struct skiff_link_ops skiff_ib_ops = {
 	.device_ops = &skiff_ib_device_ops,
 	.open = ib_open,
@@ -139,6 +141,7 @@ const struct skiff_link_ops skiff_ib_ops = {
 	.resolve = skiff_ib_resolve,
 	.join = skiff_ib_join,
 	.leave = skiff_ib_leave,
+	.groups_class = &groups_class,
 	.connect = skiff_ib_connect,
 	.disconnect = skiff_ib_disconnect,
 	.frame = skiff_ib_frame,
