@@ -26,6 +26,8 @@
 /* Covers the list, and is held while a device is being added. */
 static DEFINE_MUTEX(skiff_devices_lock);
 static LIST_HEAD(skiff_devices);
+/* Once any caller of remove_soon() has returned, the work is queued and a flush finds it. */
+static DEFINE_SPINLOCK(skiff_removing_lock);
 
 static void remove_device(struct work_struct *work)
 {
@@ -45,8 +47,12 @@ static void remove_soon(struct skiff_port *port)
 {
 	struct skiff_device *dev = to_skiff_device(&port->ibdev);
 
-	if (!atomic_xchg(&dev->removing, true))
-		queue_work(skiff_slow_wq, &dev->remove_work);
+	guard(spinlock_irqsave)(&skiff_removing_lock);
+	if (dev->removing)
+		return;
+
+	dev->removing = true;
+	queue_work(skiff_slow_wq, &dev->remove_work);
 }
 
 static void release_device(struct ib_device *ibdev)
@@ -72,20 +78,19 @@ static void report_event(struct skiff_port *port, enum ib_event_type type)
 	}
 }
 
-/* The port may have changed while the device was being registered, and could not say so. */
-static void report_missed_event(struct skiff_port *port)
+/* While it was being registered, or moved to another namespace, the port could report nothing. */
+static int report_missed_event(struct ib_device *ibdev)
 {
 	enum ib_port_state cached;
 	struct ib_port_attr attr;
 
-	if (!ib_device_try_get(&port->ibdev))
-		return;
+	if (ib_get_cached_port_state(ibdev, SKIFF_PORT_NUM, &cached) ||
+	    ib_query_port(ibdev, SKIFF_PORT_NUM, &attr) || attr.state == cached)
+		return 0;
 
-	if (!ib_get_cached_port_state(&port->ibdev, SKIFF_PORT_NUM, &cached) &&
-	    !ib_query_port(&port->ibdev, SKIFF_PORT_NUM, &attr) && attr.state != cached)
-		report_event(port, attr.state == IB_PORT_ACTIVE ? IB_EVENT_PORT_ACTIVE :
-								  IB_EVENT_PORT_ERR);
-	ib_device_put(&port->ibdev);
+	report_event(&to_skiff_device(ibdev)->port,
+		     attr.state == IB_PORT_ACTIVE ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR);
+	return 0;
 }
 
 static const struct skiff_link_calls link_calls = {
@@ -112,6 +117,7 @@ static int set_up(struct skiff_device *dev, const char *name, struct net_device 
 		return err;
 	}
 
+	ibdev->ops.enable_driver = report_missed_event;
 	ibdev->ops.dealloc_driver = release_device;
 	return ib_register_device(ibdev, name, NULL);
 }
@@ -140,7 +146,6 @@ static int add_device(const char *name, struct net_device *ndev, const struct sk
 	}
 
 	list_add(&dev->node, &skiff_devices);
-	report_missed_event(&dev->port);
 	return 0;
 }
 

@@ -32,7 +32,7 @@ enum skiff_quota {
  * @group_count: how many groups there are
  * @node: in the module's list
  * @remove_work: unregisters the device and drops the module's reference
- * @removing: @remove_work has been queued, or must not be
+ * @removing: @remove_work has been queued
  * @held_bytes: memory held for peers
  */
 struct skiff_device {
@@ -51,7 +51,7 @@ struct skiff_device {
 
 	struct list_head node;
 	struct work_struct remove_work;
-	atomic_t removing;
+	bool removing;
 
 	atomic_long_t held_bytes ____cacheline_aligned_in_smp;
 };
