@@ -72,7 +72,7 @@ static struct dst_entry *find_route(struct net *net, const struct skiff_flow *fl
 	if (dst) {
 		const struct net_device *ndev = READ_ONCE(dst->dev);
 
-		if (ndev->ifindex == flow->ifindex || ndev->flags & IFF_LOOPBACK)
+		if (ndev->ifindex == flow->ifindex || READ_ONCE(ndev->flags) & IFF_LOOPBACK)
 			return dst;
 		dst_release(dst);
 	}

@@ -129,6 +129,9 @@ static int configure(struct socket *sock, unsigned int cpu)
 	sock_set_rcvbuf(sock->sk, SZ_16M);
 
 	err = set_option(sock, SOL_UDP, UDP_GRO, 1);
+	/* With net.core.busy_read, an empty queue would have drain() poll the NIC. */
+	if (IS_ENABLED(CONFIG_NET_RX_BUSY_POLL))
+		err = err ?: set_option(sock, SOL_SOCKET, SO_BUSY_POLL, 0);
 	if (ipv6) {
 		err = err ?: set_option(sock, SOL_IPV6, IPV6_V6ONLY, 1);
 		err = err ?: set_option(sock, SOL_UDP, UDP_NO_CHECK6_RX, 1);
@@ -204,14 +207,16 @@ static void close_sockets(struct skiff_udp *udp)
 static void report_holder(struct net *net, u16 port)
 {
 	struct udp_hslot *slot = udp_hashslot(net->ipv4.udp_table, net, port);
+	const void *tunnel;
 	struct sock *sk;
 
 	spin_lock_bh(&slot->lock);
 	sk_for_each(sk, &slot->head) {
 		if (!net_eq(sock_net(sk), net) || sk->sk_num != port)
 			continue;
-		if (udp_sk(sk)->encap_rcv)
-			pr_err("UDP port %u is held by %ps\n", port, udp_sk(sk)->encap_rcv);
+		tunnel = READ_ONCE(udp_sk(sk)->encap_rcv);
+		if (tunnel)
+			pr_err("UDP port %u is held by %ps\n", port, tunnel);
 		else
 			pr_err("UDP port %u is held by a program: ss -ulpn names it\n", port);
 		break;
