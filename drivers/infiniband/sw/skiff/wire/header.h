@@ -20,7 +20,6 @@
 #define SKIFF_SYNDROME_CODE	0x1f
 #define SKIFF_KIND_ACK		0x00
 #define SKIFF_KIND_RNR		0x20
-#define SKIFF_KIND_NAK		0x60
 #define SKIFF_ACK		0x1f	/* with no credit count */
 #define SKIFF_NAK_SEQUENCE	0x60
 #define SKIFF_NAK_INVALID	0x61

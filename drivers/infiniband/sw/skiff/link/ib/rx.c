@@ -13,9 +13,8 @@
 
 #include "link/ib/packet.h"
 #include "link/ib/rx.h"
+#include "wire/header.h"
 
-#define BTH_LEN		12
-#define BTH_QPN_OFFSET	5
 #define ADMITTED	SKIFF_COUNTER_COUNT
 
 /* As far into a packet as we look. */
@@ -23,7 +22,7 @@ union head {
 	struct skiff_ib_header header;
 	struct skiff_ib_cell cell;
 	struct skiff_ib_prefix prefix;
-	u8 bytes[sizeof(struct skiff_ib_prefix) + BTH_LEN];
+	u8 bytes[sizeof(struct skiff_ib_prefix) + SKIFF_BTH_LEN];
 };
 
 /* One skb on its way through. A NULL @from is this port itself. */
@@ -50,9 +49,9 @@ static bool packet_is_valid(const union head *head, u32 len)
 {
 	const struct skiff_ib_lrh *lrh = &head->prefix.link.lrh;
 	u32 prefix_len = skiff_ib_prefix_len(skiff_ib_is_global(lrh));
-	bool to_qp0 = !get_unaligned_be24(head->bytes + prefix_len + BTH_QPN_OFFSET);
+	bool to_qp0 = !get_unaligned_be24(head->bytes + prefix_len + SKIFF_BTH_QPN_AT + 1);
 
-	return len >= prefix_len + BTH_LEN && skiff_ib_prefix_is_valid(&head->prefix, len) &&
+	return len >= prefix_len + SKIFF_BTH_LEN && skiff_ib_prefix_is_valid(&head->prefix, len) &&
 	       to_qp0 == skiff_ib_is_management(lrh);
 }
 
