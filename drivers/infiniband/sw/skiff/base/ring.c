@@ -107,6 +107,25 @@ int skiff_ring_move(struct skiff_ring *to, const struct skiff_ring *from, u32 fi
 }
 EXPORT_SYMBOL_IF_SKIFF_TESTS(skiff_ring_move);
 
+/*
+ * The same for up to a whole ring, with pauses and without its lock. An entry that
+ * is consumed meanwhile may be copied torn, and the caller must drop that copy.
+ */
+int skiff_ring_move_unlocked(struct skiff_ring *to, const struct skiff_ring *from, u32 first,
+			     u32 count)
+{
+	u32 done, step;
+	int err = 0;
+
+	for (done = 0; done < count && !err; done += step) {
+		step = min_t(u32, count - done, SZ_64K >> to->shift);
+		/* The caller drops whatever was consumed, and so could be rewritten. */
+		err = data_race(skiff_ring_move(to, from, first + done, step));
+		cond_resched();
+	}
+	return err;
+}
+
 int skiff_ring_mmap(struct ib_ucontext *context, struct vm_area_struct *vma)
 {
 	struct rdma_user_mmap_entry *entry = rdma_user_mmap_entry_get(context, vma);

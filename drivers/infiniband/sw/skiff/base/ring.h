@@ -38,6 +38,8 @@ int skiff_ring_create(struct skiff_ring *ring, u32 capacity, u32 entry_size,
 void skiff_ring_destroy(struct skiff_ring *ring);
 struct mminfo skiff_ring_mminfo(const struct skiff_ring *ring);
 int skiff_ring_move(struct skiff_ring *to, const struct skiff_ring *from, u32 first, u32 count);
+int skiff_ring_move_unlocked(struct skiff_ring *to, const struct skiff_ring *from, u32 first,
+			     u32 count);
 int skiff_ring_mmap(struct ib_ucontext *context, struct vm_area_struct *vma);
 void skiff_ring_mmap_free(struct rdma_user_mmap_entry *entry);
 

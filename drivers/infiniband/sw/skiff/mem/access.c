@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Every access to a consumer's memory is decided here, by check(). */
+/* The rarer parts of reaching a consumer's memory: another key, another page, a fault. */
 #include "mem/access.h"
 #include "mem/fast.h"
 #include "mem/window.h"
@@ -43,24 +43,12 @@ static bool hold(struct skiff_cursor *cursor, u32 key)
 	return true;
 }
 
-static __always_inline bool allows_key(struct skiff_cursor *cursor, u32 key, u32 access,
-				       const struct ib_pd *pd)
-{
-	const struct skiff_grant *grant;
-
-	if ((!cursor->grant || cursor->grant->key != key) && !hold(cursor, key))
-		return false;
-
-	grant = cursor->grant;
-	return grant->state == SKIFF_KEY_VALID && grant->key == key && grant->pd == pd &&
-	       (grant->access & access) == access &&
-	       (!grant->qp_serial || grant->qp_serial == cursor->qp->serial);
-}
-
 /* May this QP use the key for @access at all? */
 bool skiff_mem_allows_key(struct skiff_cursor *cursor, u32 key, u32 access, const struct ib_pd *pd)
 {
-	return allows_key(cursor, key, access, pd);
+	if ((!cursor->grant || cursor->grant->key != key) && !hold(cursor, key))
+		return false;
+	return skiff_cursor_allows(cursor, key, access, pd);
 }
 
 /* A receive need only be good as far as it is filled: perftest's SRQ buffers rely on that. */
@@ -69,13 +57,12 @@ static bool is_receive(const struct skiff_qp *qp, const struct skiff_span *span)
 	return qp->resp.receive && span->sge == qp->resp.receive->sge;
 }
 
-/* The access ends @reach bytes after the start of the SGE, or with it. */
-static __always_inline bool check(struct skiff_cursor *cursor, const struct skiff_span *span,
-				  const struct ib_sge *sge, u64 reach)
+bool __skiff_mem_check(struct skiff_cursor *cursor, const struct skiff_span *span,
+		       const struct ib_sge *sge, u64 reach)
 {
 	u32 length = is_receive(cursor->qp, span) ? min_t(u64, reach, sge->length) : sge->length;
 
-	return allows_key(cursor, sge->lkey, span->access, span->pd) &&
+	return skiff_mem_allows_key(cursor, sge->lkey, span->access, span->pd) &&
 	       skiff_grant_covers(cursor->grant, sge->addr, length);
 }
 
@@ -90,7 +77,7 @@ bool skiff_mem_allows(struct skiff_cursor *cursor, const struct skiff_span *span
 		if (sge == span->sge + span->count)
 			return false;
 		if (sge->length && start + sge->length > offset &&
-		    !check(cursor, span, sge, end - start))
+		    !skiff_mem_check(cursor, span, sge, end - start))
 			return false;
 	}
 	return true;
@@ -125,60 +112,28 @@ static int want_fault(struct skiff_cursor *cursor, u64 position, u32 length, boo
 
 	if (fault->state == SKIFF_FAULT_FAILED && fault->key == key &&
 	    fault->position == position && fault->write == write) {
-		fault->state = SKIFF_FAULT_NONE;
+		WRITE_ONCE(fault->state, SKIFF_FAULT_NONE);
 		return -EFAULT;
 	}
 
-	*fault = (struct skiff_fault) {
-		.state = SKIFF_FAULT_WANTED,
-		.write = write,
-		.key = key,
-		.length = length,
-		.position = position,
-	};
+	fault->write = write;
+	fault->key = key;
+	fault->length = length;
+	fault->position = position;
+	WRITE_ONCE(fault->state, SKIFF_FAULT_WANTED);
 	return -EAGAIN;
 }
 
-/**
- * skiff_mem_find() - find the memory at one place in a span
- * @cursor: keeps the memory accessible until it is next used or released
- * @span: the memory of a request
- * @offset: the place
- * @len: how much is wanted; not 0
- * @piece: the result: at least a byte, and within one page
- *
- * Return: 0, -EFAULT if the access is not allowed, or -EAGAIN if the QP has to
- * wait for a page fault.
- */
-int skiff_mem_find(struct skiff_cursor *cursor, const struct skiff_span *span, u32 offset, u32 len,
-		   struct bio_vec *piece)
+/* Make the cursor's piece start at @position. A fault would ask for @length bytes. */
+int skiff_cursor_seek(struct skiff_cursor *cursor, u64 position, u32 length, bool write)
 {
-	const struct ib_sge *sge = span->sge, *end = sge + span->count;
-	bool write = span->access & SKIFF_ACCESS_WRITES;
-	u64 position, skip;
-	int err;
+	int err = cursor->region->ops->find(cursor, position, write, &cursor->piece);
 
-	while (sge != end && offset >= sge->length)
-		offset -= sge++->length;
-	if (unlikely(sge == end || !check(cursor, span, sge, (u64)offset + len)))
-		return -EFAULT;
+	if (unlikely(err))
+		return err == -EAGAIN ? want_fault(cursor, position, length, write) : err;
 
-	position = cursor->grant->origin + (sge->addr - cursor->grant->iova) + offset;
-	skip = position - cursor->position;
-	if (skip >= cursor->piece.bv_len || write > cursor->write) {
-		err = cursor->region->ops->find(cursor, position, write, &cursor->piece);
-		if (unlikely(err == -EAGAIN))
-			return want_fault(cursor, position, sge->length - offset, write);
-		if (unlikely(err))
-			return err;
-		cursor->position = position;
-		cursor->write = write;
-		skip = 0;
-	}
-
-	bvec_set_page(piece, cursor->piece.bv_page,
-		      min3(len, sge->length - offset, cursor->piece.bv_len - (u32)skip),
-		      cursor->piece.bv_offset + skip);
+	cursor->position = position;
+	cursor->write = write;
 	return 0;
 }
 

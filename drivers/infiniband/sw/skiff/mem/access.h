@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The one way from a key to memory. */
+/* The one way from a key to memory. skiff_mem_check() decides every access. */
 #ifndef SKIFF_MEM_ACCESS_H
 #define SKIFF_MEM_ACCESS_H
 
@@ -57,8 +57,70 @@ void *skiff_cursor_entry(struct skiff_cursor *cursor, unsigned long index);
 bool skiff_mem_allows_key(struct skiff_cursor *cursor, u32 key, u32 access, const struct ib_pd *pd);
 bool skiff_mem_allows(struct skiff_cursor *cursor, const struct skiff_span *span, u32 offset,
 		      u32 len);
-int skiff_mem_find(struct skiff_cursor *cursor, const struct skiff_span *span, u32 offset, u32 len,
-		   struct bio_vec *piece);
+bool __skiff_mem_check(struct skiff_cursor *cursor, const struct skiff_span *span,
+		       const struct ib_sge *sge, u64 reach);
+int skiff_cursor_seek(struct skiff_cursor *cursor, u64 position, u32 length, bool write);
 bool skiff_mem_invalidate(struct skiff_cursor *cursor, u32 key);
+
+/* Does the cursor hold this key, and may its QP use that for @access? */
+static __always_inline bool skiff_cursor_allows(const struct skiff_cursor *cursor, u32 key,
+						u32 access, const struct ib_pd *pd)
+{
+	const struct skiff_grant *grant = cursor->grant;
+
+	return grant && grant->key == key && grant->state == SKIFF_KEY_VALID && grant->pd == pd &&
+	       (grant->access & access) == access &&
+	       (!grant->qp_serial || grant->qp_serial == cursor->qp->serial);
+}
+
+/* The access ends @reach bytes after the start of the SGE, or with it. */
+static __always_inline bool skiff_mem_check(struct skiff_cursor *cursor,
+					    const struct skiff_span *span,
+					    const struct ib_sge *sge, u64 reach)
+{
+	return likely(skiff_cursor_allows(cursor, sge->lkey, span->access, span->pd) &&
+		      skiff_grant_covers(cursor->grant, sge->addr, sge->length)) ||
+	       __skiff_mem_check(cursor, span, sge, reach);
+}
+
+/**
+ * skiff_mem_find() - find the memory at one place in a span
+ * @cursor: keeps the memory accessible until it is next used or released
+ * @span: the memory of a request
+ * @offset: the place
+ * @len: how much is wanted; not 0
+ * @piece: the result: at least a byte, and within one page
+ *
+ * Return: 0, -EFAULT if the access is not allowed, or -EAGAIN if the QP has to
+ * wait for a page fault.
+ */
+static __always_inline int skiff_mem_find(struct skiff_cursor *cursor,
+					  const struct skiff_span *span, u32 offset, u32 len,
+					  struct bio_vec *piece)
+{
+	const struct ib_sge *sge = span->sge, *end = sge + span->count;
+	bool write = span->access & SKIFF_ACCESS_WRITES;
+	u64 position, skip;
+	int err;
+
+	while (sge != end && offset >= sge->length)
+		offset -= sge++->length;
+	if (unlikely(sge == end || !skiff_mem_check(cursor, span, sge, (u64)offset + len)))
+		return -EFAULT;
+
+	position = cursor->grant->origin + (sge->addr - cursor->grant->iova) + offset;
+	skip = position - cursor->position;
+	if (skip >= cursor->piece.bv_len || write > cursor->write) {
+		err = skiff_cursor_seek(cursor, position, sge->length - offset, write);
+		if (unlikely(err))
+			return err;
+		skip = 0;
+	}
+
+	bvec_set_page(piece, cursor->piece.bv_page,
+		      min3(len, sge->length - offset, cursor->piece.bv_len - (u32)skip),
+		      cursor->piece.bv_offset + skip);
+	return 0;
+}
 
 #endif /* SKIFF_MEM_ACCESS_H */

@@ -36,6 +36,8 @@ static __always_inline int copy(struct skiff_cursor *cursor, const struct skiff_
 			return err;
 
 		memory = bvec_kmap_local(&piece);
+		/* As with DMA, it is for a region's users to keep out of each other's way. */
+		kcsan_disable_current();
 		for (at = 0; at < piece.bv_len; at += step, used += step) {
 			if (used == buffer->iov_len) {
 				buffer++;
@@ -47,6 +49,7 @@ static __always_inline int copy(struct skiff_cursor *cursor, const struct skiff_
 			else
 				skiff_bulk_copy(buffer->iov_base + used, memory + at, step);
 		}
+		kcsan_enable_current();
 		kunmap_local(memory);
 		if (to_span)
 			flush_dcache_page(piece.bv_page);

@@ -61,7 +61,8 @@ static int odp_find(struct skiff_cursor *cursor, u64 position, bool write, struc
 }
 
 /* We write without the page tables noticing, so a writable page counts as written. */
-static void forget_pages(struct skiff_region *region, unsigned long first, unsigned long last)
+static void forget_pages(struct skiff_region *region, unsigned long first, unsigned long last,
+			 bool may_sleep)
 {
 	unsigned long index;
 	void *entry;
@@ -70,6 +71,8 @@ static void forget_pages(struct skiff_region *region, unsigned long first, unsig
 		if (xa_pointer_tag(entry) == WRITABLE)
 			folio_mark_dirty(page_folio((struct page *)xa_untag_pointer(entry)));
 		xa_erase(&region->pages, index);
+		if (may_sleep)
+			cond_resched();
 	}
 }
 
@@ -84,7 +87,8 @@ static bool invalidate(struct mmu_interval_notifier *notifier,
 		return false;
 
 	mmu_interval_set_seq(notifier, sequence);
-	forget_pages(odp->region, range->start >> PAGE_SHIFT, (range->end - 1) >> PAGE_SHIFT);
+	forget_pages(odp->region, range->start >> PAGE_SHIFT, (range->end - 1) >> PAGE_SHIFT,
+		     mmu_notifier_range_blockable(range));
 	skiff_gate_open(&odp->region->lock, skiff_gate_close(&odp->region->lock));
 	mutex_unlock(&odp->lock);
 	return true;
@@ -110,7 +114,7 @@ static void odp_release(struct skiff_region *region)
 	put_odp(odp);
 	wait_for_completion(&odp->unused);
 	scoped_guard(mutex, &odp->lock)
-		forget_pages(region, 0, ULONG_MAX);
+		forget_pages(region, 0, ULONG_MAX, true);
 	mmu_interval_notifier_remove(&odp->notifier);
 	kfree(odp);
 }
@@ -324,16 +328,10 @@ struct skiff_region *skiff_odp_create(struct ib_pd *pd, u64 start, u64 length, u
 				      u32 access)
 {
 	struct skiff_region *region = skiff_region_create(pd, &odp_ops);
-	int err;
 
 	if (IS_ERR(region))
 		return region;
 
 	skiff_region_grant(region, access, iova, length, start);
-	err = watch(region, start, length);
-	if (!err)
-		return region;
-
-	skiff_region_destroy(region);
-	return ERR_PTR(err);
+	return skiff_region_unless(region, watch(region, start, length));
 }

@@ -58,16 +58,10 @@ struct skiff_region *skiff_pinned_create(struct ib_pd *pd, u64 start, u64 length
 					 u32 access)
 {
 	struct skiff_region *region = skiff_region_create(pd, &pinned_ops);
-	int err;
 
 	if (IS_ERR(region))
 		return region;
 
 	skiff_region_grant(region, access, iova, length, offset_in_page(start));
-	err = pin(region, start, length, access);
-	if (!err)
-		return region;
-
-	skiff_region_destroy(region);
-	return ERR_PTR(err);
+	return skiff_region_unless(region, pin(region, start, length, access));
 }

@@ -41,13 +41,21 @@ void skiff_region_grant(struct skiff_region *region, u32 access, u64 iova, u64 l
 	grant->origin = origin;
 }
 
-/* Publish a new region, or destroy it if @err says that setting it up failed. */
+/* Return a new region, or destroy it if @err says that setting it up failed. */
+struct skiff_region *skiff_region_unless(struct skiff_region *region, int err)
+{
+	if (!err)
+		return region;
+
+	skiff_region_destroy(region);
+	return ERR_PTR(err);
+}
+
+/* The same, and publish it. */
 struct ib_mr *skiff_region_finish(struct skiff_region *region, int err)
 {
-	if (err) {
-		skiff_region_destroy(region);
-		return ERR_PTR(err);
-	}
+	if (err)
+		return ERR_CAST(skiff_region_unless(region, err));
 
 	skiff_pool_publish(&to_skiff_device(region->ibmr.device)->regions, region->index, region);
 	return &region->ibmr;

@@ -145,6 +145,7 @@ static inline bool skiff_access_is_backed(u32 access, u32 local_access)
 
 struct skiff_region *skiff_region_create(struct ib_pd *pd, const struct skiff_region_ops *ops);
 void skiff_region_grant(struct skiff_region *region, u32 access, u64 iova, u64 length, u64 origin);
+struct skiff_region *skiff_region_unless(struct skiff_region *region, int err);
 struct ib_mr *skiff_region_finish(struct skiff_region *region, int err);
 int skiff_region_regrant(struct skiff_region *region, const struct ib_pd *pd, u32 access);
 int skiff_region_replace(struct skiff_region *old, struct skiff_region *new);

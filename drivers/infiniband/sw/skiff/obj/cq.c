@@ -171,7 +171,7 @@ int skiff_cq_swap_ring(struct skiff_cq *cq, struct skiff_ring *ring, u32 entries
 	if (used > entries)
 		return -EINVAL;
 
-	err = skiff_ring_move(ring, &cq->ring, tail - used, used);
+	err = skiff_ring_move_unlocked(ring, &cq->ring, tail - used, used);
 	if (err)
 		return err;
 

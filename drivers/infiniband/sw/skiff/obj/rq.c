@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "obj/rq.h"
-
-static_assert(sizeof(struct rxe_sge) == sizeof(struct ib_sge));
+#include "obj/sge.h"
 
 int skiff_rq_create_ring(struct skiff_ring *ring, u32 max_wr, u32 max_sge,
 			 struct ib_ucontext *context)
@@ -58,8 +57,8 @@ int skiff_rq_post(struct skiff_rq *rq, const struct ib_recv_wr *wr,
 bool skiff_rq_take(struct skiff_rq *rq, struct skiff_receive *receive)
 {
 	const struct rxe_recv_wqe *entry = skiff_ring_slot(&rq->ring, rq->ring.head);
-	u64 capacity = 0;
-	u32 i, num_sge;
+	u64 capacity;
+	u32 num_sge;
 
 	if (!skiff_ring_ready(&rq->ring))
 		return false;
@@ -68,12 +67,10 @@ bool skiff_rq_take(struct skiff_rq *rq, struct skiff_receive *receive)
 	receive->wr_id = entry->wr_id;
 	receive->malformed = num_sge > rq->max_sge;
 	receive->num_sge = receive->malformed ? 0 : num_sge;
-	memcpy(receive->sge, entry->dma.sge, receive->num_sge * sizeof(*receive->sge));
+	capacity = skiff_sges_copy(receive->sge, entry->dma.sge, receive->num_sge);
 	skiff_ring_consume(&rq->ring, 1);
 
 	/* On adapters a length of 0 stands for 2 GiB; nothing relies on that. */
-	for (i = 0; i < receive->num_sge; i++)
-		capacity += receive->sge[i].length;
 	receive->capacity = min_t(u64, capacity, SZ_2G);
 	return true;
 }
@@ -110,7 +107,7 @@ int skiff_srq_swap_ring(struct skiff_srq *srq, struct skiff_ring *ring, u32 max_
 	if (ready > max_wr)
 		return -EINVAL;
 
-	err = skiff_ring_move(ring, old, head, ready);
+	err = skiff_ring_move_unlocked(ring, old, head, ready);
 	if (err)
 		return err;
 

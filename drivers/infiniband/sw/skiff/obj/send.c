@@ -4,6 +4,7 @@
 
 #include "base/limits.h"
 #include "obj/send.h"
+#include "obj/sge.h"
 
 #define RC		BIT(IB_QPT_RC)
 #define RELIABLE	(RC | BIT(IB_QPT_XRC_INI))
@@ -67,17 +68,11 @@ bool skiff_send_begin(struct skiff_send *send, enum ib_qp_type type, u64 wr_id, 
 	return known;
 }
 
-/* Copy the SGEs, which the caller knows to fit, and add the copies up. */
+/* The caller knows that the SGEs fit. */
 enum ib_wc_status skiff_send_set_sges(struct skiff_send *send, const void *sge, u32 count)
 {
 	bool atomic = send->op->flags & SKIFF_OP_ATOMIC;
-	u64 length = 0;
-	u32 i;
-
-	memcpy(send->sge, sge, count * sizeof(*send->sge));
-	barrier();
-	for (i = 0; i < count; i++)
-		length += send->sge[i].length;
+	u64 length = skiff_sges_copy(send->sge, sge, count);
 
 	if (length > SKIFF_MAX_MESSAGE || (atomic && length < sizeof(u64)))
 		return IB_WC_LOC_LEN_ERR;

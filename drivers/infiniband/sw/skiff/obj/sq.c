@@ -164,16 +164,6 @@ u32 skiff_sq_fetch(struct skiff_sq *sq, const struct ib_qp *ibqp)
 	return sq->tail;
 }
 
-/* Free the oldest request's place. That must show before its completion does. */
-void skiff_sq_pop(struct skiff_sq *sq)
-{
-	if (sq->started == sq->head)
-		sq->started++;
-	smp_store_release(&sq->head, sq->head + 1); /* pairs with posting */
-	if (sq->ring.map)
-		skiff_ring_consume(&sq->ring, 1);
-}
-
 /* Forget every request. For the QP's owner. */
 void skiff_sq_discard(struct skiff_sq *sq)
 {

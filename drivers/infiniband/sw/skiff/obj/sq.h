@@ -51,6 +51,16 @@ static inline u32 *skiff_sq_threshold(const struct skiff_sq *sq)
 	return &((struct skiff_send_ring *)sq->ring.shared)->doorbell_threshold;
 }
 
+/* Free the oldest request's place. That must show before its completion does. */
+static inline void skiff_sq_pop(struct skiff_sq *sq)
+{
+	if (sq->started == sq->head)
+		sq->started++;
+	smp_store_release(&sq->head, sq->head + 1); /* pairs with posting */
+	if (sq->ring.map)
+		skiff_ring_consume(&sq->ring, 1);
+}
+
 /*
  * Let the process post without a doorbell until its ring holds @threshold
  * requests. The owner must know that skiff_requester_send() will run again.
@@ -75,7 +85,6 @@ static inline void skiff_sq_need_doorbells(struct skiff_sq *sq)
 int skiff_sq_init(struct skiff_sq *sq, struct ib_qp_cap *cap, struct ib_ucontext *context);
 void skiff_sq_destroy(struct skiff_sq *sq);
 u32 skiff_sq_fetch(struct skiff_sq *sq, const struct ib_qp *ibqp);
-void skiff_sq_pop(struct skiff_sq *sq);
 void skiff_sq_discard(struct skiff_sq *sq);
 
 #endif /* SKIFF_OBJ_SQ_H */

@@ -102,10 +102,10 @@ bool skiff_doorbell_hold(struct skiff_run *run)
 	return hold;
 }
 
-void __skiff_doorbell_release(struct skiff_qp *qp)
+void __skiff_doorbell_release(struct skiff_qp *qp, u32 tail)
 {
 	struct skiff_doorbell *doorbell = &qp->doorbell;
-	u32 held = qp->sq.tail - qp->sq.started;
+	u32 held = tail - qp->sq.started;
 
 	doorbell->bursting = held >= max(doorbell->batch, MIN_BURST);
 	if (held > 1) {
@@ -115,6 +115,6 @@ void __skiff_doorbell_release(struct skiff_qp *qp)
 		doorbell->streak = 0;
 	}
 	doorbell->holding = false;
-	doorbell->seen = qp->sq.tail;
+	doorbell->seen = tail;
 	skiff_timer_clear(qp, SKIFF_WAIT_DOORBELLS);
 }

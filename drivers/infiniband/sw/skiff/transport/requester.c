@@ -293,7 +293,7 @@ void skiff_requester_send(struct skiff_run *run)
 
 	skiff_sq_need_doorbells(&qp->sq);
 	tail = skiff_sq_fetch(&qp->sq, qp->ibqp);
-	skiff_doorbell_release(qp);
+	skiff_doorbell_release(qp, tail);
 	if (qp->sq.head == tail && !qp->req.draining)
 		return;
 

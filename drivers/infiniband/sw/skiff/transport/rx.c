@@ -36,7 +36,7 @@ struct train_state {
 	bool in_the_middle;
 };
 
-static bool crc_matches(const struct train_state *train, u16 ip_id, u8 bth_flags)
+static __always_inline bool crc_matches(const struct train_state *train, u16 ip_id, u8 bth_flags)
 {
 	u32 i, crc = skiff_icrc_start(train->seed, ip_id, bth_flags);
 

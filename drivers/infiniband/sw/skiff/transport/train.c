@@ -92,8 +92,10 @@ static bool start_train(struct skiff_run *run, u32 psn, const struct parts *part
 {
 	struct skiff_train *train = &run->train;
 	struct skiff_port *port = run->port;
-	struct sk_buff *skb = skiff_scratch_skb(port->headroom);
+	struct sk_buff *skb;
 
+	skiff_train_send(run);
+	skb = skiff_scratch_skb(port->headroom);
 	if (unlikely(!skb))
 		return false;
 
@@ -103,7 +105,7 @@ static bool start_train(struct skiff_run *run, u32 psn, const struct parts *part
 	return true;
 }
 
-static bool join(struct skiff_run *run, u32 psn, const struct parts *parts)
+static __always_inline bool join(struct skiff_run *run, u32 psn, const struct parts *parts)
 {
 	const struct bio_vec *part = parts->part, *end = part + parts->count;
 	u32 bytes = parts->packets * parts->size;
@@ -123,7 +125,6 @@ static bool join(struct skiff_run *run, u32 psn, const struct parts *parts)
 			skb_frag_size_add(last, part++->bv_len);
 	}
 	if (!fits) {
-		skiff_train_send(run);
 		if (!start_train(run, psn, parts))
 			return false;
 		info = skb_shinfo(train->out.skb);
@@ -143,8 +144,8 @@ static bool join(struct skiff_run *run, u32 psn, const struct parts *parts)
 }
 
 /* Write the link's prefix and the headers. */
-static void write_headers(struct skiff_run *run, const struct skiff_header *header, u32 size,
-			  u8 *to)
+static __always_inline void write_headers(struct skiff_run *run, const struct skiff_header *header,
+					  u32 size, u8 *to)
 {
 	const struct skiff_path *path = &run->qp->path;
 	struct skiff_train *train = &run->train;
@@ -168,8 +169,8 @@ static __always_inline u32 begin_crc(const struct skiff_run *run, const u8 *bth,
 	return skiff_icrc_update(crc, bth, len);
 }
 
-static int copy_payloads(struct skiff_run *run, const struct skiff_payload *payload, u32 len,
-			 const struct parts *parts, u8 *to)
+static __always_inline int copy_payloads(struct skiff_run *run, const struct skiff_payload *payload,
+					 u32 len, const struct parts *parts, u8 *to)
 {
 	struct kvec bodies[MAX_BATCH] __uninitialized;
 	u32 i;
@@ -238,8 +239,7 @@ static int hold_pages(struct skiff_run *run, const struct skiff_payload *payload
 
 		err = skiff_mem_find(&run->cursor, &payload->span, payload->offset + done,
 				     len - done, piece);
-		if (err || !run->cursor.region->ops->stable || PageHighMem(piece->bv_page) ||
-		    !sendpage_ok(piece->bv_page))
+		if (err || !run->cursor.region->ops->stable || !sendpage_ok(piece->bv_page))
 			break;
 		get_page(piece->bv_page);
 		done += piece->bv_len;
