@@ -14,6 +14,9 @@
 #ifdef CONFIG_PREEMPT_RT
 #error "skiff does not support PREEMPT_RT: its data path relies on not being preempted"
 #endif
+#ifndef CONFIG_INFINIBAND_VIRT_DMA
+#error "skiff needs the RDMA core, on a kernel without HIGHMEM"
+#endif
 
 #ifndef SKIFF_HAVE_HRTIMER_SETUP
 static inline void hrtimer_setup(struct hrtimer *timer,

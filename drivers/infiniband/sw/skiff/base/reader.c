@@ -3,7 +3,7 @@
 #include "base/export.h"
 #include "base/reader.h"
 
-/* Move to the next piece that is not empty. Device memory and high memory end the skb. */
+/* Move to the next piece that is not empty. Device memory ends the skb. */
 bool skiff_reader_advance(struct skiff_reader *reader)
 {
 	do {
@@ -13,7 +13,7 @@ bool skiff_reader_advance(struct skiff_reader *reader)
 			const skb_frag_t *frag = &info->frags[reader->next_frag++];
 			struct page *page = skb_frag_page(frag);
 
-			if (unlikely(!page || PageHighMem(page)))
+			if (unlikely(!page))
 				return false;
 			reader->at = page_address(page) + skb_frag_off(frag);
 			reader->left = skb_frag_size(frag);
