@@ -173,6 +173,8 @@ struct skiff_result {
  * @syndrome: which, if @ack_due
  * @hole_named: a NAK has named @psn
  * @not_ready: an RNR NAK has named @psn
+ * @reminders: how often the latest ACK has been repeated unasked
+ * @ahead_at: @psn, when the requester was last seen to be behind it
  * @reply_head: the oldest of @replies, not masked
  * @reply_tail: the first free one
  * @result_tail: the next of @results to overwrite
@@ -197,6 +199,8 @@ struct skiff_responder {
 	u8 syndrome;
 	bool hole_named;
 	bool not_ready;
+	u8 reminders;
+	u32 ahead_at;
 	u32 reply_head;
 	u32 reply_tail;
 	u32 result_tail;
@@ -214,6 +218,7 @@ enum skiff_deadline {
 	SKIFF_WAIT_PROBE,	/* progress, for a round trip or two */
 	SKIFF_WAIT_DOORBELLS,	/* more requests, to share a train */
 	SKIFF_WAIT_HOLE,	/* the packet that early ones wait for */
+	SKIFF_WAIT_REQUESTER,	/* a requester that has gone back, to catch up */
 	SKIFF_WAIT_RECEIVES,	/* receives that a process posts to a QP in error */
 	SKIFF_DEADLINES
 };
@@ -381,15 +386,27 @@ struct skiff_qp {
 	struct rcu_head rcu;
 };
 
-/* The core frees this as soon as destroy_qp returns, so the QP is allocated apart. */
+/*
+ * The core frees this without a grace period, so the QP is allocated apart.
+ *
+ * Some kernels let "rdma resource" ask about a QP during and after destroy_qp.
+ * Whatever it can call holds @query_lock, and gives up if @dying is set.
+ */
 struct skiff_qp_handle {
 	struct ib_qp ibqp;
 	struct skiff_qp *qp;
+	struct mutex query_lock; /* see above */
+	bool dying;
 };
+
+static inline struct skiff_qp_handle *to_skiff_qp_handle(struct ib_qp *ibqp)
+{
+	return container_of(ibqp, struct skiff_qp_handle, ibqp);
+}
 
 static inline struct skiff_qp *to_skiff_qp(struct ib_qp *ibqp)
 {
-	return container_of(ibqp, struct skiff_qp_handle, ibqp)->qp;
+	return to_skiff_qp_handle(ibqp)->qp;
 }
 
 static inline bool skiff_qp_is_reliable(const struct skiff_qp *qp)

@@ -98,7 +98,7 @@ void skiff_complete_send(struct skiff_qp *qp, enum ib_wc_status status)
 		skiff_sq_pop(&qp->sq);
 }
 
-/* Complete a send request with an error. Only RC stops receiving because of that. */
+/* Complete a send request with an error. Only a reliable QP stops receiving for that. */
 void skiff_fail_send(struct skiff_qp *qp, u32 index, enum ib_wc_status status)
 {
 	struct skiff_requester *req = &qp->req;

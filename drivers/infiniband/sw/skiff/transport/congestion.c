@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * How much an RC requester may have in flight, and how long an answer takes.
+ * How much a reliable requester may have in flight, and how long an answer takes.
  *
  * The window behaves as TCP's does, so that the two share a link: it doubles
  * each round trip at first, then grows by a packet, and a loss or a CNP takes

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* How much an RC requester may have in flight, and how long an answer takes. */
+/* How much a reliable requester may have in flight, and how long an answer takes. */
 #ifndef SKIFF_TRANSPORT_CONGESTION_H
 #define SKIFF_TRANSPORT_CONGESTION_H
 

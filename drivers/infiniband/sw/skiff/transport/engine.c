@@ -91,6 +91,8 @@ static void expire_deadlines(struct skiff_run *run)
 		skiff_retransmit_probe(run);
 	if (due & BIT(SKIFF_WAIT_HOLE))
 		skiff_reorder_discard(run->qp);
+	if (due & BIT(SKIFF_WAIT_REQUESTER))
+		skiff_reply_remind(run);
 }
 
 /* Packets come before deadlines: an answer that has arrived is not late. */

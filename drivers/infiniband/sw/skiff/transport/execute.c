@@ -2,9 +2,9 @@
 /*
  * Doing what a request packet asks.
  *
- * Everything is checked before a byte is placed, and the responder's state moves
- * only once the packet is done. So a packet that met a missing page or no receive
- * request can simply be executed again.
+ * All but a key to invalidate is checked before a byte is placed, and the
+ * responder's state moves only once the packet is done. So a packet that met a
+ * missing page or no receive request can simply be executed again.
  */
 #include "base/reader.h"
 #include "mem/copy.h"
@@ -38,7 +38,7 @@ static void report(struct skiff_qp *qp, const struct skiff_packet *packet, u32 l
 	struct ib_wc wc = {
 		.opcode = packet->traits & SKIFF_WRITE ? IB_WC_RECV_RDMA_WITH_IMM : IB_WC_RECV,
 		.byte_len = length,
-		.src_qp = qp->path.remote_qpn,
+		.src_qp = unlikely(qp->xrcd) ? qp->resp.srqn : qp->path.remote_qpn,
 		.slid = qp->path.address.dlid,
 		.sl = qp->path.address.sl,
 	};

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * RC packets that arrive after a hole.
+ * Packets of a reliable QP that arrive after a hole.
  *
  * The specification has the responder drop them. We keep copies, within limits,
  * and execute them in order once the hole is filled. Any requester may ignore
@@ -117,6 +117,7 @@ int skiff_reorder_drain(struct skiff_run *run)
 	}
 
 	skiff_reorder_discard(qp);
+	skiff_reply_ahead(run);
 	return 0;
 }
 

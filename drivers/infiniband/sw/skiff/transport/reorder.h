@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* RC packets that arrive after a hole. */
+/* Packets of a reliable QP that arrive after a hole. */
 #ifndef SKIFF_TRANSPORT_REORDER_H
 #define SKIFF_TRANSPORT_REORDER_H
 

@@ -11,8 +11,12 @@
 #include "obj/xrc.h"
 #include "transport/complete.h"
 #include "transport/reply.h"
+#include "transport/timer.h"
 #include "transport/train.h"
 #include "wire/psn.h"
+
+#define REMINDER_NS	(10 * NSEC_PER_MSEC)	/* and four times as long for each further one */
+#define MAX_REMINDERS	4
 
 static struct skiff_reply *reply_at(const struct skiff_responder *resp, u32 index)
 {
@@ -106,6 +110,34 @@ void skiff_reply_again(struct skiff_qp *qp, const struct skiff_packet *packet)
 
 	if (!is_full(resp))
 		append(resp, packet, result ? result->original : 0)->duplicate = duplicate;
+}
+
+/*
+ * We have executed packets that the requester may be about to send again. rxe does
+ * not complete a request for an ACK that comes that early, yet stops retrying. If
+ * the next ACK or its cause is lost, only one that is sent unasked gets it going.
+ */
+void skiff_reply_ahead(struct skiff_run *run)
+{
+	struct skiff_responder *resp = &run->qp->resp;
+
+	resp->ahead_at = resp->psn;
+	resp->reminders = 0;
+	skiff_timer_set(run, SKIFF_WAIT_REQUESTER, REMINDER_NS);
+}
+
+/* Repeat the ACK of a SEND or WRITE, if its end is still the last that we have heard of. */
+void skiff_reply_remind(struct skiff_run *run)
+{
+	struct skiff_responder *resp = &run->qp->resp;
+
+	if (resp->psn != resp->ahead_at || resp->fetched || resp->message ||
+	    resp->hole_named || resp->not_ready)
+		return;
+
+	skiff_reply_schedule(run->qp, SKIFF_ACK);
+	if (++resp->reminders < MAX_REMINDERS)
+		skiff_timer_set(run, SKIFF_WAIT_REQUESTER, REMINDER_NS << 2 * resp->reminders);
 }
 
 static struct skiff_header response_header(const struct skiff_run *run, u8 opcode, u32 psn,

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What an RC responder sends. */
+/* What a reliable responder sends. */
 #ifndef SKIFF_TRANSPORT_REPLY_H
 #define SKIFF_TRANSPORT_REPLY_H
 
@@ -14,6 +14,8 @@ static inline void skiff_reply_schedule(struct skiff_qp *qp, u8 syndrome)
 
 void skiff_reply_queue(struct skiff_qp *qp, const struct skiff_packet *packet, u64 original);
 void skiff_reply_again(struct skiff_qp *qp, const struct skiff_packet *packet);
+void skiff_reply_ahead(struct skiff_run *run);
+void skiff_reply_remind(struct skiff_run *run);
 bool __skiff_reply_make_way(struct skiff_run *run, u32 traits);
 void skiff_reply_fatal(struct skiff_run *run, u8 syndrome);
 void __skiff_reply_send(struct skiff_run *run);

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * The responder of a connected QP: putting requests in order, and answering for
- * what comes of executing them. RC tells the requester. UC drops the message and
- * waits for the start of another.
+ * what comes of executing them. RC and XRC tell the requester. UC drops the
+ * message and waits for the start of another.
  */
 #include "obj/xrc.h"
 #include "transport/complete.h"
@@ -22,6 +22,8 @@ static const struct {
 } failures[] = {
 	[SKIFF_INVALID_REQUEST] = {
 		SKIFF_RX_BAD_REQUEST, SKIFF_NAK_INVALID, 0, IB_EVENT_QP_REQ_ERR },
+	[SKIFF_INVALID_XRCETH] = {
+		SKIFF_RX_BAD_REQUEST, SKIFF_NAK_INVALID, 0, IB_EVENT_QP_ACCESS_ERR },
 	[SKIFF_ACCESS_DENIED] = {
 		SKIFF_RX_BAD_ACCESS, SKIFF_NAK_ACCESS, 0, IB_EVENT_QP_ACCESS_ERR },
 	[SKIFF_RECEIVE_TOO_SHORT] = {
@@ -101,7 +103,7 @@ static noinline int execute_xrc(struct skiff_run *run, const struct skiff_packet
 
 	if (((qp->resp.message || qp->resp.has_receive) && srqn != qp->resp.srqn) ||
 	    !skiff_xrc_borrow(qp, srqn))
-		return conclude(run, packet, SKIFF_INVALID_REQUEST);
+		return conclude(run, packet, SKIFF_INVALID_XRCETH);
 
 	qp->resp.srqn = srqn;
 	err = conclude(run, packet, skiff_execute(run, packet));
@@ -142,10 +144,12 @@ static void receive_duplicate(struct skiff_run *run, const struct skiff_packet *
 
 	skiff_drop(run->port, SKIFF_RX_DUPLICATE, 1);
 	if (!(packet->traits & (SKIFF_SEND | SKIFF_WRITE)))
-		skiff_reply_again(run->qp, packet);
-	else if (packet->header.ack_request && !resp->ack_due &&
-		 resp->psn - packet->header.psn > resp->fetched)
+		return skiff_reply_again(run->qp, packet);
+
+	if (packet->header.ack_request && !resp->ack_due &&
+	    resp->psn - packet->header.psn > resp->fetched)
 		skiff_reply_schedule(run->qp, SKIFF_ACK);
+	skiff_reply_ahead(run);
 }
 
 /* Returns -EAGAIN if the packet has to be offered again later. */

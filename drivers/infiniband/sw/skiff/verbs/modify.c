@@ -61,7 +61,7 @@ static int check(const struct skiff_qp *qp, const struct ib_qp_attr *attr, int m
 	    !values_are_valid(qp, attr, mask))
 		return -EINVAL;
 
-	/* Attributes change in SQD once it has drained, and only then may it resume. */
+	/* Attributes change in SQD once it has drained. */
 	if (qp->req.draining && qp->state == IB_QPS_SQD && state == IB_QPS_SQD &&
 	    mask & ~IB_QP_STATE)
 		return -EINVAL;
@@ -192,7 +192,12 @@ static int modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, stru
 static int query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		    struct ib_qp_init_attr *init)
 {
-	struct skiff_qp *qp = to_skiff_qp(ibqp);
+	struct skiff_qp_handle *handle = to_skiff_qp_handle(ibqp);
+	struct skiff_qp *qp = handle->qp;
+
+	guard(mutex)(&handle->query_lock);
+	if (handle->dying)
+		return -EAGAIN; /* which leaves it out of a listing */
 
 	skiff_engine_pause(qp);
 	*attr = (struct ib_qp_attr) {

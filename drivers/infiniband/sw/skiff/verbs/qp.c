@@ -185,7 +185,8 @@ static int create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib
 
 	init->cap = qp->cap;
 	ibqp->qp_num = qp->qpn;
-	container_of(ibqp, struct skiff_qp_handle, ibqp)->qp = qp;
+	to_skiff_qp_handle(ibqp)->qp = qp;
+	mutex_init(&to_skiff_qp_handle(ibqp)->query_lock);
 	skiff_pool_publish(&qp->dev->qps, qp->qpn, qp);
 	return 0;
 }
@@ -227,9 +228,12 @@ void skiff_qp_reset(struct skiff_qp *qp)
 
 static int destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 {
-	struct skiff_qp *qp = to_skiff_qp(ibqp);
+	struct skiff_qp_handle *handle = to_skiff_qp_handle(ibqp);
+	struct skiff_qp *qp = handle->qp;
 
 	/* Unreachable. */
+	scoped_guard(mutex, &handle->query_lock)
+		handle->dying = true;
 	skiff_pool_remove(&qp->dev->qps, qp->qpn);
 	if (qp->type == IB_QPT_UD)
 		skiff_group_detach_all(qp);

@@ -35,10 +35,16 @@ static bool put_path(struct sk_buff *msg, const struct rdma_ah_attr *ah)
 
 static int fill_res_qp_entry(struct sk_buff *msg, struct ib_qp *ibqp)
 {
-	struct nlattr *nest = nla_nest_start_noflag(msg, RDMA_NLDEV_ATTR_DRIVER);
-	struct skiff_qp *qp = to_skiff_qp(ibqp);
+	struct skiff_qp_handle *handle = to_skiff_qp_handle(ibqp);
+	struct skiff_qp *qp = handle->qp;
+	struct nlattr *nest;
 	bool fits;
 
+	guard(mutex)(&handle->query_lock);
+	if (handle->dying)
+		return -EAGAIN;
+
+	nest = nla_nest_start_noflag(msg, RDMA_NLDEV_ATTR_DRIVER);
 	if (!nest)
 		return -EMSGSIZE;
 

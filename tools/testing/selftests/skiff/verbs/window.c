@@ -2,7 +2,7 @@
 /* Memory windows, of types 1 and 2B. */
 #include "harness/harness.h"
 
-#define REGION_LEN	(32 * KiB)
+#define REGION_LEN	(8 * PAGE)
 #define START		5000
 #define LEN		10000
 

@@ -19,35 +19,12 @@ struct inbox {
 	uint32_t number;
 };
 
-static struct ibv_xrcd *open_domain(struct ibv_context *ctx, int fd, int oflags)
-{
-	return ibv_open_xrcd(ctx, &(struct ibv_xrcd_init_attr){
-		.comp_mask = IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS,
-		.fd = fd,
-		.oflags = oflags,
-	});
-}
-
-static struct ibv_xrcd *new_domain(void)
-{
-	return must(open_domain(end_b->ctx, -1, O_CREAT));
-}
-
 static struct inbox inbox_new(struct ibv_xrcd *xrcd)
 {
-	struct ibv_srq_init_attr_ex init = {
-		.attr = { .max_wr = DEPTH, .max_sge = 4 },
-		.comp_mask = IBV_SRQ_INIT_ATTR_TYPE | IBV_SRQ_INIT_ATTR_PD |
-			     IBV_SRQ_INIT_ATTR_XRCD | IBV_SRQ_INIT_ATTR_CQ,
-		.srq_type = IBV_SRQT_XRC,
-		.pd = must(ibv_alloc_pd(xrcd->context)),
-		.xrcd = xrcd,
-		.cq = must(ibv_create_cq(xrcd->context, 2 * DEPTH, NULL, NULL, 0)),
-	};
-	struct inbox inbox = { must(ibv_create_srq_ex(xrcd->context, &init)), init.cq };
+	struct ibv_cq *cq = must(ibv_create_cq(xrcd->context, 2 * DEPTH, NULL, NULL, 0));
+	struct ibv_srq *srq = xrc_srq_new(xrcd, must(ibv_alloc_pd(xrcd->context)), cq, DEPTH);
 
-	check_ok(ibv_get_srq_num(inbox.srq, &inbox.number));
-	return inbox;
+	return (struct inbox){ srq, cq, xrc_srq_number(srq) };
 }
 
 /* Make the harness take the SRQ's objects for those of the target, and name it. */
@@ -62,28 +39,26 @@ static void aim(struct qp *qp, const struct inbox *inbox)
 static struct qp *xrc_open(struct ibv_xrcd *xrcd, const struct inbox *inbox, uint64_t send_ops)
 {
 	struct qp *qp = qp_new(end_a, &(struct qp_opts){ IBV_QPT_XRC_SEND, .send_ops = send_ops });
-	struct ibv_qp_init_attr_ex init = {
-		.qp_type = IBV_QPT_XRC_RECV,
-		.comp_mask = IBV_QP_INIT_ATTR_XRCD,
-		.xrcd = xrcd,
-	};
 
-	qp_connect(qp, qp_adopt(end_b, must(ibv_create_qp_ex(xrcd->context, &init))));
+	qp_connect(qp, xrc_target_new(end_b, xrcd));
 	aim(qp, inbox);
 	return qp;
 }
 
 static void expect_invalid(struct qp *qp, const struct op *op)
 {
+	uint64_t errors = end_counter(end_b, "qp_errors");
+
 	op_post_send(qp, op);
 	expect_wc(qp->ibv->send_cq, op->id, IBV_WC_REM_INV_REQ_ERR);
-	expect_event(end_b, IBV_EVENT_QP_REQ_ERR, qp->peer->ibv);
+	expect_event(end_b, IBV_EVENT_QP_ACCESS_ERR, qp->peer->ibv);
+	wait_until(end_counter(end_b, "qp_errors") > errors);
 	check_eq(qp_state(qp->peer), IBV_QPS_ERR);
 }
 
 TEST_CASE(xrc, every_operation, PROVIDER)
 {
-	struct ibv_xrcd *xrcd = new_domain();
+	struct ibv_xrcd *xrcd = xrcd_new(end_b);
 	struct inbox inbox = inbox_new(xrcd);
 
 	check(end_b->dev.orig_attr.device_cap_flags & IBV_DEVICE_XRC);
@@ -94,7 +69,7 @@ TEST_CASE(xrc, every_operation, PROVIDER)
 /* Many requests in flight, each for another SRQ, some of them with pages to fault in. */
 TEST_CASE(xrc, stream, PROVIDER)
 {
-	struct ibv_xrcd *xrcd = new_domain();
+	struct ibv_xrcd *xrcd = xrcd_new(end_b);
 	struct inbox inboxes[] = { inbox_new(xrcd), inbox_new(xrcd), inbox_new(xrcd) };
 	struct qp *qp = xrc_open(xrcd, inboxes, 0);
 	struct op ops[DEPTH];
@@ -123,7 +98,7 @@ TEST_CASE(xrc, keys_are_those_of_the_named_srq, PROVIDER)
 	static const enum ibv_wr_opcode opcodes[] = {
 		IBV_WR_RDMA_WRITE, IBV_WR_RDMA_READ, IBV_WR_ATOMIC_FETCH_AND_ADD,
 	};
-	struct ibv_xrcd *xrcd = new_domain();
+	struct ibv_xrcd *xrcd = xrcd_new(end_b);
 	struct inbox mine = inbox_new(xrcd), other = inbox_new(xrcd);
 
 	array_for_each(opcode, opcodes) {
@@ -137,8 +112,8 @@ TEST_CASE(xrc, keys_are_those_of_the_named_srq, PROVIDER)
 
 TEST_CASE(xrc, srq_of_another_domain_or_none, PROVIDER)
 {
-	struct ibv_xrcd *xrcd = new_domain();
-	struct inbox foreign = inbox_new(new_domain()), gone = inbox_new(xrcd);
+	struct ibv_xrcd *xrcd = xrcd_new(end_b);
+	struct inbox foreign = inbox_new(xrcd_new(end_b)), gone = inbox_new(xrcd);
 	struct qp *qp;
 	struct op op;
 
@@ -159,7 +134,7 @@ TEST_CASE(xrc, srq_of_another_domain_or_none, PROVIDER)
 
 TEST_CASE(xrc, waits_for_a_receive_and_fails_a_short_one, PROVIDER)
 {
-	struct ibv_xrcd *xrcd = new_domain();
+	struct ibv_xrcd *xrcd = xrcd_new(end_b);
 	struct inbox inbox = inbox_new(xrcd);
 	struct qp *qp = xrc_open(xrcd, &inbox, 0);
 	struct op op = op_fresh(qp, IBV_WR_SEND, 100);
@@ -182,8 +157,8 @@ TEST_CASE(xrc, domain_shared_through_a_file, PROVIDER)
 {
 	int fd = memfd_create("domain", 0);
 	struct ibv_context *second = must(ibv_open_device(end_b->device));
-	struct ibv_xrcd *xrcd = must(open_domain(end_b->ctx, fd, O_CREAT));
-	struct ibv_xrcd *again = must(open_domain(second, fd, 0));
+	struct ibv_xrcd *xrcd = must(xrcd_open(end_b->ctx, fd, O_CREAT));
+	struct ibv_xrcd *again = must(xrcd_open(second, fd, 0));
 	struct inbox inbox = inbox_new(again);
 	struct qp *qp = xrc_open(xrcd, &inbox, 0);
 	struct ibv_qp_open_attr attr = {
@@ -194,7 +169,7 @@ TEST_CASE(xrc, domain_shared_through_a_file, PROVIDER)
 	};
 	struct ibv_qp *opened = must(ibv_open_qp(second, &attr));
 
-	check(!open_domain(second, fd, O_CREAT | O_EXCL));
+	check(!xrcd_open(second, fd, O_CREAT | O_EXCL));
 	qp_exercise(qp);
 
 	/* The target outlives its creator's context. */
@@ -220,7 +195,7 @@ static void destroy_inbox(void *arg)
 
 TEST_CASE(xrc, srq_destroyed_under_traffic, PROVIDER)
 {
-	struct ibv_xrcd *xrcd = new_domain();
+	struct ibv_xrcd *xrcd = xrcd_new(end_b);
 
 	for (int round = 0; round < 10; round++) {
 		struct inbox inbox = inbox_new(xrcd);
@@ -245,7 +220,7 @@ TEST_CASE(xrc, srq_destroyed_under_traffic, PROVIDER)
 
 TEST_CASE(xrc, each_half_refuses_the_work_of_the_other, PROVIDER)
 {
-	struct ibv_xrcd *xrcd = new_domain();
+	struct ibv_xrcd *xrcd = xrcd_new(end_b);
 	struct inbox inbox = inbox_new(xrcd);
 	struct qp *qp = xrc_open(xrcd, &inbox, 0);
 	struct ibv_send_wr *bad_send, send = { .opcode = IBV_WR_SEND };

@@ -115,6 +115,17 @@ class Received:
         self.assertEqual(self.replies.next().bth.psn, FIRST_PSN + 1)
         self.expect_executed(self.write())
 
+    def test_ack_that_overtakes_is_repeated(self):
+        if not IS_SKIFF:
+            self.skipTest("rxe keeps no early packets")
+        self.expect_nak(self.write(psn=FIRST_PSN + 1), NAK_SEQUENCE)
+        self.to_b.inject(self.write(ackreq=0))
+        for _ in range(3):
+            self.replies.frames.clear()
+            seen = self.replies.next()
+            got = seen.bth.opcode, seen.bth.psn, seen.body[0] >> 5
+            self.assertEqual(got, (t.ACK, FIRST_PSN + 1, 0))
+
     def test_nak_for_a_wrong_key(self):
         self.expect_nak(self.write(key_change=1), NAK_ACCESS)
 

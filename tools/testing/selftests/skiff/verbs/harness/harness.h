@@ -23,5 +23,6 @@
 #include "op.h"
 #include "qp.h"
 #include "runner.h"
+#include "xrc.h"
 
 #endif

@@ -311,6 +311,8 @@ struct ibv_wc op_expect_recv(struct qp *qp, const struct op *op)
 	check_eq(!!(wc.wc_flags & IBV_WC_WITH_INV), inv);
 	if (imm || inv)
 		check_eq(wc.imm_data, op->imm);
+	if (qp->ibv->qp_type == IBV_QPT_XRC_SEND)
+		check_eq(wc.src_qp, qp->peer->srqn);
 	if (ud) {
 		check_eq(wc.src_qp, qp->ibv->qp_num);
 		check_eq(!!(wc.wc_flags & IBV_WC_GRH), qp->attr.ah_attr.is_global);
