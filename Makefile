@@ -3,6 +3,7 @@
 KDIR ?= /lib/modules/$(shell uname -r)/build
 PREFIX ?= /usr/local
 export PREFIX DESTDIR
+override RDMA_CORE := $(abspath $(RDMA_CORE))
 
 DRIVER := drivers/infiniband/sw/skiff
 SELFTESTS := tools/testing/selftests/skiff
@@ -41,7 +42,7 @@ programs:
 	$(MAKE) -C tools TOOLS="$(PROGRAMS)"
 
 provider:
-	$(MAKE) -C tools/provider
+	$(MAKE) -C tools/provider RDMA_CORE=$(RDMA_CORE)
 
 tools:
 	$(MAKE) -C tools
@@ -57,7 +58,7 @@ endif
 	$(MAKE) -C tools install
 
 deb:
-	@scripts/package/deb
+	@RDMA_CORE=$(RDMA_CORE) scripts/package/deb
 
 # Kbuild's own "clean" would need the headers of some kernel.
 clean:
@@ -98,7 +99,7 @@ test-ports:
 	@scripts/rig ports
 
 soak:
-	@scripts/rig soak $(TESTS)
+	@scripts/rig soak $(LENGTH:%=--env LENGTH=%) $(LEAKS:%=--env LEAKS=%) $(TESTS)
 
 bench:
 	@scripts/rig bench $(SECTIONS)
@@ -108,6 +109,7 @@ help:
 	@echo 'make modules     only the module; likewise "make programs"'
 	@echo 'make provider    build the optional rdma-core provider (RDMA_CORE=DIR)'
 	@echo 'make tools       the programs, and those of the benchmark'
+	@echo 'make selftests   the programs and the module that the selftests use'
 	@echo 'make install     install what has been built (DESTDIR, PREFIX)'
 	@echo 'make deb         build Debian packages, in packages/'
 	@echo 'make clean       remove what has been built'
@@ -115,8 +117,8 @@ help:
 	@echo 'make demo-ipoib  run OpenSM and IPoIB between two guests'
 	@echo 'make shell       a prompt in a guest'
 	@echo 'make lint        run the linters (FILES=...)'
-	@echo 'make test        the linters, KUnit and the selftests, on both kernels (TESTS=...)'
+	@echo 'make test        the linters, KUnit and the selftests, across two kernels (TESTS=...)'
 	@echo 'make test-install  install on a clean guest, from packages and from source'
-	@echo 'make test-ports  compile in kernel trees, for other machines'
-	@echo 'make soak        the tests at length, under KASAN, lockdep and kmemleak (TESTS=...)'
+	@echo 'make test-ports  build in kernel trees for other machines, and test on arm64'
+	@echo 'make soak        the tests at length, under the checkers (TESTS=, LENGTH=, LEAKS=all)'
 	@echo 'make bench       compare skiff, rxe and TCP (SECTIONS=...)'

@@ -34,18 +34,23 @@ lay_out()
 	echo "export GCOV_PROFILE := y" >>"$out/build/Makefile"
 }
 
-# source_kernel VERSION DIR FRAGMENT...
+# source_kernel VERSION DIR FRAGMENT [MAKE-VARIABLE...]: small.config, and FRAGMENT too.
+# The objects are kept, so that a change of options compiles only what it affects.
 source_kernel()
 {
-	local version=$1 out=$2 work=$2/work
+	local version=$1 out=$2 fragment=$3 work=${2%-*}.work
+	local archive=/usr/src/linux-source-$version.tar.xz
 
-	shift 2
-	rm -rf "$work" "$out/build"
-	mkdir -p "$work/source"
-	tar -C "$work/source" --strip-components=1 -xf "/usr/src/linux-source-$version.tar.xz"
-	configure "$work/source" "$work/objects" "$@"
-	echo "compiling Linux $version: about 25 minutes on two cores, once"
-	CCACHE_DISABLE=1 make -s -j"$(nproc)" -C "$work/objects" bzImage modules
+	shift 3
+	rm -rf "$out/build"
+	if ! sha256sum --status -c "$work/unpacked" 2>/dev/null; then
+		echo "compiling Linux $version: about 20 minutes on two cores, once"
+		rm -rf "$work"
+		mkdir -p "$work/source"
+		tar -C "$work/source" --strip-components=1 -xf "$archive"
+		sha256sum "$archive" >"$work/unpacked"
+	fi
+	configure "$work/source" "$work/objects" scripts/kernels/small.config "$fragment"
+	CCACHE_DISABLE=1 make -s -j"$(nproc)" -C "$work/objects" "$@" bzImage modules
 	lay_out "$work/objects" "$out"
-	rm -r "$work"
 }

@@ -17,8 +17,14 @@ from .util import CACHE, CHECKOUT, output
 KERNELS = ("debug", "kcsan")
 DRIVER = "drivers/infiniband/sw/skiff"
 TIMEOUT = 6 * 3600
-# The checkers take about half of it.
-MEMORY = 6144
+# In MiB. The checkers take a good part of it, and more makes a scan for leaks longer.
+MEMORY = 2560
+MEMORY_AT_SCALE = 6144
+# kmemleak doubles a test's time. These reach the driver's allocations; LEAKS=all adds the rest.
+WATCHED_FOR_LEAKS = {
+    "consumer.sh", "faults.sh", "fuzz.sh", "ib_faults.sh", "ib_sa.sh", "ib_wire.sh",
+    "no_memory.sh", "provider.sh", "removal.sh", "verbs.sh",
+}
 LEAST_COVERAGE = 85
 REPORT = CHECKOUT / "soak-coverage.txt"
 
@@ -26,13 +32,18 @@ REPORT = CHECKOUT / "soak-coverage.txt"
 Coverage = dict[str, dict[int, bool]]
 
 
-def _with_room(test: suite.Test) -> suite.Test:
-    return replace(test, machine=replace(test.machine, memory=MEMORY))
-
-
 def _under_watch(test: suite.Test) -> suite.Test:
-    machine = replace(_with_room(test).machine, append=f"{test.machine.append} kmemleak=on")
+    memory = MEMORY_AT_SCALE if "scale.sh" in test.name else MEMORY
+    machine = replace(test.machine, memory=memory)
     return suite.Test(test.name, machine, ["scripts/guest/soak", *test.command])
+
+
+def _with_kmemleak(test: suite.Test) -> suite.Test:
+    watched = test.name.split()[-1] in WATCHED_FOR_LEAKS and "PROVIDER=" not in test.name
+    if watched or "LEAKS=all" in test.command:
+        test = replace(test, machine=replace(test.machine,
+                                             append=f"{test.machine.append} kmemleak=on"))
+    return _under_watch(test)
 
 
 def _add_run(coverage: Coverage, run: Path, built: Path) -> None:
@@ -71,12 +82,12 @@ def _report(coverage: Coverage) -> float:
 def run(name: str, only: Sequence[str], env: Sequence[str]) -> Tally:
     env = ["SOAK=1", "DEADLINE=600", *env]
     if name != KERNELS[0]:
-        return suite.run([name], only, env, TIMEOUT, _with_room)
+        return suite.run([name], only, env, TIMEOUT, _under_watch)
 
     debug = kernel.prepare(name)
     coverage: Coverage = defaultdict(dict)
     with tempfile.TemporaryDirectory(dir=CACHE) as shared:
-        tally = suite.run([name], only, env, TIMEOUT, _under_watch, Path(shared))
+        tally = suite.run([name], only, env, TIMEOUT, _with_kmemleak, Path(shared))
         with tree.copy(debug.directory.name) as built:
             for counts in Path(shared).glob("*/coverage.*"):
                 _add_run(coverage, counts, built)

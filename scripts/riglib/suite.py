@@ -48,7 +48,21 @@ def is_due(test: Test, kernel_name: str, env: Sequence[str]) -> bool:
     marks = {word.removeprefix("WHEN=") for word in test.name.split() if word.startswith("WHEN=")}
     if not marks <= {"soak", *kernel.SUPPORTED}:
         raise RigError(f"{test.name}: WHEN must be soak, {' or '.join(kernel.SUPPORTED)}")
-    return not marks or kernel_name in marks or "SOAK=1" in env
+    if "SOAK=1" in env:
+        return " ONLY" not in test.name
+    return not marks or kernel_name in marks
+
+
+def choose(tests: Sequence[Test], kernels: Sequence[str], only: Sequence[str],
+           env: Sequence[str]) -> list[tuple[Test, str]]:
+    """Pair tests with kernels. A word that names nothing that is due overrides WHEN."""
+    runs = [(test, name) for test in tests for name in kernels]
+    chosen = []
+    for word in only or [""]:
+        if not (named := [(test, name) for test, name in runs if word in test.name]):
+            raise RigError(f"no test has {word!r} in its name")
+        chosen += [(test, name) for test, name in named if is_due(test, name, env)] or named
+    return [pair for pair in runs if pair in chosen]
 
 
 def judge(lines: list[str], outcome: guest.Outcome, pair: bool) -> Tally:
@@ -90,11 +104,8 @@ def run(kernels: Sequence[str], only: Sequence[str], env: Sequence[str], timeout
     tests = [
         Test(test.name, replace(test.machine, kernel=name),
              ["env", f"TEST_TIMEOUT={timeout}", *env, *test.command])
-        for test in _listed() if not only or any(word in test.name for word in only)
-        for name in kernels if is_due(test, name, env)
+        for test, name in choose(_listed(), kernels, only, env)
     ]
-    if not tests:
-        raise RigError("no test of such a name is listed for these kernels")
     # A pair waits for the machine to empty, so it wastes least at the end.
     tests.sort(key=lambda test: test.machine.pair)
     for name in kernels:

@@ -97,6 +97,19 @@ class Choosing(TestCase):
             self.assertEqual([k for k in ("6.12", "7.3") if suite.is_due(test, k, [])], due)
             self.assertTrue(suite.is_due(test, "debug", ["SOAK=1"]))
 
+    def test_a_soak_leaves_out_parts_of_tests(self):
+        test = suite.Test("single ONLY=IPv4 x.sh", suite.MACHINES["single"], [])
+        self.assertTrue(suite.is_due(test, "7.3", []))
+        self.assertFalse(suite.is_due(test, "debug", ["SOAK=1"]))
+
+    def test_naming_a_test_overrides_its_mark_if_nothing_else_would_run(self):
+        x, long_x, y = (suite.Test(name, suite.MACHINES["single"], [])
+                        for name in ("x.sh", "WHEN=soak x.sh", "WHEN=6.12 y.sh"))
+        for only, wanted in (([], [x]), (["y.sh"], [y]), (["y.sh", "x.sh", "x."], [x, y])):
+            chosen = suite.choose([x, long_x, y], ["7.3"], only, [])
+            self.assertEqual([test for test, _ in chosen], wanted)
+        self.assertRaises(RigError, suite.choose, [x], ["7.3"], ["x.sh", "z.sh"], [])
+
     def test_a_misspelt_mark_is_refused(self):
         test = suite.Test("single WHEN=7.33 x.sh", suite.MACHINES["single"], [])
         self.assertRaises(RigError, suite.is_due, test, "7.3", [])

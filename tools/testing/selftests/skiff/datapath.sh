@@ -107,7 +107,7 @@ reliable_traffic()
 {
 	local rounds=2
 
-	! soaking || rounds=40
+	! soaking || rounds=$((4 * LENGTH))
 	transfer a b -o send,write,read,atomic -s 1,3000,60000,9,1024,70001 -n "$rounds"
 }
 

@@ -39,7 +39,7 @@ netlink_noise()
 	local rounds=300
 
 	need python3
-	! soaking || rounds=10000
+	! soaking || rounds=$((1000 * LENGTH))
 	on b python3 -B "$HERE/stress/fuzz_netlink.py" "${DEV[b]}" "${IP4[a]}" "$SEED" "$rounds"
 }
 

@@ -130,11 +130,18 @@ perftest_works()
 # The bytes are checked here, as perftest does not.
 verbs_work()
 {
-	local -a cases=(-k basic -K local)
+	local host=$1
 
-	! soaking || cases=()
-	"$HERE/verbs/verbs-test" -a "${DEV[a]},netns=${NS[a]}" -b "${DEV[$1]},netns=${NS[$1]}" \
-		"${cases[@]}"
+	shift
+	(($#)) || set -- -k basic -K local
+	"$HERE/verbs/verbs-test" -a "${DEV[a]},netns=${NS[a]}" \
+		-b "${DEV[$host]},netns=${NS[$host]}" "$@"
+}
+
+xrc_works()
+{
+	use_provider skiff
+	verbs_work b -k provider xrc.every_operation xrc.stream
 }
 
 verbs_work_frame_by_frame()
@@ -278,6 +285,10 @@ check "perftest runs by LID" perftest_works
 check "verbs work by LID" verbs_work b
 check "verbs work by LID, frame by frame" verbs_work_frame_by_frame
 check "verbs work in loopback" verbs_work a
+check "XRC works by LID" xrc_works
+if soaking; then
+	check "every case of the verbs, by LID" verbs_work b -r "$LENGTH"
+fi
 check "disconnect pulls the cable" disconnects
 check "management disables a port" is_disabled
 check "a port follows its NIC's carrier" follows_carrier

@@ -15,6 +15,7 @@
 #	DRIVER		link type under test: skiff (default) or rxe
 #	PROVIDER	skiff has programs use our own provider, and not librxe
 #	SOAK		1 runs the exhaustive variants
+#	LENGTH		makes their seeded and repeated parts this many times as long
 #	ONLY		runs only the cases whose name matches this regular expression
 #	VERBOSE		1 shows the output of cases that pass, too
 #	TIMES		1 shows how long each case took
@@ -24,7 +25,9 @@ set -Eeu -o pipefail
 shopt -s inherit_errexit
 export LC_ALL=C
 
-: "${DRIVER:=skiff}" "${SOAK:=0}" "${ONLY:=}" "${VERBOSE:=0}" "${TIMES:=0}" "${DEADLINE:=120}"
+: "${DRIVER:=skiff}" "${SOAK:=0}" "${LENGTH:=1}" "${ONLY:=}" "${VERBOSE:=0}" "${TIMES:=0}"
+: "${DEADLINE:=120}"
+export SOAK LENGTH
 
 # A test that sets OWN_MOUNTS first may mount over the machine's directories.
 if [[ ${OWN_MOUNTS:-} && ${OWN_MOUNTS_OF:-} != "$$" && $EUID == 0 ]]; then

@@ -90,7 +90,7 @@ server_restart()
 {
 	local dir=restart$1 restarts=1 load
 
-	! soaking || restarts=10
+	! soaking || restarts=$((2 * LENGTH))
 	mount_nfs "$1" rdma
 	mkdir "$TMP/$dir" "$MOUNT/$dir"
 	rm -f "$TMP/stop"

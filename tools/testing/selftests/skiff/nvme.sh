@@ -10,7 +10,7 @@ source "$(dirname "$0")/lib.sh"
 source "$HERE/lib/nvme.sh"
 
 repeats=3
-! soaking || repeats=50
+! soaking || repeats=$((4 * LENGTH))
 
 connected()
 {

@@ -19,7 +19,7 @@ run_cases()
 	keep_flows_in_order "$1" "$3"
 	shift 4
 	[[ $DRIVER != rxe ]] || set -- "$@" -k basic
-	! soaking || set -- -r 10 "$@"
+	! soaking || set -- -r "$LENGTH" "$@"
 	set -- "$@" "${chosen[@]}"
 	"$HERE/verbs/verbs-test" -a "$a" -b "$b" "$@" 2>&1 | sed -u 's/^/  /' >&"$ktap" || status=$?
 	((status != EXIT_SKIP)) || skip "none of the chosen cases runs over this path"

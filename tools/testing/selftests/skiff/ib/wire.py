@@ -19,7 +19,7 @@ import protocol as ib
 CASE, TARGET, DEVICE, FIRST, SECOND, THIRD = sys.argv[1:]
 DEADLINE = int(os.environ.get("DEADLINE", "120"))
 SEED = int(os.environ.get("SEED", "1"))
-ROUNDS = 2000 if os.environ.get("SOAK") == "1" else 60
+ROUNDS = 120 * int(os.environ["LENGTH"]) if os.environ.get("SOAK") == "1" else 60
 PORT = Path("/sys/class/infiniband", DEVICE, "ports/1")
 PORT_LID, MEMBER_LID = 5, 9
 tids = itertools.count(1)

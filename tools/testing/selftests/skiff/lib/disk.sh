@@ -91,7 +91,7 @@ fio_verifies()
 	local loops=1
 
 	need fio
-	! soaking || loops=20
+	! soaking || loops=$LENGTH
 	DEADLINE=$((loops * DEADLINE)) on a fio --name=verify --filename="$DISK" --direct=1 \
 		--ioengine=libaio --iodepth=16 --rw=randwrite --bsrange=4k-128k \
 		--iomem_align=512 --loops="$loops" --verify=crc32c --verify_fatal=1 \

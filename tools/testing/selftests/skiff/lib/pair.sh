@@ -87,7 +87,7 @@ pair_up()
 	NIC[$RIG_ROLE]=$RIG_NIC
 	[[ $RIG_ROLE == b ]] || return 0
 
-	check "does what the other machine asks" serve_requests
+	ONLY='' check "does what the other machine asks" serve_requests
 	exit
 }
 

@@ -21,11 +21,11 @@ stress()
 	local requests answers pid limit=600
 	local -a request
 
-	! soaking || limit=7200
+	! soaking || limit=$((3600 * LENGTH))
 	rm -f "$TMP/requests" "$TMP/answers"
 	mkfifo "$TMP/requests" "$TMP/answers"
 	exec {answers}<>"$TMP/answers"
-	SOAK=$SOAK STRESS_REQUESTS=3 STRESS_ANSWERS=0 "$HERE/stress/stress-test" \
+	STRESS_REQUESTS=3 STRESS_ANSWERS=0 "$HERE/stress/stress-test" \
 		-a "$(end_of a)" -b "$(end_of b)" -s "$SEED" -t "$limit" "$@" \
 		3>"$TMP/requests" <&"$answers" >"$TMP/stress.log" 2>&1 &
 	pid=$!
