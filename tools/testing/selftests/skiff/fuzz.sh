@@ -19,6 +19,12 @@ quietly()
 	((lines < 20)) || fail "$lines lines in the kernel's log: $(head "$KERNEL_LOG")"
 }
 
+with_provider()
+{
+	use_provider skiff
+	quietly stress -k provider "$@"
+}
+
 need_skiff
 two_hosts
 # So that what a sends can be overheard packet by packet.
@@ -31,8 +37,10 @@ for transport in rc uc ud; do
 	check "${transport^^} packets" quietly stress "packets.$transport"
 done
 check "RC packets, over IPv6" quietly over_ipv6 stress packets.rc
+check "XRC packets" with_provider packets.xrc_target packets.xrc_initiator
 
 offloads a on
 for transport in rc uc ud; do
 	check "rings of ${transport^^} QPs" quietly stress "rings.$transport"
 done
+check "rings of XRC QPs" with_provider rings.xrc

@@ -2,7 +2,7 @@
 
 CFLAGS ?= -O2 -g
 override CFLAGS += -Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare
-override CPPFLAGS += -D_GNU_SOURCE -MMD -I../verbs
+override CPPFLAGS += -D_GNU_SOURCE -MMD -I../verbs -I../../../../../include/uapi
 LDLIBS := -libverbs -lrdmacm -pthread
 
 # Objects of our own, so that this can build while ../verbs does.

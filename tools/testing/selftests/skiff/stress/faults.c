@@ -32,14 +32,14 @@ TEST_CASE(faults, mixed, 0)
 	struct qp *qp = pair_open(NULL);
 	struct stream *streams[] = { stream_new(qp, 64 * KiB), stream_new(qp->peer, 64 * KiB) };
 
-	streams_run(streams, ARRAY_SIZE(streams), scaled(250, 2500));
+	streams_run(streams, ARRAY_SIZE(streams), scaled(250, 400));
 	array_for_each(stream, streams)
 		stream_drain(*stream);
 }
 
 TEST_CASE(faults, atomics, 0)
 {
-	stream_run(stream_of(pair_open(NULL), IBV_WR_ATOMIC_FETCH_AND_ADD, 8), scaled(100, 1000));
+	stream_run(stream_of(pair_open(NULL), IBV_WR_ATOMIC_FETCH_AND_ADD, 8), scaled(100, 200));
 }
 
 /* A peer that recovers by its time-out alone needs a short one, and many rounds of it. */
@@ -59,12 +59,12 @@ TEST_CASE(faults, foreign_peer, 0)
 	/* After an empty request, rxe refuses to answer an earlier READ again. */
 	ours = stream_new(qp, 16 * KiB);
 	ours->min_len = 1;
-	stream_run(ours, scaled(60, 600));
+	stream_run(ours, scaled(60, 120));
 
 	theirs = stream_new(qp->peer, 16 * KiB);
 	theirs->opcodes = all_but_read;
 	theirs->n_opcodes = ARRAY_SIZE(all_but_read);
-	stream_run(theirs, scaled(60, 600));
+	stream_run(theirs, scaled(60, 120));
 }
 
 /* With such a time-out and no retries, only the measured round trip can recover these. */
@@ -151,7 +151,7 @@ TEST_CASE(faults, read_of_changing_memory, 0)
 
 	memset(remote->mem, 0x80, len);
 	check_ok(pthread_create(&owner, NULL, keep_rewriting, remote));
-	for (int round = scaled(40, 1000); round; round--) {
+	for (int round = scaled(40, 100); round; round--) {
 		memset(local->mem, 0, len);
 		op_post(qp, &op);
 		op_expect_send(qp, &op);

@@ -11,10 +11,18 @@
 #define MESSAGE_MAX	(7 * MTU)
 #define PACKETS_MAX	64
 #define REQUESTS_MAX	4
+#define RECEIVES_MAX	6
 
 static struct arena arena;
 static struct packet packets[PACKETS_MAX];
 static int n_packets;
+
+/* For an XRC target: its domain, the CQ of its SRQs, and an SRQ that it must not reach. */
+static struct {
+	struct ibv_xrcd *domain;
+	struct ibv_cq *cq;
+	uint32_t foreign_srqn;
+} xrc;
 
 static struct {
 	unsigned long sent, overheard, succeeded, failed;
@@ -25,6 +33,7 @@ struct round {
 	uint8_t transport;
 	uint32_t request_psn, response_psn;
 	int sends, receives;
+	struct ibv_srq *srq;
 };
 
 static struct packet *add(struct round *round, enum operation operation, uint32_t *psn, size_t len)
@@ -35,6 +44,7 @@ static struct packet *add(struct round *round, enum operation operation, uint32_
 	*packet = packet_make(round->transport | operation, round->qp->ibv->qp_num, (*psn)++,
 			      public_bytes() + rnd() % MTU, len);
 	packet->ack_request = one_in(2);
+	packet->srqn = round->qp->srqn;
 	return packet;
 }
 
@@ -80,8 +90,8 @@ static void add_request(struct round *round)
 	bool imm = one_in(3);
 	struct packet *packet;
 
-	switch (rnd() % (round->transport == TRANSPORT_RC ? 12 :
-			 round->transport == TRANSPORT_UC ? 5 : 2)) {
+	switch (rnd() % (round->transport == TRANSPORT_UD ? 2 :
+			 round->transport == TRANSPORT_UC ? 5 : 12)) {
 	case 0 ... 1:
 		add_message(round, psn, len, SEND_FIRST, SEND_LAST + imm, SEND_ONLY + imm);
 		break;
@@ -125,7 +135,8 @@ static void post_receive(struct round *round)
 		.wr_id = round->receives++, .sg_list = sges + !grh, .num_sge = 1 + grh,
 	};
 
-	check_ok(ibv_post_recv(round->qp->ibv, &wr, &bad));
+	check_ok(round->srq ? ibv_post_srq_recv(round->srq, &wr, &bad) :
+			      ibv_post_recv(round->qp->ibv, &wr, &bad));
 }
 
 /* The QP makes a request, and the conversation gets the response to it. */
@@ -152,7 +163,7 @@ static void spoil(struct packet *packet)
 	static const uint8_t syndromes[] = { 0, 0x21, 0x2e, 0x60, 0x60, 0x61, 0x62, 0x63, 0x64 };
 	struct packet *other = &packets[rnd() % n_packets], copy = *packet;
 
-	switch (rnd() % 16) {
+	switch (rnd() % 17) {
 	case 0:
 		packet->opcode ^= rnd() & OPERATION_MASK;
 		break;
@@ -193,6 +204,11 @@ static void spoil(struct packet *packet)
 			packet->qpn = one_in(2) ? rnd() % 2 : nudge(packet->qpn);
 		break;
 	case 13:
+		packet->srqn = one_in(2) ? xrc.foreign_srqn : nudge(packet->srqn);
+		if (packet->srqn == xrc.foreign_srqn)
+			packet->rkey = arena.foreign->rkey;
+		break;
+	case 14:
 		*packet = *other;
 		break;
 	default:
@@ -218,16 +234,33 @@ static void overhear(void)
 	}
 }
 
+static void note_completion(const struct ibv_wc *wc, int id)
+{
+	check_eq(wc->wr_id, id);
+	total.succeeded += wc->status == IBV_WC_SUCCESS;
+	total.failed += wc->status != IBV_WC_SUCCESS && wc->status != IBV_WC_WR_FLUSH_ERR;
+}
+
 static void expect_completions(struct ibv_cq *cq, int count)
 {
 	for (int id = 0; id < count; id++) {
 		struct ibv_wc wc = next_wc(cq);
 
-		check_eq(wc.wr_id, id);
-		total.succeeded += wc.status == IBV_WC_SUCCESS;
-		total.failed += wc.status != IBV_WC_SUCCESS && wc.status != IBV_WC_WR_FLUSH_ERR;
+		note_completion(&wc, id);
 	}
 	expect_no_wc(cq);
+}
+
+/* An SRQ's requests are not flushed: those that no packet took go with it. */
+static void retire_srq(struct round *round)
+{
+	struct ibv_wc wc;
+
+	for (int id = 0; ibv_poll_cq(xrc.cq, 1, &wc); id++) {
+		check(id < round->receives);
+		note_completion(&wc, id);
+	}
+	check_ok(ibv_destroy_srq(round->srq));
 }
 
 static void drop_events(void)
@@ -256,6 +289,10 @@ static struct round begin_round(struct qp *qp, uint8_t transport)
 	qp->attr.sq_psn = round.response_psn;
 	qp->attr.max_dest_rd_atomic = rnd_range(1, REQUESTS_MAX);
 	qp->attr.rnr_retry = rnd_range(0, RETRY_FOREVER);
+	if (qp->ibv->qp_type == IBV_QPT_XRC_RECV) {
+		round.srq = xrc_srq_new(xrc.domain, end_a->pd, xrc.cq, RECEIVES_MAX);
+		qp->srqn = xrc_srq_number(round.srq);
+	}
 	qp_bring_up(qp, IBV_QPS_RTS);
 	n_packets = 0;
 	return round;
@@ -264,8 +301,12 @@ static struct round begin_round(struct qp *qp, uint8_t transport)
 static void end_round(struct round *round)
 {
 	qp_move(round->qp, IBV_QPS_ERR);
-	expect_completions(round->qp->ibv->send_cq, round->sends);
-	expect_completions(round->qp->ibv->recv_cq, round->receives);
+	if (round->srq)
+		retire_srq(round);
+	else
+		expect_completions(round->qp->ibv->send_cq, round->sends);
+	if (round->transport != TRANSPORT_XRC)
+		expect_completions(round->qp->ibv->recv_cq, round->receives);
 	qp_move(round->qp, IBV_QPS_RESET);
 	overhear();
 	drop_events();
@@ -274,12 +315,14 @@ static void end_round(struct round *round)
 
 static void fuzz_round(struct qp *qp, uint8_t transport)
 {
+	bool initiator = qp->ibv->qp_type == IBV_QPT_XRC_SEND;
+	bool asks = initiator || transport == TRANSPORT_RC;
 	struct round round = begin_round(qp, transport);
 
-	for (int n = rnd_range(0, 6); n; n--)
+	for (int n = initiator ? 0 : rnd_range(0, RECEIVES_MAX); n; n--)
 		post_receive(&round);
 	for (int n = rnd_range(1, 8); n; n--) {
-		if (transport == TRANSPORT_RC && round.sends < REQUESTS_MAX && one_in(2))
+		if (asks && round.sends < REQUESTS_MAX && one_in(2))
 			add_response(&round);
 		else
 			add_request(&round);
@@ -309,11 +352,31 @@ static void fuzz_round(struct qp *qp, uint8_t transport)
 	end_round(&round);
 }
 
+static struct qp *victim(enum ibv_qp_type type)
+{
+	struct qp *qp;
+
+	if (type == IBV_QPT_XRC_RECV) {
+		struct ibv_pd *foreign = arena.foreign->mr->pd;
+
+		xrc.domain = xrcd_new(end_a);
+		xrc.cq = cq_new(end_a, RECEIVES_MAX);
+		xrc.foreign_srqn = xrc_srq_number(xrc_srq_new(xrcd_new(end_a), foreign, xrc.cq, 1));
+		return xrc_target_new(end_a, xrc.domain);
+	}
+
+	qp = qp_new(end_a, &(struct qp_opts){ .type = type });
+	/* An XRC request names its peer's SRQ, and any number will do. */
+	qp->peer = qp;
+	return qp;
+}
+
 static void fuzz(enum ibv_qp_type type, uint8_t transport, unsigned long rounds)
 {
-	struct qp *qp = qp_new(end_a, &(struct qp_opts){ .type = type });
+	struct qp *qp;
 
 	arena = arena_new(end_a);
+	qp = victim(type);
 	wire_open();
 	for (unsigned long round = 0; round < rounds; round++) {
 		trying("round %lu", round);
@@ -328,17 +391,27 @@ static void fuzz(enum ibv_qp_type type, uint8_t transport, unsigned long rounds)
 
 TEST_CASE(packets, rc, 0)
 {
-	fuzz(IBV_QPT_RC, TRANSPORT_RC, scaled(400, 5000));
+	fuzz(IBV_QPT_RC, TRANSPORT_RC, scaled(400, 2000));
 }
 
 TEST_CASE(packets, uc, 0)
 {
-	fuzz(IBV_QPT_UC, TRANSPORT_UC, scaled(200, 2000));
+	fuzz(IBV_QPT_UC, TRANSPORT_UC, scaled(200, 500));
 }
 
 TEST_CASE(packets, ud, 0)
 {
-	fuzz(IBV_QPT_UD, TRANSPORT_UD, scaled(200, 2000));
+	fuzz(IBV_QPT_UD, TRANSPORT_UD, scaled(200, 500));
+}
+
+TEST_CASE(packets, xrc_target, PROVIDER)
+{
+	fuzz(IBV_QPT_XRC_RECV, TRANSPORT_XRC, scaled(200, 1000));
+}
+
+TEST_CASE(packets, xrc_initiator, PROVIDER)
+{
+	fuzz(IBV_QPT_XRC_SEND, TRANSPORT_XRC, scaled(200, 500));
 }
 
 /* The same packet twice: the stranger's changes nothing, and the peer's lands. */

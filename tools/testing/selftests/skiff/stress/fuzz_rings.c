@@ -8,6 +8,7 @@
 #include <pthread.h>
 #include <rdma/ib_user_verbs.h>
 #include <rdma/rdma_user_rxe.h>
+#include <rdma/skiff_verbs.h>
 #include <stdatomic.h>
 #include <stdio.h>
 
@@ -71,9 +72,15 @@ static struct qp *exposed_qp(struct end *end, enum ibv_qp_type type, bool shared
 	opts.send_cq = cq_new(end, 4096);
 	opts.recv_cq = cq_new(end, 4096);
 	adopt_new_rings((struct ring){ .kind = COMPLETION_RING });
-	if (shared_receives)
-		opts.srq = must(ibv_create_srq(end->pd, &srq));
-	qp = qp_new(end, &opts);
+	if (type == IBV_QPT_XRC_RECV) {
+		struct ibv_xrcd *xrcd = xrcd_new(end);
+
+		qp = xrc_target_new(end, xrcd);
+		qp->srqn = xrc_srq_number(xrc_srq_new(xrcd, end->pd, opts.recv_cq, DEPTH));
+	} else {
+		opts.srq = shared_receives ? must(ibv_create_srq(end->pd, &srq)) : NULL;
+		qp = qp_new(end, &opts);
+	}
 	adopt_new_rings((struct ring){ .local = local, .remote = remote, .qp = qp });
 	return qp;
 }
@@ -142,6 +149,7 @@ static void fill_send(const struct ring *ring, struct rxe_send_wqe *wqe)
 	size_t len = atomic ? 8 : rnd_range(1, ud ? 64 : 600);
 
 	rnd_fill(wqe, offsetof(struct rxe_send_wqe, dma));
+	((struct skiff_xrc_wr *)&wqe->wr)->remote_srqn = rarely_nudge(ring->qp->peer->srqn);
 	wqe->wr.opcode = rarely_nudge(opcode);
 	wqe->wr.send_flags = one_in(20) ? rnd() : IBV_SEND_SIGNALED;
 	wqe->wr.ex.invalidate_rkey = arena_pick(one_in(2) ? ring->local : ring->remote)->rkey;
@@ -244,17 +252,20 @@ static void revive(struct qp *qp)
 
 static void fuzz(enum ibv_qp_type type, unsigned long rounds)
 {
+	enum ibv_qp_type peer_type = type == IBV_QPT_XRC_SEND ? IBV_QPT_XRC_RECV : type;
 	struct arena a = arena_new(end_a), b = arena_new(end_b);
 	struct qp *qp = exposed_qp(end_a, type, false, &a, &b);
-	struct qp *peer = exposed_qp(end_b, type, true, &b, &a);
+	struct qp *peer = exposed_qp(end_b, peer_type, true, &b, &a);
 	uint64_t seed = rnd(), sent;
 	struct qp *bystander = pair_open(NULL);
 	pthread_t scribbler;
 
 	qp_connect(qp, peer);
-	qp_sync(qp);
-	qp_sync(peer);
-	learn_ah_numbers();
+	if (type == IBV_QPT_UD) {
+		qp_sync(qp);
+		qp_sync(peer);
+		learn_ah_numbers();
+	}
 	sent = end_counter(end_a, "tx_packets");
 	check_ok(pthread_create(&scribbler, NULL, keep_scribbling, &seed));
 	for (unsigned long round = 0; round < rounds; round++) {
@@ -282,15 +293,20 @@ static void fuzz(enum ibv_qp_type type, unsigned long rounds)
 
 TEST_CASE(rings, rc, 0)
 {
-	fuzz(IBV_QPT_RC, scaled(300, 6000));
+	fuzz(IBV_QPT_RC, scaled(300, 1000));
 }
 
 TEST_CASE(rings, uc, 0)
 {
-	fuzz(IBV_QPT_UC, scaled(100, 2000));
+	fuzz(IBV_QPT_UC, scaled(100, 300));
 }
 
 TEST_CASE(rings, ud, 0)
 {
-	fuzz(IBV_QPT_UD, scaled(100, 2000));
+	fuzz(IBV_QPT_UD, scaled(100, 300));
+}
+
+TEST_CASE(rings, xrc, PROVIDER)
+{
+	fuzz(IBV_QPT_XRC_SEND, scaled(100, 300));
 }

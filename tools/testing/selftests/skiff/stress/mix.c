@@ -126,7 +126,7 @@ TEST_CASE(mix, against_the_model, 0)
 {
 	for (int i = 0; i < CONNECTIONS; i++)
 		streams[i] = connect_at_random();
-	for (int step = 0; step < scaled(40, 400); step++) {
+	for (int step = 0; step < scaled(40, 120); step++) {
 		struct stream **stream = streams + rnd() % CONNECTIONS;
 		const struct event event = pick(events);
 

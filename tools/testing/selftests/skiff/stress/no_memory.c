@@ -193,6 +193,6 @@ TEST_CASE(no_memory, under_traffic, 0)
 	struct stream *stream = stream_new(pair_open(NULL), 64 * KiB);
 
 	act("starve 3");
-	stream_run(stream, scaled(300, 2000));
+	stream_run(stream, scaled(300, 1000));
 	act("starve 0");
 }

@@ -13,7 +13,10 @@
 #define ICRC_LEN	4
 #define CRC32_POLY	0xedb88320
 
-enum { DETH = 1, FETH = 2, RETH = 4, ATOMIC_ETH = 8, AETH = 16, ATOMIC_ACK_ETH = 32, IMM = 64 };
+enum {
+	DETH = 1, FETH = 2, RETH = 4, ATOMIC_ETH = 8, AETH = 16, ATOMIC_ACK_ETH = 32, IMM = 64,
+	XRCETH = 128,
+};
 
 static const uint8_t operation_headers[OPERATION_MASK + 1] = {
 	[SEND_LAST_IMM] = IMM, [SEND_ONLY_IMM] = IMM, [SEND_LAST_INV] = IMM, [SEND_ONLY_INV] = IMM,
@@ -30,8 +33,11 @@ static uint32_t crc_table[256];
 
 static unsigned int headers_of(uint8_t opcode)
 {
-	return operation_headers[opcode & OPERATION_MASK] |
-	       ((opcode & ~OPERATION_MASK) == TRANSPORT_UD ? DETH : 0);
+	uint8_t operation = opcode & OPERATION_MASK, transport = opcode & ~OPERATION_MASK;
+	bool response = operation >= READ_FIRST && operation <= ATOMIC_ACKNOWLEDGE;
+
+	return operation_headers[operation] | (transport == TRANSPORT_UD ? DETH : 0) |
+	       (transport == TRANSPORT_XRC && !response ? XRCETH : 0);
 }
 
 struct packet packet_make(uint8_t opcode, uint32_t qpn, uint32_t psn, const uint8_t *payload,
@@ -78,6 +84,8 @@ static size_t put_transport(uint8_t *start, const struct packet *packet)
 	put(&pos, packet->qpn & PSN_MASK, 4);
 	put(&pos, packet->ack_request << 7, 1);
 	put(&pos, packet->psn, 3);
+	if (headers & XRCETH)
+		put(&pos, packet->srqn, 4);
 	if (headers & DETH)
 		put(&pos, (uint64_t)packet->qkey << 32 | FAKE_QPN, 8);
 	if (headers & FETH)
@@ -278,7 +286,7 @@ bool wire_overhear(struct packet *packet)
 
 	headers = headers_of(packet->opcode);
 	pos += (headers & DETH ? 8 : 0) + (headers & FETH ? 4 : 0) + (headers & RETH ? 16 : 0) +
-	       (headers & ATOMIC_ETH ? 28 : 0);
+	       (headers & ATOMIC_ETH ? 28 : 0) + (headers & XRCETH ? 4 : 0);
 	if (headers & AETH)
 		packet->syndrome = get(&pos, 4) >> 24;
 	pos += (headers & ATOMIC_ACK_ETH ? 8 : 0) + (headers & IMM ? 4 : 0);

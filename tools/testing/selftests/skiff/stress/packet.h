@@ -13,7 +13,8 @@
 #define FAKE_QPN	0xfffe00
 
 /* An opcode is a transport plus an operation. */
-enum { TRANSPORT_RC = 0x00, TRANSPORT_UC = 0x20, TRANSPORT_UD = 0x60, OPCODE_CNP = 0x81 };
+enum { TRANSPORT_RC = 0x00, TRANSPORT_UC = 0x20, TRANSPORT_UD = 0x60, TRANSPORT_XRC = 0xa0 };
+enum { OPCODE_CNP = 0x81 };
 
 enum operation {
 	SEND_FIRST, SEND_MIDDLE, SEND_LAST, SEND_LAST_IMM, SEND_ONLY, SEND_ONLY_IMM,
@@ -39,7 +40,7 @@ struct packet {
 	uint32_t rkey, dma_len;
 	uint64_t swap_add, compare;
 	uint8_t syndrome;
-	uint32_t qkey;
+	uint32_t qkey, srqn;
 	uint32_t immediate;		/* or the key to invalidate, or a FETH */
 	const uint8_t *payload;
 	size_t len;			/* with the padding */

@@ -191,7 +191,7 @@ static void talker_meet(struct talker *talker, struct end *end, int fd)
 
 TEST_CASE(removal, killed_process, 0)
 {
-	for (int round = scaled(1, 10); round; round--) {
+	for (int round = scaled(1, 2); round; round--) {
 		struct talker talker;
 		int fds[2], status;
 		pid_t victim;

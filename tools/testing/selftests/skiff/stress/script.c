@@ -56,5 +56,5 @@ bool act_is_done(void)
 
 unsigned long scaled(unsigned long brief, unsigned long soak)
 {
-	return strcmp(getenv("SOAK") ?: "0", "1") ? brief : soak;
+	return strcmp(getenv("SOAK") ?: "0", "1") ? brief : soak * atol(getenv("LENGTH") ?: "1");
 }

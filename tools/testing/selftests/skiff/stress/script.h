@@ -11,7 +11,7 @@
 [[gnu::format(printf, 1, 2)]] void act_start(const char *fmt, ...);
 bool act_is_done(void);
 
-/* @brief, or @soak if the script was run with SOAK=1. */
+/* @brief, or with SOAK=1, @soak times LENGTH. */
 unsigned long scaled(unsigned long brief, unsigned long soak);
 
 static inline bool one_in(unsigned int n)

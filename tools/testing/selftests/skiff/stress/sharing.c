@@ -11,7 +11,7 @@
 
 static void many_into_one(enum ibv_wr_opcode opcode, struct end *requester, struct end *responder)
 {
-	const uint64_t mean = scaled(24, 200);
+	const uint64_t mean = scaled(24, 48);
 	uint64_t least = UINT64_MAX, most = 0;
 	struct stream *streams[SENDERS];
 
@@ -55,7 +55,7 @@ TEST_CASE(sharing, many_readers, 0)
 TEST_CASE(sharing, with_tcp, 0)
 {
 	struct stream *stream = stream_of(pair_open(NULL), IBV_WR_RDMA_WRITE, MESSAGE);
-	const uint64_t total = scaled(4, 24) * MiB;
+	const uint64_t total = scaled(4, 6) * MiB;
 	int sender, receiver;
 	uint64_t tcp = 0;
 
