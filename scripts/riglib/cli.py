@@ -80,7 +80,7 @@ def _install(args: argparse.Namespace) -> int:
 
 
 def _ports(args: argparse.Namespace) -> int:
-    tally = ports.run(args.port)
+    tally = ports.run(args.step, args.env)
     print(tally)
     return tally.status
 
@@ -141,7 +141,8 @@ def _parser() -> argparse.ArgumentParser:
     clean.set_defaults(action=_install)
 
     cross = commands.add_parser("ports", help="build in kernel trees, for other machines")
-    cross.add_argument("port", nargs="*", help=f"of {', '.join(ports.PORTS)} (all)")
+    cross.add_argument("--env", action="append", default=[], metavar="NAME=VALUE")
+    cross.add_argument("step", nargs="*", help=f"of {', '.join(ports.STEPS)} (all)")
     cross.set_defaults(action=_ports)
 
     measure = commands.add_parser("bench", help="compare skiff, rxe and TCP")

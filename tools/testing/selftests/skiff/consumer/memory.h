@@ -5,10 +5,9 @@
 
 #include <kunit/test.h>
 #include <linux/scatterlist.h>
-#include <linux/sizes.h>
 
 /* An arena is contiguous, and aligned to its size. */
-#define ARENA_SIZE	SZ_1M
+#define ARENA_SIZE	(256 * PAGE_SIZE)
 #define MAX_PIECES	64
 
 struct arena {
