@@ -26,7 +26,7 @@ type_in()
 {
 	local namespace=
 
-	if [[ $2 == cd\ * ]]; then
+	if [[ $2 == cd\ * || $2 == export\ * ]]; then
 		eval "$2"
 	elif [[ $2 == *\& ]]; then
 		daemon "$1" bash -c "exec ${2%&}"
@@ -110,6 +110,28 @@ nvme_over_fabrics()
 	at b cd /
 }
 
+serve_ssh()
+{
+	mkdir -p /run/sshd ~/.ssh
+	echo "$1" >~/.ssh/authorized_keys
+	daemon b /usr/sbin/sshd -De -o UsePAM=no
+	wait_for listening b 22
+}
+
+mpi()
+{
+	need mpirun sshd
+	[[ -x $HERE/programs/mpi_job ]] || skip "mpi_job was not built: there was no mpicc"
+	mkdir -p ~/.ssh
+	ssh-keygen -q -t ed25519 -N '' -f ~/.ssh/id_ed25519
+	echo 'StrictHostKeyChecking accept-new' >~/.ssh/config
+	defer at b run_deferred
+	at b serve_ssh "$(<~/.ssh/id_ed25519.pub)"
+	both ln -s "$HERE/programs/mpi_job" /srv/program
+	cd /srv
+	moves 1000000 MPI
+}
+
 containers()
 {
 	modinfo -n macvlan &>/dev/null || skip "this kernel has no macvlan module"
@@ -129,5 +151,6 @@ follow "A link" >"$TMP/link.log" 2>&1 || fail "$(<"$TMP/link.log")"
 check "a link" counter_reaches a tx_bytes $((100 << 16))
 check "NFS" nfs
 check "NVMe over Fabrics" nvme_over_fabrics
+check "MPI" mpi
 check "containers" containers
 check "hardware peers" moves $((100 << 16)) "Hardware peers"
