@@ -9,7 +9,7 @@ HEADER_CACHE ?= $(CURDIR)/rdma-core
 PROVIDER_DIR ?= $(dir $(realpath $(shell $(CC) -print-file-name=libibverbs.so)))libibverbs
 
 UAPI := ../../include/uapi
-SOURCES := ah.c builder.c cq.c device.c memory.c post.c qp.c ring.c srq.c
+SOURCES := ah.c builder.c cq.c device.c memory.c post.c qp.c ring.c srq.c xrcd.c
 COMPILE = $(CC) -std=gnu11 -Wall -Wextra -Wno-unused-parameter -D_GNU_SOURCE $(CPPFLAGS) \
 	  $(CFLAGS) $(LDFLAGS)
 BUILT := $(wildcard libskiff-rdmav*.so)

@@ -92,7 +92,7 @@ static struct verbs_context *finish_context(struct context *context, int err)
 {
 	static const struct verbs_context_ops * const tables[] = {
 		&device_verbs, &ah_verbs, &cq_verbs, &memory_verbs, &post_verbs, &qp_verbs,
-		&srq_verbs, NULL,
+		&srq_verbs, &xrcd_verbs, NULL,
 	};
 
 	if (err) {

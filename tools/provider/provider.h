@@ -98,6 +98,7 @@ extern const struct verbs_context_ops memory_verbs;
 extern const struct verbs_context_ops post_verbs;
 extern const struct verbs_context_ops qp_verbs;
 extern const struct verbs_context_ops srq_verbs;
+extern const struct verbs_context_ops xrcd_verbs;
 
 void cq_forget_qp(struct ibv_cq *cq, uint32_t qp_num);
 int post_receives(struct receive_queue *rq, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr);

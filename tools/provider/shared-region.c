@@ -41,7 +41,7 @@ static void pass(int peer, struct handles *handles, int *fd, int sending)
 	memcpy(fd, CMSG_DATA(rights), sizeof(*fd));
 }
 
-static void give(int listener, const char *name, char *text)
+static void give(int listener, const struct sockaddr_un *path, const char *name, char *text)
 {
 	struct ibv_device **device = must(ibv_get_device_list(NULL));
 	struct ibv_context *context;
@@ -56,9 +56,12 @@ static void give(int listener, const char *name, char *text)
 	context = must(ibv_open_device(*device));
 	pd = must(ibv_alloc_pd(context));
 	mr = must(ibv_reg_mr(pd, text, strlen(text) + 1, IBV_ACCESS_REMOTE_READ));
+	must_ok(bind(listener, (const struct sockaddr *)path, sizeof(*path)));
+	must_ok(listen(listener, 1));
 	/* The objects last until the last descriptor is closed. */
 	pass(accept(listener, NULL, NULL),
 	     &(struct handles){ pd->handle, mr->handle, (uintptr_t)text }, &context->cmd_fd, 1);
+	unlink(path->sun_path);
 }
 
 /* A QP that is its own peer. */
@@ -133,9 +136,7 @@ int main(int argc, char **argv)
 
 	strcpy(path.sun_path, argv[2]);
 	if (argc == 5) {
-		must_ok(bind(fd, (struct sockaddr *)&path, sizeof(path)) || listen(fd, 1));
-		give(fd, argv[3], argv[4]);
-		unlink(path.sun_path);
+		give(fd, &path, argv[3], argv[4]);
 	} else {
 		must_ok(connect(fd, (struct sockaddr *)&path, sizeof(path)));
 		take(fd, strtol(argv[3], NULL, 10));

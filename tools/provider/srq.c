@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Shared receive queues, and the XRC domains that some belong to. */
+/* Shared receive queues. */
 #include "provider.h"
 
 struct srq {
@@ -104,36 +104,12 @@ static int destroy_srq(struct ibv_srq *ibv)
 	return free_unless(err, srq);
 }
 
-static struct ibv_xrcd *open_xrcd(struct ibv_context *context, struct ibv_xrcd_init_attr *attr)
-{
-	struct verbs_xrcd *xrcd = calloc(1, sizeof(*xrcd));
-	struct ib_uverbs_open_xrcd_resp response;
-	struct ibv_open_xrcd command;
-	int err;
-
-	if (!xrcd)
-		return NULL;
-
-	err = ibv_cmd_open_xrcd(context, xrcd, sizeof(*xrcd), attr, &command, sizeof(command),
-				&response, sizeof(response));
-	return err ? discard(xrcd, err) : &xrcd->xrcd;
-}
-
-static int close_xrcd(struct ibv_xrcd *ibv)
-{
-	struct verbs_xrcd *xrcd = container_of(ibv, struct verbs_xrcd, xrcd);
-
-	return free_unless(ibv_cmd_close_xrcd(xrcd), xrcd);
-}
-
 const struct verbs_context_ops srq_verbs = {
-	.close_xrcd = close_xrcd,
 	.create_srq = create_srq,
 	.create_srq_ex = create_srq_ex,
 	.destroy_srq = destroy_srq,
 	.get_srq_num = get_srq_num,
 	.modify_srq = modify_srq,
-	.open_xrcd = open_xrcd,
 	.post_srq_recv = post_srq_recv,
 	.query_srq = query_srq,
 };
