@@ -15,7 +15,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "ends.h"
 
@@ -29,14 +28,6 @@ static _Noreturn void refuse(void)
 	fputs("usage: cost write|read|send|tcp NETNS ADDRESS SIZE DEPTH COUNT\n"
 	      "       cost write|read NETNS ADDRESS SIZE DEPTH COUNT QPS\n", stderr);
 	exit(2);
-}
-
-static double now(void)
-{
-	struct timespec t;
-
-	clock_gettime(CLOCK_MONOTONIC, &t);
-	return t.tv_sec * 1e9 + t.tv_nsec;
 }
 
 static void run_rdma(size_t count)
@@ -100,7 +91,7 @@ static size_t warm_up_count(void)
 int main(int argc, char **argv)
 {
 	void (*run)(size_t count) = run_rdma;
-	double start, stop;
+	uint64_t start, stop;
 	size_t count;
 
 	if (argc != 7 && argc != 8)
@@ -135,6 +126,6 @@ int main(int argc, char **argv)
 		fputs("the buffers differ\n", stderr);
 		return 1;
 	}
-	printf("%.0f %.6f,%.6f\n", (stop - start) / count, start / 1e9, stop / 1e9);
+	printf("%.0f %.6f,%.6f\n", (double)(stop - start) / count, start / 1e9, stop / 1e9);
 	return 0;
 }

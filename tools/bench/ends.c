@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
 #include "ends.h"
 
@@ -22,6 +23,14 @@ _Noreturn void die(const char *what)
 {
 	perror(what);
 	exit(1);
+}
+
+uint64_t now(void)
+{
+	struct timespec t;
+
+	clock_gettime(CLOCK_MONOTONIC, &t);
+	return (uint64_t)t.tv_sec * SECOND + t.tv_nsec;
 }
 
 size_t parse_number(const char *name, const char *text, size_t min, size_t max)

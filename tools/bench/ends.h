@@ -11,6 +11,7 @@
 
 #define MAX_QPS		16384
 #define POLL_BATCH	64
+#define SECOND		1000000000
 
 #define MUST(ok) do { if (!(ok)) die(#ok); } while (0)
 
@@ -27,6 +28,8 @@ extern struct end client, server;
 extern size_t size, depth;
 
 _Noreturn void die(const char *what);
+/* In nanoseconds. */
+uint64_t now(void);
 size_t parse_number(const char *name, const char *text, size_t min, size_t max);
 
 void open_ends(char **arguments);

@@ -17,15 +17,6 @@
 /* A prime, so that the moments fall anywhere in another program's cycle. */
 #define PAUSE_NS	1000003
 #define NAP_US		10
-#define SECOND		1000000000
-
-static uint64_t now(void)
-{
-	struct timespec t;
-
-	clock_gettime(CLOCK_MONOTONIC, &t);
-	return (uint64_t)t.tv_sec * SECOND + t.tv_nsec;
-}
 
 static uint64_t send_at(uint64_t moment)
 {
