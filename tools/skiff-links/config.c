@@ -39,9 +39,11 @@ static bool set_type(struct link *link, const char *value)
 	return false;
 }
 
+#define NOT_IN_NIC_NAME	"/:%\"',;=*?\\#"
+
 static bool set_netdev(struct link *link, const char *value)
 {
-	if (strlen(value) >= sizeof(link->netdev) || strpbrk(value, "/:%\"',;=*?\\#"))
+	if (strlen(value) >= sizeof(link->netdev) || strpbrk(value, NOT_IN_NIC_NAME))
 		return false;
 	for (const unsigned char *c = (const unsigned char *)value; *c; c++)
 		if (*c <= ' ' || *c > '~')
@@ -103,7 +105,7 @@ static const struct {
 } keywords[KEYWORDS] = {
 	[TYPE] = { "type", set_type, TYPES, "skiff or skiff_ib" },
 	[NETDEV] = { "netdev", set_netdev, TYPES,
-		     "a NIC's name of up to 15 ASCII characters, without quotes" },
+		     "a NIC's name of up to 15 ASCII characters, with none of " NOT_IN_NIC_NAME },
 	[MAC] = { "mac", set_mac, TYPES, "an address such as 52:54:00:12:34:56" },
 	[UDP_CHECKSUM] = { "udp_checksum", set_udp_checksum, TYPE_SKIFF, "on or off" },
 	[CONNECT] = { "connect", set_connect, TYPE_SKIFF_IB,

@@ -52,7 +52,9 @@ int udp_listen(const char *text, struct in6_addr *bound)
 	struct addrinfo *found;
 	int fd;
 
-	if (getaddrinfo(text, NULL, &hints, &found))
+	/* By itself, getaddrinfo() takes a lone 0 for every address. */
+	if (getaddrinfo(text, NULL, &hints, &found) ||
+	    (found->ai_family == AF_INET && !inet_pton(AF_INET, text, &address.v4.sin_addr)))
 		errx(2, "\"%s\" is not an IPv4 or IPv6 address", text);
 	memcpy(&address, found->ai_addr, found->ai_addrlen);
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The driver's own netlink family, which cables skiff_ib ports. A refusal ends the program. */
+/* Cabling skiff_ib ports. A refusal ends the program. */
 #include <err.h>
 #include <errno.h>
 #include <linux/genetlink.h>
@@ -7,52 +7,10 @@
 
 #include "cable.h"
 #include "device.h"
+#include "driver.h"
 #include "netlink.h"
+#include "print.h"
 #include "util.h"
-
-static struct mnl_socket *channel;
-static uint16_t family;
-
-static struct nlmsghdr *start(uint16_t type, uint8_t command)
-{
-	struct nlmsghdr *request = netlink_start(type, NLM_F_ACK);
-	struct genlmsghdr *header = mnl_nlmsg_put_extra_header(request, sizeof(*header));
-
-	header->cmd = command;
-	header->version = SKIFF_GENL_VERSION;
-	return request;
-}
-
-static int on_family(const struct nlmsghdr *answer, void *data __attribute__((__unused__)))
-{
-	const struct nlattr *attrs[CTRL_ATTR_FAMILY_ID + 1] = {};
-
-	netlink_index(answer, GENL_HDRLEN, attrs, CTRL_ATTR_FAMILY_ID);
-	family = netlink_number(attrs[CTRL_ATTR_FAMILY_ID]);
-	return MNL_CB_OK;
-}
-
-/* Unlike /sys/module, the family also shows a driver that is built in. */
-bool driver_is_loaded(void)
-{
-	struct nlmsghdr *request;
-
-	if (channel)
-		return family;
-	channel = netlink_open(NETLINK_GENERIC);
-	request = start(GENL_ID_CTRL, CTRL_CMD_GETFAMILY);
-	mnl_attr_put_strz(request, CTRL_ATTR_FAMILY_NAME, SKIFF_GENL_NAME);
-	errno = netlink_exchange(channel, request, on_family, NULL);
-	if (errno && errno != ENOENT)
-		err(1, "cannot find the driver");
-	return family;
-}
-
-void need_driver(void)
-{
-	if (!driver_is_loaded())
-		errx(1, "the driver is not loaded: run \"modprobe rdma_skiff\"");
-}
 
 static struct nlmsghdr *start_for(const char *device, enum skiff_command command)
 {
@@ -60,8 +18,7 @@ static struct nlmsghdr *start_for(const char *device, enum skiff_command command
 
 	if (!*device || strlen(device) >= DEVICE_NAME_SIZE)
 		errx(1, "a device's name has 1 to %d characters", DEVICE_NAME_SIZE - 1);
-	need_driver();
-	request = start(family, command);
+	request = driver_start(command);
 	mnl_attr_put_strz(request, SKIFF_A_DEVICE, device);
 	return request;
 }
@@ -97,7 +54,7 @@ bool cable_get(const char *device, struct cable *cable)
 {
 	struct nlmsghdr *request = start_for(device, SKIFF_CMD_GET);
 
-	return !netlink_exchange(channel, request, on_cable, cable);
+	return !driver_exchange(request, on_cable, cable);
 }
 
 const char *cable_state_name(const struct cable *cable)
@@ -130,14 +87,14 @@ const char *cable_reason_name(const struct cable *cable)
 
 static void change(const struct nlmsghdr *request, const char *device)
 {
-	int error = netlink_exchange(channel, request, NULL, NULL);
+	int error = driver_exchange(request, NULL, NULL);
 
 	if (error == EPERM)
 		errx(1, "changing a connection needs CAP_NET_ADMIN");
 	if (error == ENODEV)
 		device_refuse(device, "skiff_ib");
 	if (error)
-		errx(1, "%s: %s", device, netlink_explain(error));
+		errx(1, "%s: %s", escaped(device).text, netlink_explain(error));
 }
 
 /* A @timeout of zero asks for the driver's default. */

@@ -23,9 +23,6 @@ struct cable {
 	uint64_t sa[SKIFF_A_SA_MAX + 1];
 };
 
-bool driver_is_loaded(void);
-void need_driver(void);
-
 bool cable_get(const char *device, struct cable *cable);
 const char *cable_state_name(const struct cable *cable);
 const char *cable_reason_name(const struct cable *cable);

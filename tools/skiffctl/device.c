@@ -14,10 +14,10 @@
 
 #include "device.h"
 #include "netlink.h"
+#include "print.h"
 
 #define LAST_ATTR	(RDMA_NLDEV_ATTR_MAX - 1)
 #define PORT		1
-#define GID_TABLE_LEN	1024
 
 #define COPY(to, attr)	snprintf(to, sizeof(to), "%s", netlink_text(attr))
 
@@ -141,8 +141,8 @@ void device_refuse(const char *name, const char *wanted)
 
 	for (size_t i = 0; i < devices.count; i++)
 		if (!strcmp(devices.all[i].name, name))
-			errx(1, "%s: its link type is not %s", name, wanted);
-	errx(1, "%s: no such RDMA device; \"rdma link\" lists them", name);
+			errx(1, "%s: its link type is not %s", escaped(name).text, wanted);
+	errx(1, "%s: no such RDMA device; \"rdma link\" lists them", escaped(name).text);
 }
 
 /* The one that has this name, which must exist, or else all. */

@@ -8,6 +8,7 @@
 #include "util.h"
 
 #define DEVICE_NAME_SIZE	64
+#define GID_TABLE_LEN		256
 
 /* Numbers by the names that the driver gives them: a port's counters, or a QP's. */
 struct figures {

@@ -3,9 +3,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "cable.h"
 #include "commands.h"
 #include "doctor.h"
+#include "driver.h"
 #include "print.h"
 
 #define PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
@@ -106,7 +106,8 @@ int doctor(const char *address, const struct options *options)
 		check_devices(address ? &peer : NULL, options->gid_index);
 	} else {
 		found_problem("module", words("rdma_skiff is not loaded"),
-			      words("modprobe rdma_skiff  # if there is none: install skiff-dkms"));
+			      words("modprobe rdma_skiff  # if there is none: %s",
+				    "install skiff-dkms and this kernel's headers"));
 		check_udp_port();
 	}
 	check_memlock();

@@ -11,10 +11,10 @@
 
 #include "cable.h"
 #include "commands.h"
+#include "device.h"
 #include "util.h"
 
 #define MAX_INTERVAL	3600
-#define MAX_GID_INDEX	1023
 
 static void usage(FILE *out)
 {
@@ -84,7 +84,7 @@ static void parse_options(int argc, char **argv, struct options *options, char *
 			options->count = parse_number("count", 1, INT_MAX, "");
 			break;
 		case 'g':
-			options->gid_index = parse_number("gid-index", 0, MAX_GID_INDEX, "");
+			options->gid_index = parse_number("gid-index", 0, GID_TABLE_LEN - 1, "");
 			break;
 		case 'i':
 			options->interval = parse_number("interval", 1, MAX_INTERVAL, " seconds");

@@ -84,7 +84,7 @@ static void print_literal(const char *key, const char *value)
  * A name may hold any bytes, and must neither end its string nor steer a terminal.
  * JSON cannot carry what is not UTF-8, and gets the replacement character.
  */
-static void escape(const char *text, bool json)
+static void escape(FILE *out, const char *text, bool json)
 {
 	for (size_t len; *text; text += len) {
 		mbstate_t state = {};
@@ -95,28 +95,41 @@ static void escape(const char *text, bool json)
 		valid = len <= MB_LEN_MAX && c <= LAST_CHARACTER;
 		len = valid ? len : 1;
 		if (valid && iswprint(c) && c != '\\' && !(json && c == '"'))
-			fwrite(text, 1, len, stdout);
+			fwrite(text, 1, len, out);
 		else if (!json)
 			for (size_t i = 0; i < len; i++)
-				printf("\\x%02x", (unsigned char)text[i]);
+				fprintf(out, "\\x%02x", (unsigned char)text[i]);
 		else if (valid && c > 0xffff)
-			fwrite(text, 1, len, stdout);
+			fwrite(text, 1, len, out);
 		else
-			printf("\\u%04x", valid ? (unsigned int)c : REPLACEMENT);
+			fprintf(out, "\\u%04x", valid ? (unsigned int)c : REPLACEMENT);
 	}
 }
 
 /* For output of another shape than keys and values. */
 void print_escaped(const char *text)
 {
-	escape(text, false);
+	escape(stdout, text, false);
+}
+
+/* For a message. */
+struct words escaped(const char *text)
+{
+	struct words result = {};
+	FILE *out = fmemopen(result.text, sizeof(result.text) - 1, "w");
+
+	if (out) {
+		escape(out, text, false);
+		fclose(out);
+	}
+	return result;
 }
 
 void print_text(const char *key, const char *text)
 {
 	print_key(key);
 	putchar(as_json ? '"' : ' ');
-	escape(text, as_json);
+	escape(stdout, text, as_json);
 	putchar(as_json ? '"' : '\n');
 }
 

@@ -3,6 +3,7 @@
  * All that doctor sends. It goes to the one address that the user has named, and
  * needs no privilege here and no program there.
  */
+#include <arpa/inet.h>
 #include <err.h>
 #include <errno.h>
 #include <netdb.h>
@@ -38,7 +39,9 @@ struct peer peer_parse(const char *text, unsigned int patience)
 	struct addrinfo *found, hints = { .ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_DGRAM };
 	struct peer peer = { .name = text, .patience = patience };
 
-	if (getaddrinfo(text, NULL, &hints, &found))
+	/* getaddrinfo() would read 192.0.2 as 192.0.0.2, and 010 as 8. */
+	if (getaddrinfo(text, NULL, &hints, &found) ||
+	    (found->ai_family == AF_INET && !inet_pton(AF_INET, text, &peer.address.ipv4.sin_addr)))
 		errx(2, "\"%s\" is not an IPv4 or IPv6 address", text);
 	memcpy(&peer.address, found->ai_addr, found->ai_addrlen);
 	freeaddrinfo(found);

@@ -3,6 +3,7 @@
 #include "cable.h"
 #include "commands.h"
 #include "device.h"
+#include "driver.h"
 #include "print.h"
 
 /* In CapabilityMask2 of the subnet administrator's ClassPortInfo. */

@@ -6,8 +6,8 @@ _skiffctl_devices()
 {
 	local file name
 
-	for file in /sys/class/infiniband/*/parent; do
-		name=${file%/parent}
+	for file in /sys/class/infiniband/*/skiff_abi; do
+		name=${file%/*}
 		printf -v name %q "${name##*/}"
 		[[ ! -e $file || $name != "$1"* ]] || COMPREPLY+=("$name")
 	done

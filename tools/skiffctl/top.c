@@ -7,12 +7,14 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "cable.h"
 #include "commands.h"
 #include "device.h"
+#include "driver.h"
 #include "print.h"
 
 #define CLEAR_SCREEN	"\033[H\033[J"
+#define CLIP_LINES	"\033[?7l"
+#define WRAP_LINES	"\033[?7h"
 
 enum { TX_BYTES, RX_BYTES, TX_PACKETS, RX_PACKETS, RETRANSMITS, RATES };
 
@@ -165,20 +167,25 @@ static void text_row(const struct device *device, const struct row *row)
 	putchar('\n');
 }
 
-/* Print the heading, and return how many rows each device may have. */
-static size_t text_begin(size_t devices)
+static size_t screen_rows(void)
 {
 	struct winsize size;
-	bool screen = !ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) && size.ws_row > 2;
 
-	printf("%s%8s %-9s %6s %6s %6s %6s %6s %4s %7s %s\n", screen ? CLEAR_SCREEN : "", "QP", "",
-	       "TX_B/s", "RX_B/s", "TX_P/s", "RX_P/s", "RETX/s", "WIN", "RTT_us", "NAME");
-	return screen && devices ? (size.ws_row - 2) / devices ?: 1 : SIZE_MAX;
+	return !ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) && size.ws_row > 2 ? size.ws_row : 0;
+}
+
+/* Print the heading, and return how many rows each device may have. */
+static size_t text_begin(size_t screen, size_t devices)
+{
+	printf("%s%8s %-9s %6s %6s %6s %6s %6s %4s %7s %s\n", screen ? CLEAR_SCREEN CLIP_LINES : "",
+	       "QP", "", "TX_B/s", "RX_B/s", "TX_P/s", "RX_P/s", "RETX/s", "WIN", "RTT_us", "NAME");
+	return screen && devices ? (screen - 2) / devices ?: 1 : SIZE_MAX;
 }
 
 static void report(const struct sample *now, const struct sample *before, bool json)
 {
-	size_t room = json ? 0 : text_begin(now->devices.count);
+	size_t screen = json ? 0 : screen_rows();
+	size_t room = json ? 0 : text_begin(screen, now->devices.count);
 	uint64_t ms = now->at_ms - before->at_ms ?: 1;
 
 	print_begin(json);
@@ -193,6 +200,8 @@ static void report(const struct sample *now, const struct sample *before, bool j
 		free(rows);
 	}
 	print_end();
+	if (screen)
+		fputs(WRAP_LINES, stdout);
 	if (fflush(stdout))
 		err(1, "cannot write the output");
 }

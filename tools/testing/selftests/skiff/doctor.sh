@@ -102,6 +102,7 @@ sends_only_to_one_host()
 		refused "not the plain address of one host" on a skiffctl doctor "$peer"
 	done
 	refused "not an IPv4 or IPv6 address" on a skiffctl doctor peer.invalid
+	refused "not an IPv4 or IPv6 address" on a skiffctl doctor 198.18.2
 	refused "needs its NIC" on a skiffctl doctor fe80::1
 	finds problem route "cannot send" 198.18.9.9
 	expect_eq "$(counter a tx_packets)" "$before" "packets sent"

@@ -29,6 +29,7 @@ refuses_bad_options()
 {
 	refused "Usage" skiff-switch
 	refused "not an IPv4 or IPv6 address" skiff-switch --listen nowhere
+	refused "not an IPv4 or IPv6 address" skiff-switch --listen 0
 	refused "from 1 to 128" skiff-switch --listen 0.0.0.0 --ports 129
 	refused "cannot listen on 198.18.9.9" on hub skiff-switch --listen 198.18.9.9
 	refused "already in use" on hub skiff-switch --listen "${IP4[hub]}"

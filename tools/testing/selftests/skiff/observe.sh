@@ -188,6 +188,7 @@ completions()
 refuses_nonsense()
 {
 	refused "no such RDMA device" skiffctl top nonesuch
+	refused 'x1b.2J: no such' skiffctl top $'\e[2J'
 	refused "takes 1 to 3600 seconds" skiffctl top --interval 0
 	refused "takes 1 to" skiffctl top --count ''
 	refused Usage skiffctl show --count 1
