@@ -36,6 +36,12 @@ disconnect_nvme()
 	on a nvme disconnect --nqn "$NQN"
 }
 
+# find_nvme_disk SUBSYSTEM: without CONFIG_NVME_MULTIPATH, the disk is its controller's.
+find_nvme_disk()
+{
+	find_disk "$1/nvme*n1" || find_disk "$1/nvme*/nvme*n1"
+}
+
 # connect_nvme rdma|tcp: set DISK.
 connect_nvme()
 {
@@ -46,5 +52,5 @@ connect_nvme()
 		--reconnect-delay 1 --keep-alive-tmo 60
 	defer disconnect_nvme
 	subsystem=$(dirname "$(grep -lxF "$NQN" /sys/class/nvme-subsystem/*/subsysnqn)")
-	wait_for find_disk "$subsystem/nvme*n1"
+	wait_for find_nvme_disk "$subsystem"
 }
