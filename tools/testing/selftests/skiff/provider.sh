@@ -98,9 +98,10 @@ example()
 	server_succeeds
 }
 
+# ss would need CONFIG_UNIX_DIAG. The flag is __SO_ACCEPTCON.
 unix_listening()
 {
-	[[ $(on "$1" ss -Hlx src "$2") ]]
+	[[ $(on "$1" grep -F " $2" /proc/net/unix) == *" 00010000 "* ]]
 }
 
 xsrq_pingpong()
