@@ -3,7 +3,7 @@
 #
 # The verbs, as a user program sees them: the cases of verbs/, over each kind
 # of path. Arguments go to verbs-test, so "ONLY=IPv4 verbs.sh rc.megabytes"
-# runs one case over one path.
+# runs one case over one path. "verbs.sh --slow" runs those that take minutes.
 
 # shellcheck source=tools/testing/selftests/skiff/lib.sh
 source "$(dirname "$0")/lib.sh"
@@ -87,6 +87,8 @@ while_reconfigured()
 
 at_length()
 {
+	soaking || skip "they take minutes: set SOAK=1"
+	chosen=("${chosen[@]:1}")
 	reserve_huge_pages
 	two_hosts 4200
 	run_cases a "${IP4[a]}" b "${IP4[b]}" -k slow -r 1 -t 3600
@@ -107,6 +109,10 @@ with_rxe()
 	run_cases a "${IP4[a]}" b "${IP4[b]}" -k basic -K local
 }
 
+if [[ ${1:-} == --slow ]]; then
+	check "the slow cases" at_length
+	exit
+fi
 add_swap
 check "IPv4, MTU 4200" over_ipv4
 check "IPv6, MTU 1500, no offloads" over_ipv6
@@ -114,6 +120,3 @@ check "loopback" in_loopback
 check "a NIC that changes" while_reconfigured
 check "to rxe" with_rxe "$DRIVER" rxe
 check "from rxe" with_rxe rxe "$DRIVER"
-if soaking; then
-	check "the slow cases" at_length
-fi

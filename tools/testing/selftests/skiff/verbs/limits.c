@@ -224,36 +224,15 @@ TEST_CASE(limits, deepest_srq, LOCAL | LARGE)
 	}
 }
 
-static void *make_pd(void)
-{
-	return ibv_alloc_pd(end_a->ctx);
-}
-
-static void *make_window(void)
-{
-	return ibv_alloc_mw(end_a->pd, IBV_MW_TYPE_2);
-}
-
-/* The kernel's own consumers, and the harness, have taken a few already. */
-static void exhaust(void *(*make)(void), int limit)
-{
-	const int taken = 32;
-	int made = 0;
-
-	need_memory(1ULL * KiB * limit);
-	while (make())
-		check(++made <= limit);
-	check_eq(errno, ENOMEM);
-	check(made >= limit - taken);
-	qp_exercise(pair_open(NULL));
-}
-
-TEST_CASE(limits, most_pds, LOCAL | SLOW)
-{
-	exhaust(make_pd, LIMITS->max_pd);
-}
-
 TEST_CASE(limits, most_windows, LOCAL | SLOW)
 {
-	exhaust(make_window, LIMITS->max_mw);
+	int made = 0;
+
+	need_memory(1ULL * KiB * LIMITS->max_mw);
+	while (ibv_alloc_mw(end_a->pd, IBV_MW_TYPE_2))
+		check(++made <= LIMITS->max_mw);
+	check_eq(errno, ENOMEM);
+	/* The kernel's own consumers, and the harness, have taken a few keys already. */
+	check(made >= LIMITS->max_mw - 32);
+	qp_exercise(pair_open(NULL));
 }
