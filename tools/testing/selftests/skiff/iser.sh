@@ -31,11 +31,6 @@ node()
 	on a iscsiadm --mode node --targetname "$IQN" --portal "${IP4[b]}:3260" "$@"
 }
 
-iscsid_is_ready()
-{
-	[[ $(ss -Hlx) == *ISCSIADM* ]]
-}
-
 # The initiator's records stay off the machine.
 start_initiator()
 {
@@ -47,7 +42,7 @@ start_initiator()
 	echo "InitiatorName=$IQN.initiator" >/etc/iscsi/initiatorname.iscsi
 	printf 'node.conn[0].timeo.noop_out_%s = 0\n' interval timeout >/etc/iscsi/iscsid.conf
 	daemon a iscsid --foreground --no-pid-file
-	wait_for iscsid_is_ready
+	wait_for unix_listening a @ISCSIADM
 	node --op new >/dev/null
 	node --op update --name iface.transport_name --value iser
 }

@@ -98,12 +98,6 @@ example()
 	server_succeeds
 }
 
-# ss would need CONFIG_UNIX_DIAG. The flag is __SO_ACCEPTCON.
-unix_listening()
-{
-	[[ $(on "$1" grep -F " $2" /proc/net/unix) == *" 00010000 "* ]]
-}
-
 xsrq_pingpong()
 {
 	need ibv_xsrq_pingpong

@@ -70,6 +70,12 @@ listening()
 	[[ $(on "$1" ss -Hltn "sport = :$2") ]]
 }
 
+# unix_listening HOST PATH: by __SO_ACCEPTCON, for ss would need CONFIG_UNIX_DIAG.
+unix_listening()
+{
+	[[ $(on "$1" grep -F " $2" /proc/net/unix) == *" 00010000 "* ]]
+}
+
 # cm_listening HOST PORT: an rdma_cm server is there.
 cm_listening()
 {
