@@ -46,8 +46,11 @@ def _with_kmemleak(test: suite.Test) -> suite.Test:
     return _under_watch(test)
 
 
-def _add_run(coverage: Coverage, run: Path, built: Path) -> None:
+def _add_run(coverage: Coverage, archive: Path, built: Path) -> None:
     """Add one guest's counts. gcov wants the compiler's notes beside them."""
+    run = archive.with_suffix("")
+    run.mkdir()
+    output(["tar", "-C", run, "-xf", archive])
     counts = sorted((run / "skiff" / DRIVER).rglob("*.gcda"))
     if not counts:
         return
@@ -89,8 +92,8 @@ def run(name: str, only: Sequence[str], env: Sequence[str]) -> Tally:
     with tempfile.TemporaryDirectory(dir=CACHE) as shared:
         tally = suite.run([name], only, env, TIMEOUT, _with_kmemleak, Path(shared))
         with tree.copy(debug.directory.name) as built:
-            for counts in Path(shared).glob("*/coverage.*"):
-                _add_run(coverage, counts, built)
+            for archive in Path(shared).glob("*/coverage.*.tar"):
+                _add_run(coverage, archive, built)
     if _report(coverage) < LEAST_COVERAGE and not only:
         tally.failed.append(f"line coverage is under {LEAST_COVERAGE}%")
     return tally
