@@ -2,6 +2,7 @@
 /* What a program needs of this host: the UDP port, locked memory, a device node and a provider. */
 #include <errno.h>
 #include <glob.h>
+#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -52,6 +53,27 @@ static long find_process(unsigned long inode)
 	return pid;
 }
 
+/* On a kernel with lockdep, each of rxe's links keeps its module from unloading. */
+static struct words how_to_unload_rxe(void)
+{
+	struct words fix = words("modprobe -r rdma_rxe  # deletes skiff's links too");
+	glob_t parents;
+
+	if (glob("/sys/class/infiniband/*/parent", 0, NULL, &parents))
+		return fix;
+	for (size_t i = 0; i < parents.gl_pathc; i++) {
+		const char *directory = dirname(parents.gl_pathv[i]);
+		struct words step = words("rdma link delete %s; ",
+					  quoted(strrchr(directory, '/') + 1).text);
+
+		if (access(words("%s/skiff_abi", directory).text, F_OK) &&
+		    strlen(step.text) + strlen(fix.text) < sizeof(fix.text))
+			fix = words("%s%s", step.text, fix.text);
+	}
+	globfree(&parents);
+	return fix;
+}
+
 /* For a namespace without a RoCE link, where any holder keeps one from being added. */
 void check_udp_port(void)
 {
@@ -67,7 +89,7 @@ void check_udp_port(void)
 			      words("stop that program"));
 	else if (!access("/sys/module/rdma_rxe", F_OK))
 		found_problem("udp-port", words("UDP port %d is held by rxe", ROCE_PORT),
-			      words("modprobe -r rdma_rxe  # deletes its links, and skiff's"));
+			      how_to_unload_rxe());
 	else
 		found_problem("udp-port",
 			      words("UDP port %d is held by the kernel or another user", ROCE_PORT),
