@@ -39,12 +39,6 @@ reset_controller()
 	echo 1 >"$CONTROLLER/reset_controller"
 }
 
-restart_port()
-{
-	rm "$NVME_PORT/subsystems/$NQN"
-	ln -s "$CONFIG/nvmet/subsystems/$NQN" "$NVME_PORT/subsystems/$NQN"
-}
-
 io_done()
 {
 	awk '{ print $1 + $5 }' "$CONTROLLER"/nvme*n1/stat
@@ -88,4 +82,4 @@ at b start_nvme_target rdma
 check "fio verifies what it wrote" connected fio_verifies
 check "data outlasts repeated reconnects" connected reconnects
 check "controller resets under load" connected under_load reset_controller
-check "the target restarts under load" connected under_load at b restart_port
+check "the target restarts under load" connected under_load at b restart_nvme_port

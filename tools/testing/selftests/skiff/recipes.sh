@@ -9,6 +9,8 @@ OWN_MOUNTS=1
 source "$(dirname "$0")/lib.sh"
 # shellcheck source=tools/testing/selftests/skiff/lib/nfs.sh
 source "$HERE/lib/nfs.sh"
+# shellcheck source=tools/testing/selftests/skiff/lib/nvme.sh
+source "$HERE/lib/nvme.sh"
 
 readonly PAGE=$HERE/../../../../Documentation/recipes.rst
 declare -rA HOSTS=([server]=b [client]=a [both]="b a")
@@ -106,7 +108,7 @@ nvme_over_fabrics()
 	mkdir -p /etc/nvme
 	[[ -s /etc/nvme/hostnqn ]] || nvme gen-hostnqn >/etc/nvme/hostnqn
 	moves 1000 "NVMe over Fabrics"
-	at b rm ports/1/subsystems/disk
+	at b close_nvme_port ports/1/subsystems/disk
 	at b cd /
 }
 

@@ -40,7 +40,8 @@ beneath_nfs()
 {
 	local load
 
-	mount_nfs 4.2 rdma
+	# Outside the initial namespace, newer kernels give up on ENETUNREACH by default.
+	mount_nfs 4.2 rdma sloppy,fatal_neterrors=none
 	rm -f "$TMP/stop"
 	copy_until_told &
 	load=$!
@@ -81,8 +82,7 @@ beneath_nvme()
 	replace_link b
 	wait_for has_ended "$load"
 	# The target does not listen on the new device by itself.
-	rm "$NVME_PORT/subsystems/$NQN"
-	ln -s "$CONFIG/nvmet/subsystems/$NQN" "$NVME_PORT/subsystems/$NQN"
+	restart_nvme_port
 	connect_nvme rdma
 	disk_still_holds_data
 }

@@ -18,6 +18,35 @@ need_nvme()
 	need_configfs
 }
 
+open_nvme_port()
+{
+	ln -s "$CONFIG/nvmet/subsystems/$NQN" "$NVME_PORT/subsystems/$NQN"
+}
+
+# close_nvme_port [LINK]
+# nvmet takes the handler_mutex of its listener within nvmet_config_sem here. It takes
+# that semaphore within a connection's handler_mutex, if a command overtook the RTU.
+# lockdep sees a cycle, and would turn itself off.
+# shellcheck disable=SC2120
+close_nvme_port()
+{
+	local proving=/proc/sys/kernel/prove_locking status=0 was
+
+	if [[ -e $proving ]]; then
+		was=$(<"$proving")
+		echo 0 >"$proving"
+	fi
+	rm -f "${1:-$NVME_PORT/subsystems/$NQN}" || status=$?
+	[[ ! -e $proving ]] || echo "$was" >"$proving"
+	return "$status"
+}
+
+restart_nvme_port()
+{
+	close_nvme_port
+	open_nvme_port
+}
+
 # start_nvme_target rdma|tcp
 start_nvme_target()
 {
@@ -28,7 +57,8 @@ start_nvme_target()
 	configure "$subsystem/namespaces/1" "device_path=$IMAGE" buffered_io=1 enable=1
 	configure "$NVME_PORT" "addr_trtype=$1" addr_adrfam=ipv4 "addr_traddr=${IP4[b]}" \
 		addr_trsvcid=4420
-	attach "$subsystem" "$NVME_PORT/subsystems/$NQN"
+	open_nvme_port
+	defer close_nvme_port
 }
 
 disconnect_nvme()
