@@ -26,24 +26,32 @@ replace_link()
 	wait_ready "$1"
 }
 
+# Fails if a request does, and ends the case if the data is wrong.
+copy_there_and_back()
+{
+	head -c 500001 /dev/urandom >"$TMP/file"
+	dd if="$TMP/file" of="$MOUNT/file" bs=100000 oflag=direct conv=notrunc || return
+	dd if="$MOUNT/file" of="$TMP/copy" bs=100000 iflag=direct || return
+	cmp "$TMP/file" "$TMP/copy" || fail "NFS gave back other data"
+}
+
+# copy_until_told HOST: that host will lose its link. The client reconnects at once, and
+# if its own device goes meanwhile, may fail requests with EINVAL or EIO.
 copy_until_told()
 {
 	until [[ -e $TMP/stop ]]; do
-		head -c 500001 /dev/urandom >"$TMP/file"
-		dd if="$TMP/file" of="$MOUNT/file" bs=100000 oflag=direct conv=notrunc
-		dd if="$MOUNT/file" bs=100000 iflag=direct | cmp - "$TMP/file"
+		copy_there_and_back || [[ $1 == a ]]
 	done
 }
 
-# A hard mount waits for the new link, and its user notices nothing.
+# A hard mount waits for the new link.
 beneath_nfs()
 {
 	local load
 
-	# Outside the initial namespace, newer kernels give up on ENETUNREACH by default.
-	mount_nfs 4.2 rdma sloppy,fatal_neterrors=none
+	mount_nfs 4.2 rdma
 	rm -f "$TMP/stop"
-	copy_until_told &
+	copy_until_told "$1" &
 	load=$!
 	defer stop "$load"
 	is_busy "$1"
@@ -51,6 +59,7 @@ beneath_nfs()
 	is_busy "$1"
 	touch "$TMP/stop"
 	wait "$load"
+	copy_there_and_back
 }
 
 read_until_it_fails()

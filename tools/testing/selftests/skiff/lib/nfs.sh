@@ -69,10 +69,10 @@ unmount_nfs()
 	! mountpoint -q "$MOUNT" || in_network a umount "$MOUNT"
 }
 
-# mount_nfs VERSION rdma|tcp [OPTIONS]: at MOUNT.
+# mount_nfs VERSION rdma|tcp: at MOUNT.
 mount_nfs()
 {
-	local path=/ options=vers=$1,proto=$2${3:+,$3}
+	local path=/ options=vers=$1,proto=$2
 
 	MOUNT=$TMP/mount
 	mkdir -p "$MOUNT"
