@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* On-demand paging under traffic, while the pages are taken away again and again. */
+#include <sched.h>
 #include <stdatomic.h>
 #include <sys/sysinfo.h>
 #include <sys/wait.h>
@@ -127,9 +128,19 @@ TEST_CASE(odp, under_reclaim, 0)
 	run_under_churn(page_out, false);
 }
 
+/* A new page reaches the LRU lists, and so reclaim, only when the CPU that took it is asked. */
 static bool paged_out(struct buf *buf)
 {
-	page_out(buf, -1);
+	cpu_set_t before, one;
+
+	check_ok(sched_getaffinity(0, sizeof(before), &before));
+	for (int cpu = 0; cpu < get_nprocs_conf(); cpu++) {
+		CPU_ZERO(&one);
+		CPU_SET(cpu, &one);
+		if (!sched_setaffinity(0, sizeof(one), &one))
+			page_out(buf, -1);
+	}
+	check_ok(sched_setaffinity(0, sizeof(before), &before));
 	return !resident_pages(buf->mem, LEN);
 }
 
