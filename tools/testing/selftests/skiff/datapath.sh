@@ -15,6 +15,7 @@ boundaries()
 	local size sizes=
 
 	two_hosts "$1"
+	keep_flows_in_order a b
 	offloads a "$2"
 	offloads b "$2"
 	for size in 256 1024 2048 4096 8192 32768 61440 63488 65536; do
