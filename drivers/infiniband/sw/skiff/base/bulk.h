@@ -6,11 +6,11 @@
 #include <linux/instrumented.h>
 #include <linux/string.h>
 
-#ifdef CONFIG_X86_64
-#include <asm/cpufeature.h>
-
 /* Below this, starting a string instruction costs more than it saves. */
 #define SKIFF_BULK_MIN	512
+
+#ifdef CONFIG_X86_64
+#include <asm/cpufeature.h>
 
 /*
  * On a CPU without FSRM, memcpy() is a loop of eight-byte moves, tuned for short

@@ -83,11 +83,11 @@ static bool next_page(struct scratch *scratch, u32 len)
 }
 
 /*
- * Take contiguous room for up to @count things of @len bytes, and say for how
- * many; or return NULL. It is the caller's until its next call, and after that
- * for as long as it holds a reference to the page.
+ * Take contiguous room for up to @count things of @len bytes, or return NULL.
+ * It is the caller's until its next call, and after that for as long as it holds
+ * a reference to the page.
  */
-void *skiff_scratch_get(u32 len, u32 *count, struct bio_vec *piece)
+void *skiff_scratch_get(u32 len, u32 count, struct bio_vec *piece)
 {
 	struct scratch *scratch = this_cpu_ptr(&skiff_for_get);
 
@@ -95,9 +95,9 @@ void *skiff_scratch_get(u32 len, u32 *count, struct bio_vec *piece)
 	if (len > scratch->size - scratch->offset && !next_page(scratch, len))
 		return NULL;
 
-	if (*count > 1)
-		*count = min(*count, (scratch->size - scratch->offset) / len);
-	bvec_set_page(piece, scratch->pages[scratch->index], *count * len, scratch->offset);
+	if (count > 1)
+		count = min(count, (scratch->size - scratch->offset) / len);
+	bvec_set_page(piece, scratch->pages[scratch->index], count * len, scratch->offset);
 	scratch->offset += piece->bv_len;
 	return page_address(piece->bv_page) + piece->bv_offset;
 }

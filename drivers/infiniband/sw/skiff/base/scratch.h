@@ -7,7 +7,7 @@
 #include <linux/skbuff.h>
 
 struct sk_buff *skiff_scratch_skb(u32 headroom);
-void *skiff_scratch_get(u32 len, u32 *count, struct bio_vec *piece);
+void *skiff_scratch_get(u32 len, u32 count, struct bio_vec *piece);
 bool skiff_scratch_append(struct sk_buff *skb, const void *data, u32 len);
 void skiff_scratch_exit(void);
 

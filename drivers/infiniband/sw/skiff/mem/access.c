@@ -66,9 +66,8 @@ bool __skiff_mem_check(struct skiff_cursor *cursor, const struct skiff_span *spa
 	       skiff_grant_covers(cursor->grant, sge->addr, length);
 }
 
-/* Check each SGE that has any of @len bytes from @offset on. */
-bool skiff_mem_allows(struct skiff_cursor *cursor, const struct skiff_span *span, u32 offset,
-		      u32 len)
+bool __skiff_mem_allows(struct skiff_cursor *cursor, const struct skiff_span *span, u32 offset,
+			u32 len)
 {
 	u64 start = 0, end = (u64)offset + len;
 	const struct ib_sge *sge;

@@ -55,8 +55,8 @@ static inline void skiff_cursor_release(struct skiff_cursor *cursor)
 
 void *skiff_cursor_entry(struct skiff_cursor *cursor, unsigned long index);
 bool skiff_mem_allows_key(struct skiff_cursor *cursor, u32 key, u32 access, const struct ib_pd *pd);
-bool skiff_mem_allows(struct skiff_cursor *cursor, const struct skiff_span *span, u32 offset,
-		      u32 len);
+bool __skiff_mem_allows(struct skiff_cursor *cursor, const struct skiff_span *span, u32 offset,
+			u32 len);
 bool __skiff_mem_check(struct skiff_cursor *cursor, const struct skiff_span *span,
 		       const struct ib_sge *sge, u64 reach);
 int skiff_cursor_seek(struct skiff_cursor *cursor, u64 position, u32 length, bool write);
@@ -73,14 +73,63 @@ static __always_inline bool skiff_cursor_allows(const struct skiff_cursor *curso
 	       (!grant->qp_serial || grant->qp_serial == cursor->qp->serial);
 }
 
+/* Does the key that the cursor holds allow all of an SGE? */
+static __always_inline bool skiff_cursor_covers(const struct skiff_cursor *cursor,
+						const struct skiff_span *span,
+						const struct ib_sge *sge)
+{
+	return skiff_cursor_allows(cursor, sge->lkey, span->access, span->pd) &&
+	       skiff_grant_covers(cursor->grant, sge->addr, sge->length);
+}
+
 /* The access ends @reach bytes after the start of the SGE, or with it. */
 static __always_inline bool skiff_mem_check(struct skiff_cursor *cursor,
 					    const struct skiff_span *span,
 					    const struct ib_sge *sge, u64 reach)
 {
-	return likely(skiff_cursor_allows(cursor, sge->lkey, span->access, span->pd) &&
-		      skiff_grant_covers(cursor->grant, sge->addr, sge->length)) ||
+	return likely(skiff_cursor_covers(cursor, span, sge)) ||
 	       __skiff_mem_check(cursor, span, sge, reach);
+}
+
+/* Check each SGE that has any of @len bytes from @offset on. */
+static __always_inline bool skiff_mem_allows(struct skiff_cursor *cursor,
+					     const struct skiff_span *span, u32 offset, u32 len)
+{
+	return (span->count && (u64)offset + len <= span->sge->length &&
+		skiff_cursor_covers(cursor, span, span->sge)) ||
+	       __skiff_mem_allows(cursor, span, offset, len);
+}
+
+/* Where a byte of an SGE that has been checked is in its region. */
+static __always_inline u64 skiff_cursor_position(const struct skiff_cursor *cursor,
+						 const struct ib_sge *sge, u32 offset)
+{
+	return cursor->grant->origin + (sge->addr - cursor->grant->iova) + offset;
+}
+
+/*
+ * Small messages in a row mostly share a key and a page. If all of @len bytes are
+ * in the piece that was found last, do as skiff_mem_find() would, and return true.
+ */
+static __always_inline bool skiff_mem_at_hand(const struct skiff_cursor *cursor,
+					      const struct skiff_span *span, u32 offset, u32 len,
+					      struct bio_vec *piece)
+{
+	bool write = span->access & SKIFF_ACCESS_WRITES;
+	const struct ib_sge *sge = span->sge;
+	u64 skip;
+
+	if (!span->count || (u64)offset + len > sge->length ||
+	    !skiff_cursor_covers(cursor, span, sge))
+		return false;
+
+	skip = skiff_cursor_position(cursor, sge, offset) - cursor->position;
+	if (skip >= cursor->piece.bv_len || skip + len > cursor->piece.bv_len ||
+	    write > cursor->write)
+		return false;
+
+	bvec_set_page(piece, cursor->piece.bv_page, len, cursor->piece.bv_offset + skip);
+	return true;
 }
 
 /**
@@ -108,7 +157,7 @@ static __always_inline int skiff_mem_find(struct skiff_cursor *cursor,
 	if (unlikely(sge == end || !skiff_mem_check(cursor, span, sge, (u64)offset + len)))
 		return -EFAULT;
 
-	position = cursor->grant->origin + (sge->addr - cursor->grant->iova) + offset;
+	position = skiff_cursor_position(cursor, sge, offset);
 	skip = position - cursor->position;
 	if (skip >= cursor->piece.bv_len || write > cursor->write) {
 		err = skiff_cursor_seek(cursor, position, sge->length - offset, write);

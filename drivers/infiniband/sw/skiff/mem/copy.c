@@ -21,6 +21,29 @@ static __always_inline void place(void *to, const void *from, u32 len)
 	smp_wmb(); /* and before the next piece */
 }
 
+/* As with DMA, it is for a region's users to keep out of each other's way. */
+static __always_inline void *map(struct bio_vec *piece)
+{
+	kcsan_disable_current();
+	return bvec_kmap_local(piece);
+}
+
+static __always_inline void unmap(const struct bio_vec *piece, void *memory, bool written)
+{
+	kunmap_local(memory);
+	if (written)
+		flush_dcache_page(piece->bv_page);
+	kcsan_enable_current();
+}
+
+static __always_inline void move(void *memory, void *buffer, u32 len, bool to_span)
+{
+	if (to_span)
+		place(memory, buffer, len);
+	else
+		skiff_bulk_copy(buffer, memory, len);
+}
+
 /* Each page is found and mapped once, however many of the buffers share it. */
 static __always_inline int copy(struct skiff_cursor *cursor, const struct skiff_span *span,
 				u32 offset, const struct kvec *buffer, u32 len, bool to_span)
@@ -35,42 +58,68 @@ static __always_inline int copy(struct skiff_cursor *cursor, const struct skiff_
 		if (unlikely(err))
 			return err;
 
-		memory = bvec_kmap_local(&piece);
-		/* As with DMA, it is for a region's users to keep out of each other's way. */
-		kcsan_disable_current();
+		memory = map(&piece);
 		for (at = 0; at < piece.bv_len; at += step, used += step) {
 			if (used == buffer->iov_len) {
 				buffer++;
 				used = 0;
 			}
 			step = min_t(u32, piece.bv_len - at, buffer->iov_len - used);
-			if (to_span)
-				place(memory + at, buffer->iov_base + used, step);
-			else
-				skiff_bulk_copy(buffer->iov_base + used, memory + at, step);
+			move(memory + at, buffer->iov_base + used, step, to_span);
 		}
-		kcsan_enable_current();
-		kunmap_local(memory);
-		if (to_span)
-			flush_dcache_page(piece.bv_page);
+		unmap(&piece, memory, to_span);
 	}
 	return 0;
+}
+
+/* The same without a search or a loop, if none is needed. Else it returns false. */
+static __always_inline bool copy_at_hand(const struct skiff_cursor *cursor,
+					 const struct skiff_span *span, u32 offset,
+					 const struct kvec *buffer, u32 len, bool to_span)
+{
+	struct bio_vec piece;
+	void *memory;
+
+	if (!len || len >= SKIFF_BULK_MIN || len > buffer->iov_len ||
+	    !skiff_mem_at_hand(cursor, span, offset, len, &piece))
+		return false;
+
+	memory = map(&piece);
+	move(memory, buffer->iov_base, len, to_span);
+	unmap(&piece, memory, to_span);
+	return true;
+}
+
+static noinline int read_pieces(struct skiff_cursor *cursor, const struct skiff_span *span,
+				u32 offset, const struct kvec *to, u32 len)
+{
+	return copy(cursor, span, offset, to, len, false);
 }
 
 /* Fill the first @len bytes of @to. */
 int skiff_mem_read(struct skiff_cursor *cursor, const struct skiff_span *span, u32 offset,
 		   const struct kvec *to, u32 len)
 {
-	return copy(cursor, span, offset, to, len, false);
+	if (copy_at_hand(cursor, span, offset, to, len, false))
+		return 0;
+	return read_pieces(cursor, span, offset, to, len);
+}
+
+static noinline int write_pieces(struct skiff_cursor *cursor, const struct skiff_span *span,
+				 u32 offset, const struct kvec *from, u32 len)
+{
+	if (span->count > 1 && !__skiff_mem_allows(cursor, span, offset, len))
+		return -EFAULT;
+	return copy(cursor, span, offset, from, len, true);
 }
 
 /* Place the first @len bytes of @from. If any SGE that they reach is bad, place none. */
 int skiff_mem_write(struct skiff_cursor *cursor, const struct skiff_span *span, u32 offset,
 		    const struct kvec *from, u32 len)
 {
-	if (span->count > 1 && !skiff_mem_allows(cursor, span, offset, len))
-		return -EFAULT;
-	return copy(cursor, span, offset, from, len, true);
+	if (copy_at_hand(cursor, span, offset, from, len, true))
+		return 0;
+	return write_pieces(cursor, span, offset, from, len);
 }
 
 /* Also returns -EINVAL, if the memory behind the IOVA is not aligned. */

@@ -111,8 +111,7 @@ static noinline int execute_xrc(struct skiff_run *run, const struct skiff_packet
 	return err;
 }
 
-/* Execute the packet that is expected. Returns -EAGAIN if it has to be offered again. */
-int skiff_responder_next(struct skiff_run *run, const struct skiff_packet *packet)
+static __always_inline int execute_next(struct skiff_run *run, const struct skiff_packet *packet)
 {
 	if (unlikely(!skiff_reply_make_way(run, packet->traits)))
 		return -EAGAIN;
@@ -121,6 +120,12 @@ int skiff_responder_next(struct skiff_run *run, const struct skiff_packet *packe
 	if (unlikely(packet->traits & SKIFF_XRCETH))
 		return execute_xrc(run, packet);
 	return conclude(run, packet, skiff_execute(run, packet));
+}
+
+/* Execute the packet that is expected. Returns -EAGAIN if it has to be offered again. */
+int skiff_responder_next(struct skiff_run *run, const struct skiff_packet *packet)
+{
+	return execute_next(run, packet);
 }
 
 static int receive_unreliably(struct skiff_run *run, const struct skiff_packet *packet)
@@ -180,7 +185,7 @@ int skiff_responder_receive(struct skiff_run *run, struct skiff_packet *packet)
 		return 0;
 	}
 
-	err = skiff_responder_next(run, packet);
+	err = execute_next(run, packet);
 	if (unlikely(!list_empty(&resp->early)) && !err)
 		skiff_reorder_drain(run);
 	return err;

@@ -33,20 +33,6 @@ MODULE_PARM_DESC(attach_min, "The smallest packet payload whose pages are sent w
 /* How many packets are copied in one go. */
 #define MAX_BATCH	16U
 
-/**
- * struct parts - packets that are built: copied ones, or one with attached pages
- * @part: the copies in one piece; or the headers, the pages and the end
- * @count: the length of @part
- * @size: of each packet
- * @packets: how many
- */
-struct parts {
-	struct bio_vec part[MAX_ATTACHED + 2];
-	u32 count;
-	u32 size;
-	u32 packets;
-};
-
 void __skiff_train_send(struct skiff_run *run)
 {
 	struct skiff_train *train = &run->train;
@@ -88,7 +74,7 @@ static u32 train_room(const struct skiff_train *train, u32 psn, u32 size)
 	return size == train->out.stride ? train->room : size;
 }
 
-static bool start_train(struct skiff_run *run, u32 psn, const struct parts *parts)
+static bool start_train(struct skiff_run *run, u32 psn, u32 size, u32 packets)
 {
 	struct skiff_train *train = &run->train;
 	struct skiff_port *port = run->port;
@@ -99,33 +85,38 @@ static bool start_train(struct skiff_run *run, u32 psn, const struct parts *part
 	if (unlikely(!skb))
 		return false;
 
-	train->out = (struct skiff_departure) { .skb = skb, .stride = parts->size, .ip_id = psn };
-	train->room = max(train_capacity(port, parts->size), parts->packets * parts->size);
+	train->out = (struct skiff_departure) { .skb = skb, .stride = size, .ip_id = psn };
+	train->room = max(train_capacity(port, size), packets * size);
 	train->attached = 0;
 	return true;
 }
 
-static __always_inline bool join(struct skiff_run *run, u32 psn, const struct parts *parts)
+/*
+ * Add @packets of @size bytes each. They are in @parts pieces of memory: copies in
+ * one; or the headers, the pages and the end of one packet.
+ */
+static __always_inline bool join(struct skiff_run *run, u32 psn, u32 size, u32 packets,
+				 const struct bio_vec *part, u32 parts)
 {
-	const struct bio_vec *part = parts->part, *end = part + parts->count;
-	u32 bytes = parts->packets * parts->size;
+	const struct bio_vec *end = part + parts;
 	struct skiff_train *train = &run->train;
 	struct skb_shared_info *info;
+	u32 bytes = packets * size;
 	bool fits = false;
 
-	if (train_room(train, psn, parts->size) >= bytes) {
+	if (train_room(train, psn, size) >= bytes) {
 		skb_frag_t *last;
 		bool merges;
 
 		info = skb_shinfo(train->out.skb);
 		last = &info->frags[info->nr_frags - 1];
 		merges = continues(last, part);
-		fits = info->nr_frags + parts->count - merges <= MAX_SKB_FRAGS;
+		fits = info->nr_frags + parts - merges <= MAX_SKB_FRAGS;
 		if (fits && merges)
 			skb_frag_size_add(last, part++->bv_len);
 	}
 	if (!fits) {
-		if (!start_train(run, psn, parts))
+		if (!start_train(run, psn, size, packets))
 			return false;
 		info = skb_shinfo(train->out.skb);
 	}
@@ -137,9 +128,9 @@ static __always_inline bool join(struct skiff_run *run, u32 psn, const struct pa
 	}
 	skb_len_add(train->out.skb, bytes);
 
-	train->out.packets += parts->packets;
-	train->next_psn = psn + parts->packets;
-	train->room = parts->size < train->out.stride ? 0 : train->room - bytes;
+	train->out.packets += packets;
+	train->next_psn = psn + packets;
+	train->room = size < train->out.stride ? 0 : train->room - bytes;
 	return true;
 }
 
@@ -170,12 +161,12 @@ static __always_inline u32 begin_crc(const struct skiff_run *run, const u8 *bth,
 }
 
 static __always_inline int copy_payloads(struct skiff_run *run, const struct skiff_payload *payload,
-					 u32 len, const struct parts *parts, u8 *to)
+					 u32 len, u32 size, u32 packets, u8 *to)
 {
 	struct kvec bodies[MAX_BATCH] __uninitialized;
 	u32 i;
 
-	for (i = 0; i < parts->packets; i++, to += parts->size) {
+	for (i = 0; i < packets; i++, to += size) {
 		bodies[i] = (struct kvec) { .iov_base = to, .iov_len = len };
 		if (payload->data)
 			memcpy(to, payload->data + payload->offset + i * len, len);
@@ -185,34 +176,44 @@ static __always_inline int copy_payloads(struct skiff_run *run, const struct ski
 	return skiff_mem_read(&run->cursor, &payload->span, payload->offset, bodies, i * len);
 }
 
-static int add_copied(struct skiff_run *run, const struct skiff_header *header,
-		      const struct skiff_payload *payload, struct parts *parts)
+static __always_inline u32 packet_size(const struct skiff_run *run,
+				       const struct skiff_header *header)
 {
-	u32 i, size = parts->size, prefix_len = run->qp->path.prefix_len;
+	return run->qp->path.prefix_len + skiff_header_len(header) +
+	       ALIGN(header->payload_len, 4) + SKIFF_ICRC_LEN;
+}
+
+/* Add up to @packets, and return how many. Where that is a constant 1, the loops fold away. */
+static __always_inline int add_copied(struct skiff_run *run, const struct skiff_header *header,
+				      const struct skiff_payload *payload, u32 packets)
+{
+	u32 i, size = packet_size(run, header), prefix_len = run->qp->path.prefix_len;
 	u32 covered = size - prefix_len - SKIFF_ICRC_LEN;
+	struct bio_vec room __uninitialized;
 	u8 *start, *bth;
 	int err;
 
-	if (parts->packets > 1)
-		parts->packets = min3(parts->packets, MAX_BATCH,
-				      (train_room(&run->train, header->psn, size) ?:
-				       train_capacity(run->port, size)) / size);
-	start = skiff_scratch_get(size, &parts->packets, parts->part);
+	if (packets > 1)
+		packets = min3(packets, MAX_BATCH, (train_room(&run->train, header->psn, size) ?:
+						    train_capacity(run->port, size)) / size);
+	start = skiff_scratch_get(size, packets, &room);
 	if (unlikely(!start))
 		return -ENOMEM;
+	if (packets > 1)
+		packets = room.bv_len / size;
 
 	/* Zero the pad. What is not pad is written next. */
 	bth = start + prefix_len;
 	put_unaligned(0, (u32 *)(bth + covered) - 1);
 	write_headers(run, header, size, start);
 	if (header->payload_len) {
-		err = copy_payloads(run, payload, header->payload_len, parts,
+		err = copy_payloads(run, payload, header->payload_len, size, packets,
 				    bth + skiff_header_len(header));
 		if (unlikely(err))
 			return err;
 	}
 
-	for (i = 0; i < parts->packets; i++, bth += size) {
+	for (i = 0; i < packets; i++, bth += size) {
 		if (i && prefix_len)
 			memcpy(bth - prefix_len, start, prefix_len);
 		if (i)
@@ -220,8 +221,7 @@ static int add_copied(struct skiff_run *run, const struct skiff_header *header,
 		put_unaligned(skiff_icrc_finish(begin_crc(run, bth, header->psn + i, covered)),
 			      (__le32 *)(bth + covered));
 	}
-	parts->count = 1;
-	return join(run, header->psn, parts) ? 0 : -ENOMEM;
+	return join(run, header->psn, size, packets, &room, 1) ? packets : -ENOMEM;
 }
 
 /*
@@ -252,26 +252,27 @@ static int hold_pages(struct skiff_run *run, const struct skiff_payload *payload
 	return err;
 }
 
-/* The headers and the end lie together, so that the next packet's headers continue the end. */
-static int add_attached(struct skiff_run *run, const struct skiff_header *header, u32 pages,
-			struct parts *parts)
+/*
+ * Add one packet, whose @pages follow @head. The headers and the end lie together,
+ * so that the next packet's headers continue the end.
+ */
+static int add_attached(struct skiff_run *run, const struct skiff_header *header,
+			struct bio_vec *head, u32 pages)
 {
 	u32 prefix_len = run->qp->path.prefix_len, pad = skiff_pad_len(header);
-	struct bio_vec *head = parts->part, *end = head + 1 + pages, *page;
+	struct bio_vec *end = head + 1 + pages, *page;
+	u32 crc, size = packet_size(run, header);
 	u8 *start, *trailer;
-	u32 crc;
 
-	parts->packets = 1;
-	start = skiff_scratch_get(parts->size - header->payload_len, &parts->packets, head);
+	start = skiff_scratch_get(size - header->payload_len, 1, head);
 	if (unlikely(!start))
 		return -ENOMEM;
 
 	head->bv_len = prefix_len + skiff_header_len(header);
 	bvec_set_page(end, head->bv_page, pad + SKIFF_ICRC_LEN, head->bv_offset + head->bv_len);
 	trailer = start + head->bv_len;
-	parts->count = pages + 2;
 
-	write_headers(run, header, parts->size, start);
+	write_headers(run, header, size, start);
 	crc = begin_crc(run, start + prefix_len, header->psn, skiff_header_len(header));
 	for (page = head + 1; page != end; page++)
 		crc = skiff_icrc_update(crc, bvec_virt(page), page->bv_len);
@@ -281,10 +282,10 @@ static int add_attached(struct skiff_run *run, const struct skiff_header *header
 	}
 	put_unaligned(skiff_icrc_finish(crc), (__le32 *)(trailer + pad));
 
-	if (!join(run, header->psn, parts))
+	if (!join(run, header->psn, size, 1, head, pages + 2))
 		return -ENOMEM;
 	run->train.attached += header->payload_len;
-	return 0;
+	return 1;
 }
 
 /* A second trip through the stack costs more than the copies that it would save. */
@@ -294,30 +295,67 @@ static bool has_spare_fragments(const struct skiff_train *train, u32 psn, u32 si
 						MAX_SKB_FRAGS - KEPT_FOR_COPIES;
 }
 
-/* Add at least one packet, and leave in @parts how many. */
-static int add_some(struct skiff_run *run, const struct skiff_header *header,
-		    const struct skiff_payload *payload, struct parts *parts)
+static __always_inline bool may_attach(const struct skiff_header *header,
+				       const struct skiff_payload *payload)
 {
-	u32 len = header->payload_len;
-	int err, pages = 0;
+	return header->payload_len && header->payload_len >= READ_ONCE(attach_min) &&
+	       payload->unchanging;
+}
 
-	if (len && len >= READ_ONCE(attach_min) && payload->unchanging &&
-	    has_spare_fragments(&run->train, header->psn, parts->size))
-		pages = hold_pages(run, payload, len, parts->part + 1);
+/* Add at least one packet, and return how many. */
+static int add_some(struct skiff_run *run, const struct skiff_header *header,
+		    const struct skiff_payload *payload, u32 count)
+{
+	struct bio_vec parts[MAX_ATTACHED + 2] __uninitialized;
+	int added, pages = 0;
+
+	if (may_attach(header, payload) &&
+	    has_spare_fragments(&run->train, header->psn, packet_size(run, header)))
+		pages = hold_pages(run, payload, header->payload_len, parts + 1);
 	if (pages <= 0)
-		return pages ?: add_copied(run, header, payload, parts);
+		return pages ?: add_copied(run, header, payload, count);
 
-	err = add_attached(run, header, pages, parts);
+	added = add_attached(run, header, parts, pages);
 	for (; pages; pages--)
-		put_page(parts->part[pages].bv_page);
-	return err;
+		put_page(parts[pages].bv_page);
+	return added;
+}
+
+/* Take the result of adding packets, and pay for them. */
+static __always_inline int charge(struct skiff_run *run, const struct skiff_header *header,
+				  int added)
+{
+	if (unlikely(added == -ENOMEM)) {
+		skiff_drop(run->port, SKIFF_TX_NO_MEMORY, 1);
+		added = 1;
+	}
+	if (likely(added > 0))
+		skiff_spend(run, added, header->payload_len);
+	return added;
+}
+
+static noinline int add_many(struct skiff_run *run, struct skiff_header *header,
+			     struct skiff_payload *payload, u32 count)
+{
+	u32 total;
+	int added;
+
+	for (total = 0; total < count; total += added) {
+		added = charge(run, header, add_some(run, header, payload, count - total));
+		if (unlikely(added < 0))
+			return total ?: added;
+
+		header->psn += added;
+		payload->offset += added * header->payload_len;
+	}
+	return total;
 }
 
 /**
  * skiff_train_add() - build packets for the QP's path, and have them sent
  * @run: which sends the last train as it ends
- * @header: the first one's headers and payload length; its PSN is advanced
- * @payload: its offset is advanced. May be NULL if there is no payload.
+ * @header: the first one's headers and payload length; its PSN may be advanced
+ * @payload: its offset may be advanced. May be NULL if there is no payload.
  * @count: how many. More than one must be the middle packets of one message.
  *
  * A packet for which there is no memory counts as sent, and lost.
@@ -328,26 +366,7 @@ static int add_some(struct skiff_run *run, const struct skiff_header *header,
 int skiff_train_add(struct skiff_run *run, struct skiff_header *header,
 		    struct skiff_payload *payload, u32 count)
 {
-	struct parts parts __uninitialized;
-	u32 added, len = header->payload_len;
-	int err = 0;
-
-	parts.size = run->qp->path.prefix_len + skiff_header_len(header) + ALIGN(len, 4) +
-		     SKIFF_ICRC_LEN;
-
-	for (added = 0; added < count; added += parts.packets) {
-		parts.packets = count - added;
-		err = add_some(run, header, payload, &parts);
-		if (unlikely(err == -ENOMEM))
-			skiff_drop(run->port, SKIFF_TX_NO_MEMORY, parts.packets);
-		else if (unlikely(err))
-			break;
-
-		header->psn += parts.packets;
-		if (len)
-			payload->offset += parts.packets * len;
-	}
-
-	skiff_spend(run, added, len);
-	return added ?: err;
+	if (count > 1 || may_attach(header, payload))
+		return add_many(run, header, payload, count);
+	return charge(run, header, add_copied(run, header, payload, 1));
 }
