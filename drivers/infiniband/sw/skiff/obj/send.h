@@ -3,7 +3,10 @@
 #ifndef SKIFF_OBJ_SEND_H
 #define SKIFF_OBJ_SEND_H
 
+#include <linux/nospec.h>
+
 #include "link/link.h"
+#include "obj/sge.h"
 
 /* What an operation does. */
 #define SKIFF_OP_GATHERS	BIT(0)	/* sends a payload */
@@ -26,6 +29,10 @@ struct skiff_op {
 	u8 wc_opcode;
 	u8 wire[2][2];
 };
+
+#define SKIFF_SEND_OPCODES	(IB_WR_REG_MR + 1)
+
+extern const struct skiff_op skiff_ops[SKIFF_SEND_OPCODES];
 
 struct skiff_bind {
 	u64 iova;
@@ -100,9 +107,43 @@ struct skiff_send {
 	};
 };
 
-bool skiff_send_begin(struct skiff_send *send, enum ib_qp_type type, u64 wr_id, u32 opcode,
-		      u32 flags, __be32 immediate);
-enum ib_wc_status skiff_send_set_sges(struct skiff_send *send, const void *sge, u32 count);
+/* Set what every request has. Returns false if this type of QP has no such opcode. */
+static inline bool skiff_send_begin(struct skiff_send *send, enum ib_qp_type type, u64 wr_id,
+				    u32 opcode, u32 flags, __be32 immediate)
+{
+	bool known = opcode < SKIFF_SEND_OPCODES && skiff_ops[opcode].qp_types & BIT(type);
+
+	send->wr_id = wr_id;
+	send->opcode = known ? array_index_nospec(opcode, SKIFF_SEND_OPCODES) : IB_WR_SEND;
+	send->op = &skiff_ops[send->opcode];
+	send->flags = flags;
+	send->status = IB_WC_SUCCESS;
+	send->num_sge = 0;
+	send->length = 0;
+
+	/* A key to invalidate shares its place with immediate data, but is in host order. */
+	if (opcode == IB_WR_SEND_WITH_INV || opcode == IB_WR_LOCAL_INV)
+		send->immediate = (__force u32)immediate;
+	else
+		send->immediate = be32_to_cpu(immediate);
+	return known;
+}
+
+/* The caller knows that the SGEs fit. */
+static inline enum ib_wc_status skiff_send_set_sges(struct skiff_send *send, const void *sge,
+						    u32 count)
+{
+	bool atomic = send->op->flags & SKIFF_OP_ATOMIC;
+	u64 length = skiff_sges_copy(send->sge, sge, count);
+
+	if (length > SKIFF_MAX_MESSAGE || (atomic && length < sizeof(u64)))
+		return IB_WC_LOC_LEN_ERR;
+
+	send->num_sge = count;
+	send->length = atomic ? sizeof(u64) : length;
+	return IB_WC_SUCCESS;
+}
+
 void skiff_send_set_atomic(struct skiff_send *send, u64 compare_add, u64 swap);
 
 #endif /* SKIFF_OBJ_SEND_H */
