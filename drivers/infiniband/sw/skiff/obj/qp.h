@@ -239,7 +239,12 @@ struct skiff_timer {
 
 /**
  * struct skiff_doorbell - what decides whether a doorbell waits for others
- * @batch: the most requests that are held back
+ * @batch: the most requests that are held back: @half or @whole
+ * @half: of the queue, but no more than a train
+ * @whole: likewise
+ * @alone: batches in a row that began with nothing in flight; counts up to 0 while
+ *	whole ones are barred
+ * @penalty: for how many batches they were last barred
  * @seen: the requests before this one are counted in @bytes
  * @bytes: the payload that is held back
  * @streak: doorbells in a row that did not wait for anything
@@ -249,7 +254,11 @@ struct skiff_timer {
  * @signalled: the latest request to complete was signalled
  */
 struct skiff_doorbell {
-	u32 batch;
+	u16 batch;
+	u16 half;
+	u16 whole;
+	s16 alone;
+	u16 penalty;
 	u32 seen;
 	u32 bytes;
 	u16 streak;

@@ -14,6 +14,11 @@
  * A consumer that has just filled a train is expected to do so again, even if it
  * catches up in between.
  *
+ * The other half of the queue is meant to be on its way meanwhile. But a peer on
+ * this machine answers before the doorbell returns, and then nothing overlaps.
+ * So where batches keep beginning with nothing in flight, most of them take the
+ * whole queue, unless the consumer turns out not to fill it.
+ *
  * A timer ends the wait, and not a worker, which a consumer that polls would
  * keep off its CPU for milliseconds. As the timer will come in any case, a
  * process that has our own provider need not ring again until the train is full.
@@ -29,6 +34,11 @@
 #define MAX_HOLD_US	1000U
 #define MAX_HOLD_BYTES	SZ_256K
 
+/* Of each cycle of batches, the first few are halves, to see whether they overlap. */
+#define CYCLE		32
+#define TRIAL_HALVES	2
+#define MAX_PENALTY	1024
+
 static unsigned int doorbell_hold_us = 50;
 module_param(doorbell_hold_us, uint, 0644);
 MODULE_PARM_DESC(doorbell_hold_us,
@@ -37,7 +47,8 @@ MODULE_PARM_DESC(doorbell_hold_us,
 /* @depth is what the consumer asked for, and so what it is likely to keep in flight. */
 void skiff_doorbell_init(struct skiff_qp *qp, u32 depth)
 {
-	qp->doorbell.batch = min(depth / 2, SKIFF_TRAIN_PACKETS);
+	qp->doorbell.half = min(depth / 2, SKIFF_TRAIN_PACKETS);
+	qp->doorbell.whole = min(depth, SKIFF_TRAIN_PACKETS);
 	qp->doorbell.patience = MIN_PATIENCE;
 }
 
@@ -60,6 +71,16 @@ static bool has_room(struct skiff_qp *qp, u32 tail)
 	return doorbell->bytes < MAX_HOLD_BYTES;
 }
 
+static void size_batch(struct skiff_qp *qp)
+{
+	struct skiff_doorbell *doorbell = &qp->doorbell;
+	bool alone = doorbell->bursting && qp->sq.head == qp->sq.started;
+
+	if (++doorbell->alone == CYCLE || (doorbell->alone > 0 && !alone))
+		doorbell->alone = 0;
+	doorbell->batch = doorbell->alone < TRIAL_HALVES ? doorbell->half : doorbell->whole;
+}
+
 static bool begin_holding(struct skiff_run *run, u32 tail)
 {
 	u32 hold_us = min(READ_ONCE(doorbell_hold_us), MAX_HOLD_US);
@@ -73,6 +94,7 @@ static bool begin_holding(struct skiff_run *run, u32 tail)
 		return false;
 	}
 
+	size_batch(qp);
 	doorbell->seen = qp->sq.started;
 	doorbell->bytes = 0;
 	if (!hold_us || !has_room(qp, tail))
@@ -105,12 +127,19 @@ bool skiff_doorbell_hold(struct skiff_run *run)
 void __skiff_doorbell_release(struct skiff_qp *qp, u32 tail)
 {
 	struct skiff_doorbell *doorbell = &qp->doorbell;
+	bool timed_out = !skiff_timer_is_set(qp, SKIFF_WAIT_DOORBELLS);
 	u32 held = tail - qp->sq.started;
 
-	doorbell->bursting = held >= max(doorbell->batch, MIN_BURST);
+	doorbell->bursting = held >= max_t(u32, doorbell->half, MIN_BURST);
+	if (held >= doorbell->whole) {
+		doorbell->penalty = 0;
+	} else if (timed_out && doorbell->batch > doorbell->half) {
+		doorbell->penalty = clamp(2 * doorbell->penalty, 1, MAX_PENALTY);
+		doorbell->alone = -doorbell->penalty;
+	}
 	if (held > 1) {
 		doorbell->patience = MIN_PATIENCE;
-	} else if (!skiff_timer_is_set(qp, SKIFF_WAIT_DOORBELLS)) {
+	} else if (timed_out) {
 		doorbell->patience = min(2 * doorbell->patience, MAX_PATIENCE);
 		doorbell->streak = 0;
 	}
