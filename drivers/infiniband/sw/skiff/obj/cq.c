@@ -5,9 +5,6 @@
 #include "obj/cq.h"
 #include "obj/device.h"
 
-/* librxe hands our entries to the program as they are, and libibverbs numbers this apart. */
-#define USER_WC_WITH_INVALIDATE	BIT(3)
-
 static void notify_consumer(struct work_struct *work)
 {
 	struct skiff_cq *cq = container_of(work, struct skiff_cq, notify);
@@ -46,72 +43,33 @@ void skiff_cq_destroy(struct skiff_cq *cq)
 	skiff_ring_destroy(&cq->ring);
 }
 
-static void write_user_entry(struct ib_uverbs_wc *entry, const struct ib_wc *wc)
-{
-	*entry = (struct ib_uverbs_wc) {
-		.wr_id = wc->wr_id,
-		.status = wc->status,
-		.opcode = wc->opcode,
-		.byte_len = wc->byte_len,
-		.ex.imm_data = wc->ex.imm_data,
-		.qp_num = wc->qp->qp_num,
-		.src_qp = wc->src_qp,
-		.wc_flags = (wc->wc_flags & (IB_WC_GRH | IB_WC_WITH_IMM)) |
-			    (wc->wc_flags & IB_WC_WITH_INVALIDATE ? USER_WC_WITH_INVALIDATE : 0),
-		.pkey_index = wc->pkey_index,
-		.slid = wc->slid,
-		.sl = wc->sl,
-		.dlid_path_bits = wc->dlid_path_bits,
-	};
-}
-
 /* The times fit into what rounds a slot up to a power of two. */
 static_assert(sizeof(struct ib_uverbs_wc) > 32 && sizeof(struct skiff_timed_wc) <= 64);
 
-static void write_times(struct skiff_timed_wc *entry)
+void skiff_cq_write_times(void *slot)
 {
+	struct skiff_timed_wc *entry = slot;
 	ktime_t now = ktime_get();
 
 	entry->timestamp = ktime_to_ns(now);
 	entry->wallclock = ktime_to_ns(ktime_mono_to_real(now));
 }
 
-static bool has_room(struct skiff_cq *cq)
+void skiff_cq_overrun(struct skiff_cq *cq)
 {
 	lockdep_assert_held(&cq->lock);
-	if (likely(!cq->overrun && !skiff_ring_full(&cq->ring)))
-		return true;
+	if (cq->overrun)
+		return;
 
-	if (!cq->overrun) {
-		cq->overrun = true;
-		skiff_count(to_skiff_port(cq->ibcq.device), SKIFF_CQ_OVERRUNS);
-		skiff_events_raise(&cq->events, IB_EVENT_CQ_ERR);
-	}
-	return false;
+	cq->overrun = true;
+	skiff_count(to_skiff_port(cq->ibcq.device), SKIFF_CQ_OVERRUNS);
+	skiff_events_raise(&cq->events, IB_EVENT_CQ_ERR);
 }
 
-/* Add a completion. Returns false if the queue has overrun. */
-bool skiff_cq_push(struct skiff_cq *cq, const struct ib_wc *wc, bool solicited)
+/* A process's handler only queues an event; a kernel consumer's may call any verb. */
+void skiff_cq_notify(struct skiff_cq *cq)
 {
-	void *slot;
-
-	guard(spinlock_irqsave)(&cq->lock);
-	if (!has_room(cq))
-		return false;
-
-	slot = skiff_ring_slot(&cq->ring, cq->ring.tail);
-	if (cq->ring.map)
-		write_user_entry(slot, wc);
-	else
-		*(struct ib_wc *)slot = *wc;
-	if (unlikely(cq->timed))
-		write_times(slot);
-	skiff_ring_produce(&cq->ring, 1);
-
-	if (!cq->armed || (cq->armed == IB_CQ_SOLICITED && !solicited && !wc->status))
-		return true;
-
-	/* A process's handler only queues an event; a kernel consumer's may call any verb. */
+	lockdep_assert_held(&cq->lock);
 	cq->armed = 0;
 	if (cq->ring.map) {
 		cq->ibcq.comp_handler(&cq->ibcq, cq->ibcq.cq_context);
@@ -119,7 +77,6 @@ bool skiff_cq_push(struct skiff_cq *cq, const struct ib_wc *wc, bool solicited)
 		WRITE_ONCE(cq->raised, cq->raised + 1);
 		queue_work(system_bh_wq, &cq->notify);
 	}
-	return true;
 }
 
 bool skiff_cq_is_empty(struct skiff_cq *cq)

@@ -36,7 +36,8 @@ static void fail(struct skiff_qp *qp)
 	skiff_qp_fail(qp, SKIFF_NO_EVENT);
 }
 
-static void push(struct skiff_qp *qp, struct skiff_cq *cq, struct ib_wc *wc, bool solicited)
+static __always_inline void push(struct skiff_qp *qp, struct skiff_cq *cq, struct ib_wc *wc,
+				 bool solicited)
 {
 	wc->qp = qp->ibqp;
 	wc->port_num = SKIFF_PORT_NUM;
