@@ -47,6 +47,7 @@
 	X(RETRANSMITS,		retransmits)		\
 	X(PROBES,		probes)			\
 	X(TIMEOUTS,		timeouts)		\
+	X(YIELDS,		yields)			\
 	X(PAGE_FAULTS,		page_faults)		\
 	X(CQ_OVERRUNS,		cq_overruns)		\
 	X(LINK_DOWNS,		link_downs)		\

@@ -220,6 +220,7 @@ enum skiff_deadline {
 	SKIFF_WAIT_HOLE,	/* the packet that early ones wait for */
 	SKIFF_WAIT_REQUESTER,	/* a requester that has gone back, to catch up */
 	SKIFF_WAIT_RECEIVES,	/* receives that a process posts to a QP in error */
+	SKIFF_WAIT_CPU,		/* the worker, after giving way */
 	SKIFF_DEADLINES
 };
 
@@ -328,6 +329,7 @@ struct skiff_qp_attr {
  * @cap: its capacities
  * @signal_all: every send has a completion
  * @connected: @path is in use
+ * @bulk_turns: for how many more turns it counts as moving bulk
  * @flush_interval: how long to wait for late receives next, in ms
  * @attr: its attributes
  * @path: to its peer, or to where its latest datagram went
@@ -370,6 +372,7 @@ struct skiff_qp {
 	bool signal_all;
 
 	bool connected;
+	u8 bulk_turns;
 	u16 flush_interval;
 	struct skiff_qp_attr attr;
 	struct skiff_path path;

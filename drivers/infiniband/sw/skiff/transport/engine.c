@@ -27,6 +27,7 @@
 #include "transport/rx.h"
 #include "transport/timer.h"
 #include "transport/train.h"
+#include "transport/yield.h"
 
 #define OWNED	BIT(0)
 #define AGAIN	BIT(1)
@@ -106,10 +107,10 @@ static void work_through(struct skiff_run *run)
 	if (unlikely(READ_ONCE(qp->timer.fired)) && !skiff_awaits_page(qp))
 		expire_deadlines(run);
 
-	run->budget = SKIFF_BUDGET;
+	run->budget = run->stage_budget;
 	skiff_reply_send(run);
 
-	run->budget = SKIFF_BUDGET;
+	run->budget = run->stage_budget;
 	if (!skiff_awaits_page(qp))
 		skiff_requester_send(run);
 	if (unlikely(qp->state == IB_QPS_ERR || qp->state == IB_QPS_SQE))
@@ -117,6 +118,7 @@ static void work_through(struct skiff_run *run)
 
 	skiff_train_send(run);
 	skiff_cursor_release(&run->cursor);
+	skiff_yield_end(run);
 	if (unlikely(READ_ONCE(qp->fault.state) == SKIFF_FAULT_WANTED)) {
 		WRITE_ONCE(qp->fault.state, SKIFF_FAULT_RUNNING);
 		queue_work(skiff_fault_wq, &qp->fault_work);
@@ -137,13 +139,14 @@ static void run_qp(struct skiff_qp *qp, struct sk_buff *skb, bool doorbell)
 		return;
 
 	this_cpu_write(skiff_running, true);
-	if (skb && !skiff_rx_train(&run, skb))
+	skiff_yield_begin(&run);
+	if (skb && (unlikely(!run.budget) || !skiff_rx_train(&run, skb)))
 		skiff_backlog_keep(&run, skb);
 
 	do {
 		work_through(&run);
 		run.now = 0;
-		run.budget = SKIFF_BUDGET;
+		run.budget = run.stage_budget;
 	} while (!let_go(qp, !run.unfinished && ++turns < MAX_TURNS, run.unfinished));
 	this_cpu_write(skiff_running, false);
 }

@@ -41,8 +41,10 @@ struct skiff_train {
  * @port: the QP's
  * @now: see skiff_now()
  * @watched_at: the value of @now for which progress last renewed the deadlines
+ * @stage_budget: what each stage starts with; 0 once the QP has given way
  * @budget: what the current stage has left
  * @unfinished: a stage ran out of budget
+ * @overdue: the QP has given way for long enough
  * @cursor: the memory in use
  * @train: the packets to send
  */
@@ -51,8 +53,10 @@ struct skiff_run {
 	struct skiff_port *port;
 	ktime_t now;
 	ktime_t watched_at;
+	int stage_budget;
 	int budget;
 	bool unfinished;
+	bool overdue;
 	struct skiff_cursor cursor;
 	struct skiff_train train;
 };
@@ -64,8 +68,10 @@ static inline void skiff_run_init(struct skiff_run *run, struct skiff_qp *qp)
 	run->port = &qp->dev->port;
 	run->now = 0;
 	run->watched_at = 0;
+	run->stage_budget = SKIFF_BUDGET;
 	run->budget = SKIFF_BUDGET;
 	run->unfinished = false;
+	run->overdue = false;
 	run->cursor.qp = qp;
 	run->cursor.grant = NULL;
 	run->train.out.skb = NULL;

@@ -17,6 +17,7 @@
 #include "transport/datagram.h"
 #include "transport/responder.h"
 #include "transport/rx.h"
+#include "transport/yield.h"
 #include "wire/icrc.h"
 
 /* More pieces than a NIC or the stack makes of one packet. */
@@ -337,6 +338,7 @@ bool skiff_rx_train(struct skiff_run *run, struct sk_buff *skb)
 
 	if (unlikely(reason))
 		skiff_drop(run->port, reason, skiff_rx_packets(skb));
+	skiff_yield_after(run, skb->len);
 	consume_skb(skb);
 	return true;
 }

@@ -31,4 +31,11 @@ static inline bool skiff_timer_is_set(const struct skiff_qp *qp, enum skiff_dead
 	return qp->timer.deadlines[which];
 }
 
+static inline bool skiff_timer_is_due(struct skiff_run *run, enum skiff_deadline which)
+{
+	ktime_t when = run->qp->timer.deadlines[which];
+
+	return when && !ktime_before(skiff_now(run), when);
+}
+
 #endif /* SKIFF_TRANSPORT_TIMER_H */

@@ -18,6 +18,7 @@
 #include "base/scratch.h"
 #include "mem/copy.h"
 #include "transport/train.h"
+#include "transport/yield.h"
 #include "wire/icrc.h"
 
 static unsigned int attach_min = 4096;
@@ -49,6 +50,7 @@ void __skiff_train_send(struct skiff_run *run)
 		skiff_count_add(port, SKIFF_TX_ATTACHED_BYTES, train->attached);
 	}
 
+	skiff_yield_after(run, train->out.skb->len);
 	port->ops->transmit(port, &run->qp->path, &train->out);
 	train->out.skb = NULL;
 	run->now = 0;
