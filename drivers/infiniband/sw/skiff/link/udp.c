@@ -9,6 +9,7 @@
  *
  * A large datagram that comes alone is likely to have others behind it. It stays
  * in the queue until the stack is through with its batch, to be merged with them.
+ * Each time that nothing came, the next few do not wait.
  */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
@@ -25,12 +26,15 @@
 /* The smallest datagram that waits for others: a full packet at an MTU of 1500. */
 #define MIN_WAITING	1024
 
+#define SKIPPED_WAITS	15
+
 enum { IPV4, IPV6, FAMILIES };
 
 struct listener {
 	struct socket *sock;
 	struct skiff_udp *udp;
 	struct work_struct batch_done;
+	u8 skips;	/* a hint, which CPUs may race to change */
 };
 
 struct skiff_udp {
@@ -78,6 +82,8 @@ static void batch_done(struct work_struct *work)
 	struct listener *listener = container_of(work, struct listener, batch_done);
 
 	guard(rcu)();
+	if (skb_queue_len_lockless(&listener->sock->sk->sk_receive_queue) == 1)
+		WRITE_ONCE(listener->skips, SKIPPED_WAITS);
 	drain(listener->udp, listener->sock->sk);
 }
 
@@ -94,11 +100,14 @@ static bool ends_with_a_large_one(struct sk_buff_head *queue)
 static void data_ready(struct sock *sk)
 {
 	struct listener *listener = sk->sk_user_data;
+	u8 skips = READ_ONCE(listener->skips);
 
 	smp_mb(); /* Work that is still pending will find the skb, on whichever CPU it runs. */
 	if (work_pending(&listener->batch_done)) {
 		if (skb_queue_len_lockless(&sk->sk_receive_queue) < SKIFF_TRAIN_PACKETS)
 			return;
+	} else if (skips) {
+		WRITE_ONCE(listener->skips, skips - 1);
 	} else if (ends_with_a_large_one(&sk->sk_receive_queue)) {
 		queue_work(system_bh_wq, &listener->batch_done);
 		return;
