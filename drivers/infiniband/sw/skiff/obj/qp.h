@@ -228,12 +228,16 @@ enum skiff_deadline {
  * struct skiff_timer - one timer for all of a QP's deadlines
  * @hrtimer: runs the engine
  * @fired: set by the timer, cleared by the owner
+ * @rare: it had not been needed for a long time when it was set
+ * @armed_at: when that was
  * @expires: when it is set for; 0 if it is not
  * @deadlines: 0 where there is none
  */
 struct skiff_timer {
 	struct hrtimer hrtimer;
 	bool fired;
+	bool rare;
+	ktime_t armed_at;
 	ktime_t expires;
 	ktime_t deadlines[SKIFF_DEADLINES];
 };

@@ -119,6 +119,7 @@ static void work_through(struct skiff_run *run)
 	skiff_train_send(run);
 	skiff_cursor_release(&run->cursor);
 	skiff_yield_end(run);
+	skiff_timer_rest(qp);
 	if (unlikely(READ_ONCE(qp->fault.state) == SKIFF_FAULT_WANTED)) {
 		WRITE_ONCE(qp->fault.state, SKIFF_FAULT_RUNNING);
 		queue_work(skiff_fault_wq, &qp->fault_work);

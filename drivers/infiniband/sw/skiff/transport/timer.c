@@ -1,10 +1,34 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "transport/timer.h"
 
-void __skiff_timer_arm(struct skiff_timer *timer, ktime_t when)
+/* Several times the usual deadline, after which a busy QP sets its timer anew. */
+#define RARE_NS		(4 * NSEC_PER_MSEC)
+
+static void start(struct skiff_timer *timer, ktime_t when)
 {
 	timer->expires = when;
 	hrtimer_start(&timer->hrtimer, when, HRTIMER_MODE_ABS_SOFT);
+}
+
+void __skiff_timer_arm(struct skiff_timer *timer, ktime_t now, ktime_t when)
+{
+	timer->rare = ktime_sub(now, timer->armed_at) > RARE_NS;
+	timer->armed_at = now;
+	start(timer, when);
+}
+
+void __skiff_timer_rest(struct skiff_timer *timer)
+{
+	unsigned int which;
+
+	for (which = 0; which < SKIFF_DEADLINES; which++)
+		if (timer->deadlines[which])
+			return;
+
+	/* Otherwise it has fired, and skiff_timer_collect() will follow. */
+	if (hrtimer_try_to_cancel(&timer->hrtimer) > 0)
+		timer->expires = 0;
+	timer->rare = false;
 }
 
 /* After the timer has fired: clear the deadlines that have come, and return a bit for each. */
@@ -32,6 +56,6 @@ unsigned long skiff_timer_collect(struct skiff_run *run)
 
 	timer->expires = 0;
 	if (earliest != KTIME_MAX)
-		__skiff_timer_arm(timer, earliest);
+		start(timer, earliest);
 	return due;
 }

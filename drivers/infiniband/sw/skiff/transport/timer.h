@@ -2,13 +2,15 @@
 /*
  * A QP's deadlines. Most are pushed back or cleared long before they come, so
  * the timer is only ever moved forward, and is left to expire for nothing.
+ * Only a QP that seldom waits cancels it, as no other wait would share that cost.
  */
 #ifndef SKIFF_TRANSPORT_TIMER_H
 #define SKIFF_TRANSPORT_TIMER_H
 
 #include "transport/run.h"
 
-void __skiff_timer_arm(struct skiff_timer *timer, ktime_t when);
+void __skiff_timer_arm(struct skiff_timer *timer, ktime_t now, ktime_t when);
+void __skiff_timer_rest(struct skiff_timer *timer);
 unsigned long skiff_timer_collect(struct skiff_run *run);
 
 static inline void skiff_timer_set(struct skiff_run *run, enum skiff_deadline which, u64 delay_ns)
@@ -18,7 +20,7 @@ static inline void skiff_timer_set(struct skiff_run *run, enum skiff_deadline wh
 
 	timer->deadlines[which] = when;
 	if (!timer->expires || ktime_before(when, timer->expires))
-		__skiff_timer_arm(timer, when);
+		__skiff_timer_arm(timer, run->now, when);
 }
 
 static inline void skiff_timer_clear(struct skiff_qp *qp, enum skiff_deadline which)
@@ -36,6 +38,13 @@ static inline bool skiff_timer_is_due(struct skiff_run *run, enum skiff_deadline
 	ktime_t when = run->qp->timer.deadlines[which];
 
 	return when && !ktime_before(skiff_now(run), when);
+}
+
+/* At the end of a turn. */
+static inline void skiff_timer_rest(struct skiff_qp *qp)
+{
+	if (qp->timer.rare)
+		__skiff_timer_rest(&qp->timer);
 }
 
 #endif /* SKIFF_TRANSPORT_TIMER_H */
