@@ -4,9 +4,10 @@
  *
  * One process drives both ends: the client in the caller's network namespace,
  * the server at ADDRESS in NETNS (a path such as /run/netns/b). It keeps DEPTH
- * operations of SIZE bytes in flight, taking QPS queue pairs in turn, and checks
- * every buffer at the end. It prints nanoseconds per operation, then when the
- * measurement began and ended, as "perf report --time" takes them.
+ * operations of SIZE bytes in flight, taking QPS queue pairs in turn for BURST
+ * operations each, and checks every buffer at the end. It prints nanoseconds per
+ * operation, then when the measurement began and ended, as "perf report --time"
+ * takes them.
  *
  * In a one-CPU guest under "qemu -icount shift=0,sleep=off", a nanosecond is an
  * instruction.
@@ -21,12 +22,12 @@
 #define WARM_UP_BYTES	(16 << 20)
 
 static enum ibv_wr_opcode opcode;
-static size_t qps = 1;
+static size_t qps = 1, burst = 1;
 
 static _Noreturn void refuse(void)
 {
 	fputs("usage: cost write|read|send|tcp NETNS ADDRESS SIZE DEPTH COUNT\n"
-	      "       cost write|read NETNS ADDRESS SIZE DEPTH COUNT QPS\n", stderr);
+	      "       cost write|read NETNS ADDRESS SIZE DEPTH COUNT QPS BURST\n", stderr);
 	exit(2);
 }
 
@@ -39,7 +40,7 @@ static void run_rdma(size_t count)
 		size_t before = done + received;
 
 		for (; posted < count && posted - done < depth; posted++)
-			post_send(client.qp[posted % qps], opcode, posted, size);
+			post_send(client.qp[posted / burst % qps], opcode, posted, size);
 		if (received < count)
 			received += reap(&server, wc);
 		done += reap(&client, wc);
@@ -85,7 +86,7 @@ static size_t warm_up_count(void)
 {
 	size_t rounds = 4 + 64 / depth, enough = 1 + WARM_UP_BYTES / (size * depth);
 
-	return depth * ((rounds < enough ? rounds : enough) + qps / depth * (qps > 1));
+	return depth * ((rounds < enough ? rounds : enough) + qps * burst / depth * (qps > 1));
 }
 
 int main(int argc, char **argv)
@@ -94,7 +95,7 @@ int main(int argc, char **argv)
 	uint64_t start, stop;
 	size_t count;
 
-	if (argc != 7 && argc != 8)
+	if (argc != 7 && argc != 9)
 		refuse();
 	if (!strcmp(argv[1], "write"))
 		opcode = IBV_WR_RDMA_WRITE;
@@ -108,8 +109,10 @@ int main(int argc, char **argv)
 		refuse();
 	open_ends(argv + 2);
 	count = parse_number("COUNT", argv[6], depth, UINT32_MAX);
-	if (argc == 8)
+	if (argc == 9) {
 		qps = parse_number("QPS", argv[7], 1, MAX_QPS);
+		burst = parse_number("BURST", argv[8], 1, depth);
+	}
 
 	fill(1);
 	if (run == run_tcp)

@@ -120,7 +120,40 @@ profile()
 	print_profile "$1" "$2" --time "$window"
 }
 
-# cost ROW OPERATION SIZE DEPTH COUNT [QPS]: from host a to host b.
+# An emulated CPU needs a longer period for each sample by the clock than in instructions.
+start_sampler()
+{
+	"${SAMPLER[@]/49999/499999}" sleep "$DEADLINE" >/dev/null 2>&1 &
+	sampler=$!
+	wait_for test -s "$TMP/perf.data"
+}
+
+# stop_sampler ROW
+stop_sampler()
+{
+	kill -INT "$sampler"
+	wait "$sampler" || true
+	print_profile "$1, in thousandths" 1000
+	rm "$TMP/perf.data"
+}
+
+# timed ROW COMMAND...: the figure that a command prints, and on request each machine's profile.
+timed()
+{
+	local host
+	local -a sampled=()
+
+	[[ $PROFILE != 1 ]] || sampled=(a ${RIG_PEER:+b})
+	for host in "${sampled[@]}"; do
+		at "$host" start_sampler
+	done
+	result "$1" "$("${@:2}")"
+	for host in "${sampled[@]}"; do
+		at "$host" stop_sampler "$1, on $host"
+	done
+}
+
+# cost ROW OPERATION SIZE DEPTH COUNT [QPS BURST]: from host a to host b.
 cost()
 {
 	local row=$1 operation=${2,,} cost

@@ -62,12 +62,12 @@ wall_clock()
 		at b set_mtu b "$mtu"
 		for operation in WRITE SEND READ; do
 			row="$operation 64 KiB x 16, MTU $mtu"
-			! wanted "$row" || result "$row" "$(bandwidth "$operation")"
+			! wanted "$row" || timed "$row" bandwidth "$operation"
 		done
 	done
 	table lower "Latency over $1, microseconds"
 	for operation in WRITE SEND READ; do
 		row="$operation 64 B"
-		! wanted "$row" || result "$row" "$(latency "$operation")"
+		! wanted "$row" || timed "$row" latency "$operation"
 	done
 }
