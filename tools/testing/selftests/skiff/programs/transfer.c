@@ -4,6 +4,7 @@
  * drivers, and compare every byte. Each end in turn posts one request of each
  * size, back to back and at odd offsets. Then the end whose memory was written
  * compares its whole buffer, gaps included, with what it should now hold.
+ * Datagrams go one at a time, since a network may reorder them.
  */
 #include <err.h>
 #include <errno.h>
@@ -308,7 +309,7 @@ static void run_round(const struct operation *op, bool requester)
 	bool receives = !requester && op->opcode == IBV_WR_SEND;
 	struct span spans[MAX_SIZES];
 	static uint64_t seed;
-	size_t i;
+	size_t i, burst = op->datagram ? 1 : size_count;
 
 	seed += 2;
 	fill(buffer, seed + requester);
@@ -319,11 +320,13 @@ static void run_round(const struct operation *op, bool requester)
 	for (i = 0; receives && i < size_count; i++)
 		post_receive(op, &spans[i], i);
 	meet();
-	for (i = 0; requester && i < size_count; i++)
-		post_request(op, &spans[i], i);
-	for (i = 0; (requester || receives) && i < size_count; i++)
-		complete(op, &spans[i], i);
-	meet();
+	for (size_t first = 0; first < size_count; first += burst) {
+		for (i = first; requester && i < first + burst; i++)
+			post_request(op, &spans[i], i);
+		for (i = first; (requester || receives) && i < first + burst; i++)
+			complete(op, &spans[i], i);
+		meet();
+	}
 
 	for (i = 0; i < size_count; i++)
 		predict(op, &spans[i], requester);
