@@ -15,7 +15,6 @@ boundaries()
 	local size sizes=
 
 	two_hosts "$1"
-	keep_flows_in_order a b
 	offloads a "$2"
 	offloads b "$2"
 	for size in 256 1024 2048 4096 8192 32768 61440 63488 65536; do
@@ -154,6 +153,15 @@ outage()
 	wait "$pid"
 }
 
+# Bulk gives way to real-time processes, also when it is their own.
+real_time()
+{
+	need_skiff
+	two_hosts 4200
+	chrt --fifo --pid 1 "$BASHPID" || skip "real-time scheduling is not allowed here"
+	rises a yields 1 rises b yields 1 transfer a b -s "$LARGE,3000000" -n 2
+}
+
 need ethtool
 load_driver
 for mtu in 1500 4200; do
@@ -171,6 +179,7 @@ check "IPv6 packets that GRO has merged" gro 6
 check "IPv4 packets that come alone are merged" merged 4
 check "IPv6 packets that come alone are merged" merged 6
 check "udp_checksum=0 sends every packet alone" without_udp_checksum
+check "large messages of real-time processes" real_time
 check "lost packets" survives retransmits loss 3%
 check "bursts of lost packets" survives retransmits loss gemodel 2% 50%
 check "lost trains" loses_trains

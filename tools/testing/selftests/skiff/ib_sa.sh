@@ -68,11 +68,6 @@ cause_event()
 	set_port smlid "$(lid_of a)"
 }
 
-write_to()
-{
-	echo "$2" >"$1"
-}
-
 # Not by SIGSTOP, since OpenSM takes SIGCONT for an order to sweep.
 freeze_sm()
 {

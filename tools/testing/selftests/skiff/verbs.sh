@@ -51,11 +51,6 @@ add_swap()
 	defer swapoff "/dev/zram$id"
 }
 
-write_to()
-{
-	echo "$2" >"$1"
-}
-
 over_ipv4()
 {
 	reserve_huge_pages

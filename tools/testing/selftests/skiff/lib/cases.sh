@@ -109,6 +109,12 @@ not()
 	! "$@"
 }
 
+# write_to FILE TEXT: for defer and wait_for, which cannot redirect.
+write_to()
+{
+	echo "$2" >"$1"
+}
+
 # wait_for COMMAND...: repeat it until it succeeds.
 wait_for()
 {

@@ -83,7 +83,8 @@ TEST_CASE(doorbell, needed_again_after_an_error_or_a_reset, PROVIDER)
 
 /*
  * Bursts that end at any moment of the kernel's wait for more. UC has no timers
- * or acknowledgments that would find a forgotten request.
+ * or acknowledgments that would find a forgotten request. A run of full bursts
+ * makes the kernel wait for a whole queue, which the next then fails to fill.
  */
 TEST_CASE(doorbell, no_burst_is_forgotten, PROVIDER)
 {
@@ -96,10 +97,11 @@ TEST_CASE(doorbell, no_burst_is_forgotten, PROVIDER)
 		/* The target then looks the same whenever the last WRITE arrives. */
 		buf_store(op.remote.at[0].buf, 0, op.local.at[0].buf->mem, 8);
 		for (int round = 0; round < 300; round++) {
-			int count = rnd_range(1, DEPTH);
+			bool full = round % 16 < 6;
+			int count = full ? DEPTH : rnd_range(1, DEPTH);
 
 			for (int i = 0; i < count; i++) {
-				for (volatile int pause = rnd() % 500; pause; pause--)
+				for (volatile int pause = full ? 0 : rnd() % 500; pause; pause--)
 					;
 				op_post_send(qp, &op);
 			}
