@@ -36,6 +36,12 @@
 /* How often an owner goes round for others before it calls the worker. */
 #define MAX_TURNS	4
 
+enum reason {
+	FOR_WORK,
+	FOR_DOORBELL,	/* what was posted may wait for more */
+	FOR_VERB,	/* nothing may wait */
+};
+
 /* Our packets may cross an interface that is itself on skiff. That must not nest. */
 static DEFINE_PER_CPU(bool, skiff_running);
 
@@ -130,13 +136,15 @@ static void work_through(struct skiff_run *run)
  * Run a QP that the caller has taken, and let it go.
  * Context: bottom halves off, under RCU.
  */
-static void run_qp(struct skiff_qp *qp, struct sk_buff *skb, bool doorbell)
+static void run_qp(struct skiff_qp *qp, struct sk_buff *skb, enum reason reason)
 {
 	struct skiff_run run __uninitialized;
 	unsigned int turns = 0;
+	bool willing;
 
 	skiff_run_init(&run, qp);
-	if (doorbell && skiff_doorbell_hold(&run) && let_go(qp, true, false))
+	run.urgent = reason == FOR_VERB;
+	if (reason == FOR_DOORBELL && skiff_doorbell_hold(&run) && let_go(qp, true, false))
 		return;
 
 	this_cpu_write(skiff_running, true);
@@ -148,11 +156,13 @@ static void run_qp(struct skiff_qp *qp, struct sk_buff *skb, bool doorbell)
 		work_through(&run);
 		run.now = 0;
 		run.budget = run.stage_budget;
-	} while (!let_go(qp, !run.unfinished && ++turns < MAX_TURNS, run.unfinished));
+		/* A turn without a budget costs little, and sets a timer that has fired again. */
+		willing = (!run.unfinished || !run.stage_budget) && ++turns < MAX_TURNS;
+	} while (!let_go(qp, willing, run.unfinished));
 	this_cpu_write(skiff_running, false);
 }
 
-static void kick(struct skiff_qp *qp, bool doorbell)
+static void kick(struct skiff_qp *qp, enum reason reason)
 {
 	/* Kernel consumers may post from anywhere, but the network stack is not so open. */
 	if (unlikely(in_hardirq() || irqs_disabled()))
@@ -161,7 +171,7 @@ static void kick(struct skiff_qp *qp, bool doorbell)
 	local_bh_disable();
 	rcu_read_lock();
 	if (take(qp))
-		run_qp(qp, NULL, doorbell);
+		run_qp(qp, NULL, reason);
 	rcu_read_unlock();
 	local_bh_enable();
 }
@@ -169,13 +179,19 @@ static void kick(struct skiff_qp *qp, bool doorbell)
 /* Have the QP look for work. Any context. */
 void skiff_engine_kick(struct skiff_qp *qp)
 {
-	kick(qp, false);
+	kick(qp, FOR_WORK);
 }
 
 /* The same after posting sends, which may wait a moment for more. */
 void skiff_engine_doorbell(struct skiff_qp *qp)
 {
-	kick(qp, true);
+	kick(qp, FOR_DOORBELL);
+}
+
+/* The same before a change of state: whatever has been held back goes now. */
+void skiff_engine_hurry(struct skiff_qp *qp)
+{
+	kick(qp, FOR_VERB);
 }
 
 /* Give a QP a train. Context: bottom halves off, under RCU. */
@@ -183,14 +199,14 @@ void skiff_engine_deliver(struct skiff_qp *qp, struct sk_buff *skb)
 {
 	if (likely(take_if_free(qp))) {
 		if (likely(skiff_backlog_is_empty(qp) && !skiff_awaits_page(qp)))
-			return run_qp(qp, skb, false);
+			return run_qp(qp, skb, FOR_WORK);
 		skiff_backlog_add(qp, skb);
-		return run_qp(qp, NULL, false);
+		return run_qp(qp, NULL, FOR_WORK);
 	}
 
 	skiff_backlog_add(qp, skb);
 	if (take(qp))
-		run_qp(qp, NULL, false);
+		run_qp(qp, NULL, FOR_WORK);
 }
 
 /* Become the owner. This waits for at most one turn of the present one. */
@@ -209,7 +225,7 @@ void skiff_engine_resume(struct skiff_qp *qp)
 {
 	local_bh_disable();
 	rcu_read_lock();
-	run_qp(qp, NULL, false);
+	run_qp(qp, NULL, FOR_VERB);
 	rcu_read_unlock();
 	local_bh_enable();
 	mutex_unlock(&qp->pause_lock);

@@ -8,6 +8,7 @@
 void skiff_engine_init(struct skiff_qp *qp);
 void skiff_engine_kick(struct skiff_qp *qp);
 void skiff_engine_doorbell(struct skiff_qp *qp);
+void skiff_engine_hurry(struct skiff_qp *qp);
 void skiff_engine_deliver(struct skiff_qp *qp, struct sk_buff *skb);
 void skiff_engine_pause(struct skiff_qp *qp);
 void skiff_engine_resume(struct skiff_qp *qp);

@@ -44,7 +44,7 @@ struct skiff_train {
  * @stage_budget: what each stage starts with; 0 once the QP has given way
  * @budget: what the current stage has left
  * @unfinished: a stage ran out of budget
- * @overdue: the QP has given way for long enough
+ * @urgent: the QP may not give way
  * @cursor: the memory in use
  * @train: the packets to send
  */
@@ -56,7 +56,7 @@ struct skiff_run {
 	int stage_budget;
 	int budget;
 	bool unfinished;
-	bool overdue;
+	bool urgent;
 	struct skiff_cursor cursor;
 	struct skiff_train train;
 };
@@ -71,7 +71,7 @@ static inline void skiff_run_init(struct skiff_run *run, struct skiff_qp *qp)
 	run->stage_budget = SKIFF_BUDGET;
 	run->budget = SKIFF_BUDGET;
 	run->unfinished = false;
-	run->overdue = false;
+	run->urgent = false;
 	run->cursor.qp = qp;
 	run->cursor.grant = NULL;
 	run->train.out.skb = NULL;

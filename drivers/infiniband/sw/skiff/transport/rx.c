@@ -310,6 +310,7 @@ bool skiff_rx_train(struct skiff_run *run, struct sk_buff *skb)
 {
 	const struct skiff_arrival *arrival = skiff_arrival(skb);
 	enum skiff_counter reason = check_train(run, skb);
+	u32 bytes = arrival->end - arrival->offset;
 	struct train_state train __uninitialized;
 
 	train.seed_len = 0;
@@ -338,7 +339,8 @@ bool skiff_rx_train(struct skiff_run *run, struct sk_buff *skb)
 
 	if (unlikely(reason))
 		skiff_drop(run->port, reason, skiff_rx_packets(skb));
-	skiff_yield_after(run, skb->len);
+	else
+		skiff_yield_after(run, bytes);
 	consume_skb(skb);
 	return true;
 }

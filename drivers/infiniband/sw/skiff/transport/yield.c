@@ -28,32 +28,45 @@ static bool cpu_is_wanted(void)
 	return need_resched() && time_in_range(jiffies, seen, seen + HZ);
 }
 
+/* Only held doorbells can wait longer. The other deadlines judge by what has been received. */
+static bool a_deadline_has_come(struct skiff_run *run)
+{
+	unsigned int which;
+
+	for (which = 0; which < SKIFF_DEADLINES; which++)
+		if (which != SKIFF_WAIT_DOORBELLS && skiff_timer_is_due(run, which))
+			return true;
+	return false;
+}
+
 void skiff_yield_if_wanted(struct skiff_run *run)
 {
-	/* A QP in error moves nothing, and its consumer expects the flush at once. */
-	if (likely(!cpu_is_wanted()) || run->overdue || run->qp->state == IB_QPS_ERR)
+	enum ib_qp_state state = run->qp->state;
+
+	/* After an error, the consumer expects the flush at once. */
+	if (likely(!cpu_is_wanted()) || run->urgent || !run->stage_budget ||
+	    state == IB_QPS_ERR || state == IB_QPS_SQE)
 		return;
 
-	run->overdue = skiff_timer_is_due(run, SKIFF_WAIT_CPU);
-	if (!run->overdue) {
+	run->urgent = a_deadline_has_come(run);
+	if (!run->urgent) {
+		skiff_count(run->port, SKIFF_YIELDS);
 		run->stage_budget = 0;
 		run->budget = 0;
 	}
 }
 
+/* From the time that a QP gives way until it has caught up, the timer backs the worker. */
 void __skiff_yield_end(struct skiff_run *run)
 {
 	struct skiff_qp *qp = run->qp;
+	bool waiting = skiff_timer_is_set(qp, SKIFF_WAIT_CPU);
 
-	if (likely(run->stage_budget)) {
+	if (likely(!run->unfinished)) {
 		qp->bulk_turns--;
 		skiff_timer_clear(qp, SKIFF_WAIT_CPU);
-		if (likely(!run->overdue))
-			return;
-	}
-
-	if (run->unfinished && !skiff_timer_is_set(qp, SKIFF_WAIT_CPU)) {
-		skiff_count(run->port, SKIFF_YIELDS);
+	} else if (run->stage_budget ? waiting || run->urgent : !waiting) {
+		/* Only a turn that did some work may push the deadline back. */
 		skiff_timer_set(run, SKIFF_WAIT_CPU, MAX_WAIT_NS);
 	}
 }

@@ -172,7 +172,7 @@ static int modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, stru
 	int err;
 
 	/* What was posted before this call must not find itself held back by it. */
-	skiff_engine_kick(qp);
+	skiff_engine_hurry(qp);
 
 	skiff_engine_pause(qp);
 	state = mask & IB_QP_STATE ? attr->qp_state : qp->state;
