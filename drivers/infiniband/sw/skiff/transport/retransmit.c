@@ -239,7 +239,10 @@ void skiff_retransmit_watch(struct skiff_run *run)
 	watch_for_timeout(run);
 }
 
-/* Responses are coming a second time. Those that we wait for are queued behind them. */
+/*
+ * The answer cannot come sooner than a round trip from now: it has only just been
+ * asked for, or it is queued behind responses that are coming a second time.
+ */
 void skiff_retransmit_postpone(struct skiff_run *run)
 {
 	if (skiff_timer_is_set(run->qp, SKIFF_WAIT_PROBE))
