@@ -36,35 +36,7 @@ static void fail(struct skiff_qp *qp)
 	skiff_qp_fail(qp, SKIFF_NO_EVENT);
 }
 
-static __always_inline void push(struct skiff_qp *qp, struct skiff_cq *cq, struct ib_wc *wc,
-				 bool solicited)
-{
-	wc->qp = qp->ibqp;
-	wc->port_num = SKIFF_PORT_NUM;
-	if (unlikely(!skiff_cq_push(cq, wc, solicited)))
-		skiff_qp_fail(qp, IB_EVENT_QP_FATAL);
-}
-
-/* Make sure that the responder has a receive request in hand, if one is posted. */
-bool skiff_receive_take(struct skiff_qp *qp)
-{
-	struct skiff_responder *resp = &qp->resp;
-
-	if (!resp->has_receive)
-		resp->has_receive = qp->srq ? skiff_srq_take(qp->srq, resp->receive) :
-					      skiff_rq_take(&qp->rq, resp->receive);
-	return resp->has_receive;
-}
-
-/* Complete the receive request in hand. */
-void skiff_complete_receive(struct skiff_qp *qp, struct ib_wc *wc, bool solicited)
-{
-	qp->resp.has_receive = false;
-	wc->wr_id = qp->resp.receive->wr_id;
-	push(qp, qp->recv_cq, wc, solicited);
-}
-
-/* Complete it with an error, which is the QP's too. */
+/* Complete the receive request in hand with an error, which is the QP's too. */
 void skiff_fail_receive(struct skiff_qp *qp, enum ib_wc_status status)
 {
 	struct ib_wc wc = { .status = status, .opcode = IB_WC_RECV };
@@ -84,7 +56,7 @@ static void report_send(struct skiff_qp *qp, const struct skiff_send *send,
 	};
 
 	skiff_sq_pop(&qp->sq);
-	push(qp, qp->send_cq, &wc, false);
+	skiff_complete(qp, qp->send_cq, &wc, false);
 }
 
 /* Complete the oldest send request. */

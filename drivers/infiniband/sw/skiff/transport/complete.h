@@ -8,13 +8,40 @@
 /* For skiff_qp_fail(), where a completion tells the consumer. */
 #define SKIFF_NO_EVENT	(-1)
 
-bool skiff_receive_take(struct skiff_qp *qp);
-void skiff_complete_receive(struct skiff_qp *qp, struct ib_wc *wc, bool solicited);
 void skiff_complete_send(struct skiff_qp *qp, enum ib_wc_status status);
 void skiff_fail_receive(struct skiff_qp *qp, enum ib_wc_status status);
 void skiff_fail_send(struct skiff_qp *qp, u32 index, enum ib_wc_status status);
 void skiff_qp_fail(struct skiff_qp *qp, int event);
 void skiff_complete_flush(struct skiff_run *run);
+
+static __always_inline void skiff_complete(struct skiff_qp *qp, struct skiff_cq *cq,
+					   struct ib_wc *wc, bool solicited)
+{
+	wc->qp = qp->ibqp;
+	wc->port_num = SKIFF_PORT_NUM;
+	if (unlikely(!skiff_cq_push(cq, wc, solicited)))
+		skiff_qp_fail(qp, IB_EVENT_QP_FATAL);
+}
+
+/* Make sure that the responder has a receive request in hand, if one is posted. */
+static inline bool skiff_receive_take(struct skiff_qp *qp)
+{
+	struct skiff_responder *resp = &qp->resp;
+
+	if (!resp->has_receive)
+		resp->has_receive = qp->srq ? skiff_srq_take(qp->srq, resp->receive) :
+					      skiff_rq_take(&qp->rq, resp->receive);
+	return resp->has_receive;
+}
+
+/* Complete the receive request in hand. */
+static __always_inline void skiff_complete_receive(struct skiff_qp *qp, struct ib_wc *wc,
+						   bool solicited)
+{
+	qp->resp.has_receive = false;
+	wc->wr_id = qp->resp.receive->wr_id;
+	skiff_complete(qp, qp->recv_cq, wc, solicited);
+}
 
 /* The memory of the receive request in use. */
 static inline struct skiff_span skiff_receive_span(const struct skiff_qp *qp)

@@ -146,4 +146,7 @@ void __skiff_doorbell_release(struct skiff_qp *qp, u32 tail)
 	doorbell->holding = false;
 	doorbell->seen = tail;
 	skiff_timer_clear(qp, SKIFF_WAIT_DOORBELLS);
+	/* It would fire in the middle of the batch. */
+	if (!timed_out)
+		skiff_timer_cancel_if_idle(&qp->timer);
 }

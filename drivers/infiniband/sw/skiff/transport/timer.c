@@ -17,7 +17,7 @@ void __skiff_timer_arm(struct skiff_timer *timer, ktime_t now, ktime_t when)
 	start(timer, when);
 }
 
-void __skiff_timer_rest(struct skiff_timer *timer)
+void skiff_timer_cancel_if_idle(struct skiff_timer *timer)
 {
 	unsigned int which;
 

@@ -2,7 +2,7 @@
 /*
  * A QP's deadlines. Most are pushed back or cleared long before they come, so
  * the timer is only ever moved forward, and is left to expire for nothing.
- * Only a QP that seldom waits cancels it, as no other wait would share that cost.
+ * It is cancelled only where no later wait would share the cost of that.
  */
 #ifndef SKIFF_TRANSPORT_TIMER_H
 #define SKIFF_TRANSPORT_TIMER_H
@@ -10,7 +10,7 @@
 #include "transport/run.h"
 
 void __skiff_timer_arm(struct skiff_timer *timer, ktime_t now, ktime_t when);
-void __skiff_timer_rest(struct skiff_timer *timer);
+void skiff_timer_cancel_if_idle(struct skiff_timer *timer);
 unsigned long skiff_timer_collect(struct skiff_run *run);
 
 static inline void skiff_timer_set(struct skiff_run *run, enum skiff_deadline which, u64 delay_ns)
@@ -44,7 +44,7 @@ static inline bool skiff_timer_is_due(struct skiff_run *run, enum skiff_deadline
 static inline void skiff_timer_rest(struct skiff_qp *qp)
 {
 	if (qp->timer.rare)
-		__skiff_timer_rest(&qp->timer);
+		skiff_timer_cancel_if_idle(&qp->timer);
 }
 
 #endif /* SKIFF_TRANSPORT_TIMER_H */
