@@ -9,7 +9,7 @@
  *
  * A large datagram that comes alone is likely to have others behind it. It stays
  * in the queue until the stack is through with its batch, to be merged with them.
- * Each time that nothing came, the next few do not wait.
+ * While nothing comes of that, only one in a few waits.
  */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
@@ -26,6 +26,8 @@
 /* The smallest datagram that waits for others: a full packet at an MTU of 1500. */
 #define MIN_WAITING	1024
 
+/* After so many waits in vain in a row, so many are skipped. */
+#define MAX_IN_VAIN	4
 #define SKIPPED_WAITS	15
 
 enum { IPV4, IPV6, FAMILIES };
@@ -34,7 +36,9 @@ struct listener {
 	struct socket *sock;
 	struct skiff_udp *udp;
 	struct work_struct batch_done;
-	u8 skips;	/* a hint, which CPUs may race to change */
+	/* Hints, which CPUs may race to change. */
+	u8 in_vain;
+	u8 skips;
 };
 
 struct skiff_udp {
@@ -80,11 +84,18 @@ static void drain(const struct skiff_udp *udp, struct sock *sk)
 static void batch_done(struct work_struct *work)
 {
 	struct listener *listener = container_of(work, struct listener, batch_done);
+	u8 in_vain = READ_ONCE(listener->in_vain);
+	struct sock *sk = listener->sock->sk;
+
+	if (skb_queue_len_lockless(&sk->sk_receive_queue) != 1)
+		WRITE_ONCE(listener->in_vain, 0);
+	else if (in_vain < MAX_IN_VAIN)
+		WRITE_ONCE(listener->in_vain, in_vain + 1);
+	else
+		WRITE_ONCE(listener->skips, SKIPPED_WAITS);
 
 	guard(rcu)();
-	if (skb_queue_len_lockless(&listener->sock->sk->sk_receive_queue) == 1)
-		WRITE_ONCE(listener->skips, SKIPPED_WAITS);
-	drain(listener->udp, listener->sock->sk);
+	drain(listener->udp, sk);
 }
 
 static bool ends_with_a_large_one(struct sk_buff_head *queue)

@@ -227,7 +227,7 @@ static bool send_reliably(struct skiff_run *run, u32 index, u32 tail)
 	}
 	if (idle)
 		skiff_retransmit_watch(run);
-	else if (ask && !fetches)
+	else if (ask && !fetches && skiff_congestion_is_lossless(&req->congestion))
 		skiff_retransmit_postpone(run);
 	return !skiff_awaits_page(qp);
 }
