@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "obj/rq.h"
-#include "obj/sge.h"
 
 int skiff_rq_create_ring(struct skiff_ring *ring, u32 max_wr, u32 max_sge,
 			 struct ib_ucontext *context)
@@ -51,28 +50,6 @@ int skiff_rq_post(struct skiff_rq *rq, const struct ib_recv_wr *wr,
 		}
 	}
 	return 0;
-}
-
-/* Take the oldest request, if there is one. */
-bool skiff_rq_take(struct skiff_rq *rq, struct skiff_receive *receive)
-{
-	const struct rxe_recv_wqe *entry = skiff_ring_slot(&rq->ring, rq->ring.head);
-	u64 capacity;
-	u32 num_sge;
-
-	if (!skiff_ring_ready(&rq->ring))
-		return false;
-
-	num_sge = READ_ONCE(entry->dma.num_sge);
-	receive->wr_id = entry->wr_id;
-	receive->malformed = num_sge > rq->max_sge;
-	receive->num_sge = receive->malformed ? 0 : num_sge;
-	capacity = skiff_sges_copy(receive->sge, entry->dma.sge, receive->num_sge);
-	skiff_ring_consume(&rq->ring, 1);
-
-	/* On adapters a length of 0 stands for 2 GiB; nothing relies on that. */
-	receive->capacity = min_t(u64, capacity, SZ_2G);
-	return true;
 }
 
 bool skiff_srq_take(struct skiff_srq *srq, struct skiff_receive *receive)

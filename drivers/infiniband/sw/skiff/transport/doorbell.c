@@ -35,7 +35,7 @@
 #define MAX_HOLD_BYTES	SZ_256K
 
 /* Of each cycle of batches, the first few are halves, to see whether they overlap. */
-#define CYCLE		32
+#define CYCLE		128
 #define TRIAL_HALVES	2
 #define MAX_PENALTY	1024
 
