@@ -128,12 +128,12 @@ start_sampler()
 	wait_for test -s "$TMP/perf.data"
 }
 
-# stop_sampler ROW
+# stop_sampler DRIVER ROW: only the first machine knows whose turn it is.
 stop_sampler()
 {
 	kill -INT "$sampler"
 	wait "$sampler" || true
-	print_profile "$1, in thousandths" 1000
+	DRIVER=$1 print_profile "$2, in thousandths" 1000
 	rm "$TMP/perf.data"
 }
 
@@ -149,7 +149,7 @@ timed()
 	done
 	result "$1" "$("${@:2}")"
 	for host in "${sampled[@]}"; do
-		at "$host" stop_sampler "$1, on $host"
+		at "$host" stop_sampler "$DRIVER" "$1, on $host"
 	done
 }
 
