@@ -9,87 +9,10 @@
 #include <linux/hash.h>
 #include <net/ip.h>
 #include <net/ip6_checksum.h>
-#include <net/ip6_route.h>
 #include <net/route.h>
 #include <net/udp.h>
 
 #include "link/flow.h"
-
-static struct dst_entry *route_ipv4(struct net *net, const struct skiff_flow *flow, int ifindex)
-{
-	struct flowi4 key;
-	struct rtable *route;
-
-	flowi4_init_output(&key, ifindex, 0, flow->tos & INET_DSCP_MASK, RT_SCOPE_UNIVERSE,
-			   IPPROTO_UDP, 0, flow->dest.s6_addr32[3], flow->source.s6_addr32[3],
-			   flow->dest_port, flow->source_port, sock_net_uid(net, NULL));
-	route = ip_route_output_key(net, &key);
-	return IS_ERR(route) ? NULL : &route->dst;
-}
-
-static struct dst_entry *route_ipv6(struct net *net, const struct skiff_flow *flow, int ifindex)
-{
-	struct flowi6 key = {
-		.flowi6_oif = ifindex,
-		.flowi6_proto = IPPROTO_UDP,
-		.saddr = flow->source,
-		.daddr = flow->dest,
-		.flowlabel = ip6_make_flowinfo(flow->tos, htonl(flow->label)),
-		.fl6_sport = flow->source_port,
-		.fl6_dport = flow->dest_port,
-	};
-	struct dst_entry *dst;
-
-	if (!IS_ENABLED(CONFIG_IPV6))
-		return NULL;
-
-	dst = ip6_dst_lookup_flow(net, NULL, &key, NULL);
-	return IS_ERR(dst) ? NULL : dst;
-}
-
-static struct dst_entry *route(struct net *net, const struct skiff_flow *flow, int ifindex)
-{
-	return skiff_flow_is_ipv4(flow) ? route_ipv4(net, flow, ifindex) :
-					  route_ipv6(net, flow, ifindex);
-}
-
-static bool needs_interface(const struct skiff_flow *flow)
-{
-	if (skiff_flow_is_ipv4(flow))
-		return ipv4_is_multicast(flow->dest.s6_addr32[3]);
-	return ipv6_addr_type(&flow->dest) & (IPV6_ADDR_LINKLOCAL | IPV6_ADDR_MULTICAST);
-}
-
-/*
- * Packets leave through the flow's own interface, as they would from an
- * adapter. The exception is another address of this host, which a lookup that
- * is bound to the interface would not find.
- */
-static struct dst_entry *find_route(struct net *net, const struct skiff_flow *flow)
-{
-	struct dst_entry *dst = needs_interface(flow) ? NULL : route(net, flow, 0);
-
-	if (dst) {
-		const struct net_device *ndev = READ_ONCE(dst->dev);
-
-		if (ndev->ifindex == flow->ifindex || READ_ONCE(ndev->flags) & IFF_LOOPBACK)
-			return dst;
-		dst_release(dst);
-	}
-	return route(net, flow, flow->ifindex);
-}
-
-static struct dst_entry *cached_route(struct net *net, struct skiff_flow *flow)
-{
-	if (likely(flow->dst && dst_check(flow->dst, flow->dst_cookie)))
-		return flow->dst;
-
-	dst_release(flow->dst);
-	flow->dst = find_route(net, flow);
-	if (IS_ENABLED(CONFIG_IPV6) && flow->dst && !skiff_flow_is_ipv4(flow))
-		flow->dst_cookie = rt6_get_cookie(dst_rt6_info(flow->dst));
-	return flow->dst;
-}
 
 static u32 header_len_of(const struct skiff_flow *flow)
 {
@@ -98,18 +21,11 @@ static u32 header_len_of(const struct skiff_flow *flow)
 }
 
 /* The longest UDP payload that the flow's route takes; zero if it has none. */
-u32 skiff_flow_room(struct net *net, struct skiff_flow *flow)
+u32 skiff_flow_room(struct skiff_flow *flow)
 {
-	struct dst_entry *dst = cached_route(net, flow);
+	struct dst_entry *dst = skiff_route_dst(&flow->route);
 
 	return dst ? max(dst_mtu(dst), header_len_of(flow)) - header_len_of(flow) : 0;
-}
-
-/* Forget the route: before changing the flow's addresses, and at its end. */
-void skiff_flow_release(struct skiff_flow *flow)
-{
-	dst_release(flow->dst);
-	flow->dst = NULL;
 }
 
 /* The headers for @len bytes of UDP payload, with a zero ID and zero checksums. */
@@ -186,17 +102,16 @@ static void push_headers(const struct skiff_flow *flow, const struct skiff_depar
 /**
  * skiff_flow_send() - send a train, or drop and count it
  * @port: for its counters
- * @net: the namespace to route in
  * @flow: which the caller has to itself
  * @train: whose skb is consumed
  * @checksum: whether a lone packet gets a UDP checksum; longer trains always do
  *
  * Context: bottom halves off, under RCU.
  */
-void skiff_flow_send(struct skiff_port *port, struct net *net, struct skiff_flow *flow,
+void skiff_flow_send(struct skiff_port *port, struct skiff_flow *flow,
 		     const struct skiff_departure *train, bool checksum)
 {
-	struct dst_entry *dst = cached_route(net, flow);
+	struct dst_entry *dst = skiff_route_dst(&flow->route);
 	bool ipv4 = skiff_flow_is_ipv4(flow);
 	u32 header_len = header_len_of(flow);
 	struct sk_buff *skb = train->skb;
@@ -216,9 +131,9 @@ void skiff_flow_send(struct skiff_port *port, struct net *net, struct skiff_flow
 
 	if (ipv4) {
 		ip_hdr(skb)->id = htons(train->ip_id);
-		err = ip_local_out(net, NULL, skb);
+		err = ip_local_out(skiff_route_net(&flow->route), NULL, skb);
 	} else if (IS_ENABLED(CONFIG_IPV6)) {
-		err = ip6_local_out(net, NULL, skb);
+		err = ip6_local_out(skiff_route_net(&flow->route), NULL, skb);
 	}
 	if (unlikely(net_xmit_eval(err)))
 		skiff_drop(port, SKIFF_TX_DROPPED, train->packets);

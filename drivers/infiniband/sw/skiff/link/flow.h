@@ -29,9 +29,8 @@ static inline bool skiff_flow_is_ipv4(const struct skiff_flow *flow)
 }
 
 void skiff_flow_headers(const struct skiff_flow *flow, u32 len, union skiff_flow_headers *headers);
-void skiff_flow_send(struct skiff_port *port, struct net *net, struct skiff_flow *flow,
+void skiff_flow_send(struct skiff_port *port, struct skiff_flow *flow,
 		     const struct skiff_departure *train, bool checksum);
-u32 skiff_flow_room(struct net *net, struct skiff_flow *flow);
-void skiff_flow_release(struct skiff_flow *flow);
+u32 skiff_flow_room(struct skiff_flow *flow);
 
 #endif /* SKIFF_LINK_FLOW_H */

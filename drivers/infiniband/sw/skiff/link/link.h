@@ -21,6 +21,7 @@
 
 #include "base/counters.h"
 #include "base/limits.h"
+#include "link/route.h"
 
 #define SKIFF_MAX_PREFIX	64
 #define SKIFF_MAX_PKEYS		64
@@ -51,14 +52,12 @@ struct skiff_address {
 struct skiff_flow {
 	struct in6_addr source;
 	struct in6_addr dest;
-	int ifindex;
 	u32 label;
 	__be16 source_port;
 	__be16 dest_port;
 	u8 tos;
 	u8 ttl;
-	u32 dst_cookie;
-	struct dst_entry *dst;
+	struct skiff_route route;
 };
 
 /**

@@ -206,18 +206,19 @@ static int roce_resolve(struct skiff_port *port, const struct rdma_ah_attr *attr
 static void roce_connect(struct skiff_port *port, struct skiff_path *path)
 {
 	const struct skiff_address *address = &path->address;
+	const struct skiff_roce *roce = port->link;
 	union skiff_flow_headers headers;
 
 	path->flow = (struct skiff_flow) {
 		.source = address->source,
 		.dest = address->dest,
-		.ifindex = address->ifindex,
 		.label = address->flow_label,
 		.source_port = htons(rdma_get_udp_sport(address->flow_label, path->local_qpn,
 							path->remote_qpn)),
 		.dest_port = htons(ROCE_V2_UDP_DPORT),
 		.tos = address->traffic_class,
 		.ttl = address->hop_limit,
+		.route = { .net = roce->nic.net, .ifindex = address->ifindex },
 	};
 	path->prefix_len = 0;
 	path->covers_ip_id = skiff_flow_is_ipv4(&path->flow);
@@ -229,7 +230,7 @@ static void roce_connect(struct skiff_port *port, struct skiff_path *path)
 
 static void roce_disconnect(struct skiff_port *port, struct skiff_path *path)
 {
-	skiff_flow_release(&path->flow);
+	skiff_route_release(&path->flow.route);
 }
 
 static u32 roce_frame(struct skiff_port *port, const struct skiff_path *path, u32 len, u8 *prefix)
@@ -242,7 +243,7 @@ static void roce_transmit(struct skiff_port *port, struct skiff_path *path,
 {
 	const struct skiff_roce *roce = port->link;
 
-	skiff_flow_send(port, roce->nic.net, &path->flow, train, READ_ONCE(roce->checksum));
+	skiff_flow_send(port, &path->flow, train, READ_ONCE(roce->checksum));
 }
 
 static int roce_open(struct skiff_port *port, struct net_device *ndev)

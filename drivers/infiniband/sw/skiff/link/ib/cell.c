@@ -51,7 +51,7 @@ static bool send_some(struct skiff_ib *ib, struct skiff_flow *flow, struct skiff
 		}
 	}
 	skiff_count_add(ib->port, SKIFF_TX_CELLS, cells.packets);
-	skiff_flow_send(ib->port, ib->nic.net, flow, &cells, true);
+	skiff_flow_send(ib->port, flow, &cells, true);
 	return true;
 }
 

@@ -37,14 +37,14 @@ static void aim(struct skiff_ib *ib, struct skiff_flow *flow, const struct skiff
 		   ipv6_addr_equal(&flow->source, &to->local)))
 		return;
 
-	skiff_flow_release(flow);
+	skiff_route_release(&flow->route);
 	*flow = (struct skiff_flow){
 		.source = to->local,
 		.dest = to->remote,
-		.ifindex = ib->ifindex,
 		.source_port = htons(SKIFF_IB_HOST_PORT),
 		.dest_port = to->udp_port,
 		.ttl = IPDEFTTL,
+		.route = { .net = ib->nic.net, .ifindex = ib->ifindex },
 	};
 }
 
@@ -65,10 +65,10 @@ void skiff_ib_send_control(struct skiff_ib *ib, const struct skiff_ib_hop *to, c
 	flow.tos = IPTOS_PREC_INTERNETCONTROL | IPTOS_LOWDELAY;
 	local_bh_disable();
 	rcu_read_lock();
-	skiff_flow_send(ib->port, ib->nic.net, &flow, &message, true);
+	skiff_flow_send(ib->port, &flow, &message, true);
 	rcu_read_unlock();
 	local_bh_enable();
-	skiff_flow_release(&flow);
+	skiff_route_release(&flow.route);
 }
 
 static void discard(struct skiff_ib *ib, const struct skiff_departure *train,
@@ -109,11 +109,11 @@ static void send_to(struct skiff_ib *ib, struct skiff_path *path,
 	u32 room;
 
 	aim(ib, &path->flow, &remote->hop);
-	room = skiff_flow_room(ib->nic.net, &path->flow);
+	room = skiff_flow_room(&path->flow);
 	if (unlikely(!room))
 		return discard(ib, train, SKIFF_TX_NO_ROUTE);
 	if (train->stride <= room)
-		return skiff_flow_send(ib->port, ib->nic.net, &path->flow, train, true);
+		return skiff_flow_send(ib->port, &path->flow, train, true);
 
 	skiff_ib_cells_send(ib, &path->flow, train,
 			    cpu_to_be16(skiff_ib_source_lid(ib->port, path)), room);
@@ -190,7 +190,7 @@ void skiff_ib_connect(struct skiff_port *port, struct skiff_path *path)
 
 void skiff_ib_disconnect(struct skiff_port *port, struct skiff_path *path)
 {
-	skiff_flow_release(&path->flow);
+	skiff_route_release(&path->flow.route);
 }
 
 void skiff_ib_tx_init(struct skiff_ib *ib)
