@@ -14,7 +14,7 @@
 #define SKIFF_MAX_GROUP_QPS	256
 
 /* Queues. A ring has a power of two of slots, and one stays empty. */
-#define SKIFF_MAX_WR		SZ_1M
+#define SKIFF_MAX_WR		(SZ_1M - 1)
 #define SKIFF_MAX_CQE		(SZ_4M - 1)
 #define SKIFF_MAX_SGE		32
 #define SKIFF_MAX_INLINE	768

@@ -52,17 +52,21 @@ int skiff_rq_post(struct skiff_rq *rq, const struct ib_recv_wr *wr,
 	return 0;
 }
 
-bool skiff_srq_take(struct skiff_srq *srq, struct skiff_receive *receive)
+/* As skiff_rq_take(), for any of the SRQ's QPs. */
+int skiff_srq_take(struct skiff_srq *srq, struct skiff_receive *receive, u32 len)
 {
+	int err;
+
 	guard(spinlock_irqsave)(&srq->rq.lock);
-	if (!skiff_rq_take(&srq->rq, receive))
-		return false;
+	err = skiff_rq_take(&srq->rq, receive, len);
+	if (err)
+		return err;
 
 	if (srq->limit && skiff_ring_ready(&srq->rq.ring) < srq->limit) {
 		srq->limit = 0;
 		skiff_events_raise(&srq->events, IB_EVENT_SRQ_LIMIT_REACHED);
 	}
-	return true;
+	return 0;
 }
 
 /*

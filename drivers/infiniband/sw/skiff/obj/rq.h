@@ -60,29 +60,34 @@ int skiff_rq_init(struct skiff_rq *rq, const struct ib_pd *pd, u32 max_wr, u32 m
 		  struct ib_ucontext *context);
 int skiff_rq_post(struct skiff_rq *rq, const struct ib_recv_wr *wr,
 		  const struct ib_recv_wr **bad_wr);
-bool skiff_srq_take(struct skiff_srq *srq, struct skiff_receive *receive);
+int skiff_srq_take(struct skiff_srq *srq, struct skiff_receive *receive, u32 len);
 int skiff_srq_swap_ring(struct skiff_srq *srq, struct skiff_ring *ring, u32 max_wr);
 
-/* Take the oldest request, if there is one. */
-static inline bool skiff_rq_take(struct skiff_rq *rq, struct skiff_receive *receive)
+/*
+ * Take the oldest request. Returns -ENOENT if there is none. If it is well formed
+ * but cannot hold @len bytes, it stays in the queue and the result is -EMSGSIZE.
+ */
+static inline int skiff_rq_take(struct skiff_rq *rq, struct skiff_receive *receive, u32 len)
 {
 	const struct rxe_recv_wqe *entry = skiff_ring_slot(&rq->ring, rq->ring.head);
 	u64 capacity;
 	u32 num_sge;
 
 	if (!skiff_ring_ready(&rq->ring))
-		return false;
+		return -ENOENT;
 
 	num_sge = READ_ONCE(entry->dma.num_sge);
 	receive->wr_id = entry->wr_id;
 	receive->malformed = num_sge > rq->max_sge;
 	receive->num_sge = receive->malformed ? 0 : num_sge;
 	capacity = skiff_sges_copy(receive->sge, entry->dma.sge, receive->num_sge);
+	if (unlikely(capacity < len) && !receive->malformed)
+		return -EMSGSIZE;
 	skiff_ring_consume(&rq->ring, 1);
 
 	/* On adapters a length of 0 stands for 2 GiB; nothing relies on that. */
 	receive->capacity = min_t(u64, capacity, SZ_2G);
-	return true;
+	return 0;
 }
 
 #endif /* SKIFF_OBJ_RQ_H */

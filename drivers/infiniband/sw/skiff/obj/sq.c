@@ -37,7 +37,7 @@ int skiff_sq_init(struct skiff_sq *sq, struct ib_qp_cap *cap, struct ib_ucontext
 	if (!sq->sends)
 		return -ENOMEM;
 
-	cap->max_send_wr = context ? min(sq->ring.mask, SKIFF_MAX_WR) : slots;
+	cap->max_send_wr = min(context ? sq->ring.mask : slots, SKIFF_MAX_WR);
 	cap->max_send_sge = sq->max_sge;
 	cap->max_inline_data = sq->max_inline;
 	return 0;

@@ -23,15 +23,25 @@ static __always_inline void skiff_complete(struct skiff_qp *qp, struct skiff_cq 
 		skiff_qp_fail(qp, IB_EVENT_QP_FATAL);
 }
 
-/* Make sure that the responder has a receive request in hand, if one is posted. */
-static inline bool skiff_receive_take(struct skiff_qp *qp)
+/* Make sure that the responder has a receive for @len bytes in hand. Fails as skiff_rq_take(). */
+static inline int skiff_receive_take_for(struct skiff_qp *qp, u32 len)
 {
 	struct skiff_responder *resp = &qp->resp;
+	int err;
 
-	if (!resp->has_receive)
-		resp->has_receive = qp->srq ? skiff_srq_take(qp->srq, resp->receive) :
-					      skiff_rq_take(&qp->rq, resp->receive);
-	return resp->has_receive;
+	if (resp->has_receive)
+		return len > resp->receive->capacity ? -EMSGSIZE : 0;
+
+	err = qp->srq ? skiff_srq_take(qp->srq, resp->receive, len) :
+			skiff_rq_take(&qp->rq, resp->receive, len);
+	resp->has_receive = !err;
+	return err;
+}
+
+/* The same for a receive of any size. Returns false if none is posted. */
+static inline bool skiff_receive_take(struct skiff_qp *qp)
+{
+	return !skiff_receive_take_for(qp, 0);
 }
 
 /* Complete the receive request in hand. */

@@ -75,25 +75,28 @@ int skiff_datagram_receive(struct skiff_run *run, const struct skiff_packet *pac
 			   const struct sk_buff *skb, u32 len, u16 pkey_index)
 {
 	struct skiff_qp *qp = run->qp;
-	const struct skiff_receive *receive = qp->resp.receive;
+	int err;
 
 	if (unlikely(!qkey_matches(qp, packet->header.qkey))) {
 		skiff_drop(run->port, SKIFF_RX_BAD_QKEY, 1);
-	} else if (unlikely(is_bad_mad(qp, packet))) {
-		skiff_drop(run->port, SKIFF_RX_MALFORMED, 1);
-	} else if (unlikely(!skiff_receive_take(qp))) {
-		skiff_drop(run->port, SKIFF_RX_NO_RECEIVE, 1);
-	} else if (unlikely(GRH_LEN + packet->header.payload_len > receive->capacity)) {
-		/*
-		 * A program expects to hear of this, as from an adapter. The kernel's
-		 * QPs serve the whole network, and no stranger may end them so.
-		 */
-		skiff_drop(run->port, SKIFF_RX_BAD_REQUEST, 1);
-		if (qp->ibqp->uobject)
-			skiff_fail_receive(qp, receive->malformed ? IB_WC_LOC_QP_OP_ERR :
-								    IB_WC_LOC_LEN_ERR);
-	} else {
-		return deliver(run, packet, skb, len, pkey_index);
+		return 0;
 	}
-	return 0;
+	if (unlikely(is_bad_mad(qp, packet))) {
+		skiff_drop(run->port, SKIFF_RX_MALFORMED, 1);
+		return 0;
+	}
+
+	/* Anyone may send to a UD QP, so a datagram that is too long must cost it nothing. */
+	err = skiff_receive_take_for(qp, GRH_LEN + packet->header.payload_len);
+	if (unlikely(err)) {
+		skiff_drop(run->port, err == -ENOENT ? SKIFF_RX_NO_RECEIVE : SKIFF_RX_BAD_REQUEST,
+			   1);
+		return 0;
+	}
+	if (unlikely(qp->resp.receive->malformed)) {
+		skiff_drop(run->port, SKIFF_RX_BAD_REQUEST, 1);
+		skiff_fail_receive(qp, IB_WC_LOC_QP_OP_ERR);
+		return 0;
+	}
+	return deliver(run, packet, skb, len, pkey_index);
 }

@@ -103,9 +103,14 @@ static enum skiff_outcome execute_write(struct skiff_run *run, const struct skif
 		return SKIFF_NOT_READY;
 
 	err = skiff_mem_write(&run->cursor, &span, offset, packet->payload, len);
-	if (!err && packet->traits & SKIFF_IMMEDIATE)
+	if (!(packet->traits & SKIFF_IMMEDIATE))
+		return outcome_of(err, SKIFF_ACCESS_DENIED);
+
+	if (!err)
 		report(qp, packet, target->length);
-	return outcome_of(err, SKIFF_ACCESS_DENIED);
+	/* UC drops the message silently, and keeps the receive for the next. */
+	return outcome_of(err, skiff_qp_is_reliable(qp) ? SKIFF_IMMEDIATE_DENIED :
+							  SKIFF_ACCESS_DENIED);
 }
 
 /* Only a message's last packet may be short, and only its only one empty. */

@@ -13,7 +13,7 @@
 #include "transport/responder.h"
 #include "wire/psn.h"
 
-/* What each way of going wrong does. Without a status, an event tells the consumer. */
+/* What each way of going wrong does. The status is for the receive; 0 stands for none. */
 static const struct {
 	u8 counter;
 	u8 syndrome;
@@ -26,6 +26,9 @@ static const struct {
 		SKIFF_RX_BAD_REQUEST, SKIFF_NAK_INVALID, 0, IB_EVENT_QP_ACCESS_ERR },
 	[SKIFF_ACCESS_DENIED] = {
 		SKIFF_RX_BAD_ACCESS, SKIFF_NAK_ACCESS, 0, IB_EVENT_QP_ACCESS_ERR },
+	[SKIFF_IMMEDIATE_DENIED] = {
+		SKIFF_RX_BAD_ACCESS, SKIFF_NAK_ACCESS, IB_WC_LOC_ACCESS_ERR,
+		IB_EVENT_QP_ACCESS_ERR },
 	[SKIFF_RECEIVE_TOO_SHORT] = {
 		SKIFF_RX_BAD_REQUEST, SKIFF_NAK_INVALID, IB_WC_LOC_LEN_ERR },
 	[SKIFF_RECEIVE_DENIED] = {
@@ -45,10 +48,10 @@ static void fail(struct skiff_run *run, enum skiff_outcome outcome)
 	if (skiff_qp_is_reliable(qp))
 		skiff_reply_fatal(run, failures[outcome].syndrome);
 
+	if (failures[outcome].event && skiff_qp_is_reliable(qp))
+		skiff_qp_fail(qp, failures[outcome].event);
 	if (failures[outcome].status)
 		skiff_fail_receive(qp, failures[outcome].status);
-	else if (skiff_qp_is_reliable(qp))
-		skiff_qp_fail(qp, failures[outcome].event);
 }
 
 static void not_ready(struct skiff_run *run)

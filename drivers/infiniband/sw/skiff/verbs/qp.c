@@ -65,7 +65,7 @@ static int create_queues(struct skiff_qp *qp, struct ib_qp_cap *cap, struct ib_u
 	err = skiff_sq_init(&qp->sq, cap, context);
 	if (!err && !qp->srq)
 		err = skiff_rq_init(&qp->rq, qp->ibqp->pd, cap->max_recv_wr, max_sge, context);
-	cap->max_recv_wr = min(qp->rq.ring.mask, SKIFF_MAX_WR);
+	cap->max_recv_wr = qp->rq.ring.mask;
 	cap->max_recv_sge = qp->rq.max_sge;
 	return err;
 }

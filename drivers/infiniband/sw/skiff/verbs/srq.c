@@ -9,11 +9,6 @@ struct skiff_xrcd {
 	struct ib_xrcd ibxrcd;
 };
 
-static u32 capacity(const struct skiff_srq *srq)
-{
-	return min(srq->rq.ring.mask, SKIFF_MAX_WR);
-}
-
 static int destroy_srq(struct ib_srq *ibsrq, struct ib_udata *udata)
 {
 	struct skiff_srq *srq = to_skiff_srq(ibsrq);
@@ -58,7 +53,7 @@ static int create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init, struc
 		return err;
 	}
 
-	attr->max_wr = capacity(srq);
+	attr->max_wr = srq->rq.ring.mask;
 	attr->max_sge = srq->rq.max_sge;
 	return 0;
 }
@@ -98,7 +93,7 @@ static int query_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr)
 	struct skiff_srq *srq = to_skiff_srq(ibsrq);
 
 	guard(spinlock_irq)(&srq->rq.lock);
-	attr->max_wr = capacity(srq);
+	attr->max_wr = srq->rq.ring.mask;
 	attr->max_sge = srq->rq.max_sge;
 	attr->srq_limit = srq->limit;
 	return 0;

@@ -332,3 +332,15 @@ TEST_CASE(errors, bad_opcode, LOCAL)
 	}
 	expect_invalid(IBV_QPT_RC, IBV_WR_RDMA_READ, IBV_SEND_INLINE);
 }
+
+/* Only a message of one packet has taken its receive when its key is checked. */
+TEST_CASE(errors, write_with_immediate_fails_its_receive, 0)
+{
+	struct qp *qp = pair_open(NULL);
+	struct op op = op_fresh(qp, IBV_WR_RDMA_WRITE_WITH_IMM, 100);
+
+	op.rkey ^= 1;
+	op_run_failing(qp, &op, IBV_WC_REM_ACCESS_ERR);
+	expect_wc(qp->peer->ibv->recv_cq, op.id, IBV_WC_LOC_ACCESS_ERR);
+	expect_event(end_b, IBV_EVENT_QP_ACCESS_ERR, qp->peer->ibv);
+}

@@ -2,6 +2,8 @@
 /* Each advertised limit can be reached, and one more is refused. */
 #include <sys/sysinfo.h>
 
+#include <inttypes.h>
+
 #include "harness/harness.h"
 
 #define LIMITS (&end_a->dev.orig_attr)
@@ -204,6 +206,35 @@ TEST_CASE(limits, deepest_send_queue, LOCAL | LARGE)
 	check_eq(ibv_wr_complete(qp->ex), 0);
 	qp_move(qp, IBV_QPS_ERR);
 	expect_flushed(init.send_cq, depth);
+}
+
+/* The bytes of this process's rings. */
+static uint64_t ring_bytes(void)
+{
+	FILE *maps = must(fopen("/proc/self/maps", "r"));
+	uint64_t start, end, total = 0;
+	char line[512];
+
+	while (fgets(line, sizeof(line), maps))
+		if (strstr(line, "/uverbs") &&
+		    sscanf(line, "%" SCNx64 "-%" SCNx64, &start, &end) == 2)
+			total += end - start;
+	fclose(maps);
+	return total;
+}
+
+/* A ring has a power of two of slots, so a limit just above one would double it. */
+TEST_CASE(limits, deepest_queue_fills_its_ring, LOCAL | LARGE)
+{
+	uint64_t slots = LIMITS->max_srq_wr + 1, small, large, before = ring_bytes();
+
+	check_eq(LIMITS->max_qp_wr, LIMITS->max_srq_wr);
+	need_memory(slots * ENTRY_BYTES);
+	must(create_srq(slots / 4 - 1, 1));
+	small = ring_bytes() - before;
+	must(create_srq(LIMITS->max_srq_wr, 1));
+	large = ring_bytes() - before - small;
+	check(small && large <= 4 * small);
 }
 
 TEST_CASE(limits, deepest_srq, LOCAL | LARGE)

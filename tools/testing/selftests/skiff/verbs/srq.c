@@ -158,6 +158,24 @@ TEST_CASE(srq, last_wqe_event_after_an_error, 0)
 	expect_event(end_b, IBV_EVENT_QP_LAST_WQE_REACHED, qp->peer->ibv);
 }
 
+/* The receive stays in the SRQ, for any of its QPs. */
+TEST_CASE(srq, datagram_too_long, 0)
+{
+	uint64_t dropped = end_counter(end_b, "rx_bad_request");
+	struct ibv_srq *srq = srq_new(end_b->pd, 4);
+	struct qp *first = feed(srq, IBV_QPT_UD), *second = feed(srq, IBV_QPT_UD);
+	struct op too_long = op_fresh(first, IBV_WR_SEND, 101);
+	struct op fits = op_fresh(second, IBV_WR_SEND, 100);
+
+	op_post_recv(second, &fits);
+	op_post_send(first, &too_long);
+	op_expect_send(first, &too_long);
+	wait_until(end_counter(end_b, "rx_bad_request") == dropped + 1);
+	op_post_send(second, &fits);
+	op_finish(second, &fits);
+	check_eq(qp_state(first->peer), IBV_QPS_RTS);
+}
+
 TEST_CASE(srq, resize_keeps_receives, LOCAL)
 {
 	struct ibv_srq *srq = srq_new(end_b->pd, 7);

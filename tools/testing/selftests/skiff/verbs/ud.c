@@ -228,15 +228,20 @@ TEST_CASE(ud, longer_than_mtu, LOCAL)
 	check_eq(qp_state(qp), IBV_QPS_SQE);
 }
 
-TEST_CASE(ud, receive_too_short, 0)
+/* The datagram is dropped, and the next one finds the same receive. */
+TEST_CASE(ud, datagram_too_long, 0)
 {
+	uint64_t dropped = end_counter(end_b, "rx_bad_request");
 	struct qp *qp = ud_pair();
-	struct op op = op_fresh(qp, IBV_WR_SEND, 100);
+	struct op fits = op_fresh(qp, IBV_WR_SEND, 100), too_long = op_fresh(qp, IBV_WR_SEND, 101);
 
-	op.remote.at[0].len--;
-	op_post(qp, &op);
-	op_expect_send(qp, &op);
-	expect_wc(qp->peer->ibv->recv_cq, op.id, IBV_WC_LOC_LEN_ERR);
+	op_post_recv(qp, &fits);
+	op_post_send(qp, &too_long);
+	op_expect_send(qp, &too_long);
+	wait_until(end_counter(end_b, "rx_bad_request") == dropped + 1);
+	op_post_send(qp, &fits);
+	op_finish(qp, &fits);
+	check_eq(qp_state(qp->peer), IBV_QPS_RTS);
 }
 
 TEST_CASE(ud, receive_with_bad_key, 0)
