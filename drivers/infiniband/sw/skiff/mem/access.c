@@ -2,6 +2,7 @@
 /* The rarer parts of reaching a consumer's memory: another key, another page, a fault. */
 #include "mem/access.h"
 #include "mem/fast.h"
+#include "mem/odp.h"
 #include "mem/window.h"
 
 void __skiff_cursor_release(struct skiff_cursor *cursor)
@@ -34,10 +35,8 @@ static bool hold(struct skiff_cursor *cursor, u32 key)
 		cursor->grant = &cursor->region->grant;
 	}
 
-	if (cursor->region) {
+	if (cursor->region)
 		skiff_gate_enter(&cursor->region->lock);
-		cursor->xas = (struct xa_state)__XA_STATE(&cursor->region->pages, 0, 0, 0);
-	}
 	cursor->piece.bv_len = 0;
 	cursor->position = 0;
 	return true;
@@ -82,24 +81,6 @@ bool __skiff_mem_allows(struct skiff_cursor *cursor, const struct skiff_span *sp
 	return true;
 }
 
-/* An entry of the region's pages, for its find operation. The next one is cheap to reach. */
-void *skiff_cursor_entry(struct skiff_cursor *cursor, unsigned long index)
-{
-	struct xa_state *xas = &cursor->xas;
-	void *entry = NULL;
-
-	if (xas_is_node(xas) && index == xas->xa_index + 1)
-		entry = xas_next(xas);
-	if (entry && !xa_is_internal(entry))
-		return entry;
-
-	do {
-		xas_set(xas, index);
-		entry = xas_load(xas);
-	} while (xa_is_retry(entry));
-	return xa_is_zero(entry) ? NULL : entry;
-}
-
 /* Ask for a missing page, unless that is what we did last and it could not be had. */
 static int want_fault(struct skiff_cursor *cursor, u64 position, u32 length, bool write)
 {
@@ -115,6 +96,10 @@ static int want_fault(struct skiff_cursor *cursor, u64 position, u32 length, boo
 		return -EFAULT;
 	}
 
+	fault->odp = skiff_odp_hold(cursor->region);
+	if (!fault->odp)
+		return -EFAULT;
+
 	fault->write = write;
 	fault->key = key;
 	fault->length = length;
@@ -126,7 +111,7 @@ static int want_fault(struct skiff_cursor *cursor, u64 position, u32 length, boo
 /* Make the cursor's piece start at @position. A fault would ask for @length bytes. */
 int skiff_cursor_seek(struct skiff_cursor *cursor, u64 position, u32 length, bool write)
 {
-	int err = cursor->region->ops->find(cursor, position, write, &cursor->piece);
+	int err = cursor->region->ops->find(cursor->region, position, write, &cursor->piece);
 
 	if (unlikely(err))
 		return err == -EAGAIN ? want_fault(cursor, position, length, write) : err;

@@ -27,19 +27,17 @@ struct skiff_span {
  * @grant: what the key allows; NULL if none is held
  * @region: locked for reading, if @grant
  * @window: likewise, if the key is a window's
- * @xas: the place in the region's pages
  * @piece: the memory that was found last
  * @position: where in the region @piece starts
  * @write: @piece was found for writing
  *
- * Holding on makes one lookup, one lock and one walk serve a whole train.
+ * Holding on makes one lookup and one lock serve a whole train.
  */
 struct skiff_cursor {
 	struct skiff_qp *qp;
 	const struct skiff_grant *grant;
 	struct skiff_region *region;
 	struct skiff_window *window;
-	struct xa_state xas;
 	struct bio_vec piece;
 	u64 position;
 	bool write;
@@ -53,7 +51,6 @@ static inline void skiff_cursor_release(struct skiff_cursor *cursor)
 		__skiff_cursor_release(cursor);
 }
 
-void *skiff_cursor_entry(struct skiff_cursor *cursor, unsigned long index);
 bool skiff_mem_allows_key(struct skiff_cursor *cursor, u32 key, u32 access, const struct ib_pd *pd);
 bool __skiff_mem_allows(struct skiff_cursor *cursor, const struct skiff_span *span, u32 offset,
 			u32 len);

@@ -4,31 +4,35 @@
  *
  * A consumer maps a scatter list, posts REG_MR to make the region valid under a
  * new key, and invalidates it to make it free again. Its pages have a size of
- * its own choosing, which may be larger or smaller than PAGE_SIZE. So the xarray
+ * its own choosing, which may be larger or smaller than PAGE_SIZE. So the region
  * holds the DMA address of each, and the struct page is found from that.
  */
-#include "mem/access.h"
 #include "mem/fast.h"
 
-static int fast_find(struct skiff_cursor *cursor, u64 position, bool write, struct bio_vec *piece)
+static int fast_find(struct skiff_region *region, u64 position, bool write, struct bio_vec *piece)
 {
-	u32 shift = cursor->region->fast.page_shift;
+	u32 shift = region->fast.page_shift;
 	u32 offset = position & (BIT(shift) - 1);
-	u64 address = xa_to_value(skiff_cursor_entry(cursor, position >> shift));
 
-	return skiff_physical_piece((address << SKIFF_FAST_MIN_SHIFT) + offset,
+	if (WARN_ON_ONCE(position >> shift >= region->fast.count))
+		return -EFAULT;
+	return skiff_physical_piece(region->fast.addresses[position >> shift] + offset,
 				    BIT(shift) - offset, piece);
+}
+
+static void fast_release(struct skiff_region *region)
+{
+	kvfree(region->fast.addresses);
 }
 
 static const struct skiff_region_ops fast_ops = {
 	.find = fast_find,
+	.release = fast_release,
 };
 
 struct ib_mr *skiff_fast_create(struct ib_pd *pd, enum ib_mr_type type, u32 max_pages)
 {
 	struct skiff_region *region;
-	int err = 0;
-	u32 i;
 
 	if (type != IB_MR_TYPE_MEM_REG)
 		return ERR_PTR(-EOPNOTSUPP);
@@ -39,12 +43,9 @@ struct ib_mr *skiff_fast_create(struct ib_pd *pd, enum ib_mr_type type, u32 max_
 	if (IS_ERR(region))
 		return ERR_CAST(region);
 
-	/* Mapping may not sleep, so every slot is made now. It stores with interrupts off. */
-	xa_init_flags(&region->pages, XA_FLAGS_LOCK_IRQ);
 	region->fast.capacity = max_pages;
-	for (i = 0; i < max_pages && !err; i++)
-		err = xa_err(xa_store_irq(&region->pages, i, xa_mk_value(0), GFP_KERNEL));
-	return skiff_region_finish(region, err);
+	region->fast.addresses = kvmalloc_array(max_pages, sizeof(u64), GFP_KERNEL);
+	return skiff_region_finish(region, region->fast.addresses ? 0 : -ENOMEM);
 }
 
 static int add_page(struct ib_mr *ibmr, u64 address)
@@ -54,8 +55,8 @@ static int add_page(struct ib_mr *ibmr, u64 address)
 	if (region->fast.count == region->fast.capacity)
 		return -ENOMEM;
 
-	return xa_err(xa_store(&region->pages, region->fast.count++,
-			       xa_mk_value(address >> SKIFF_FAST_MIN_SHIFT), GFP_NOWAIT));
+	region->fast.addresses[region->fast.count++] = address;
+	return 0;
 }
 
 /* Maps up to the first hole, and returns how many entries that took. */

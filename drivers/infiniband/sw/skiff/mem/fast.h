@@ -6,8 +6,7 @@
 #include "mem/region.h"
 
 /* Every power of two from 4 KiB to 1 GiB, whatever PAGE_SIZE is. */
-#define SKIFF_FAST_MIN_SHIFT	12
-#define SKIFF_FAST_PAGE_SIZES	GENMASK(30, SKIFF_FAST_MIN_SHIFT)
+#define SKIFF_FAST_PAGE_SIZES	GENMASK(30, 12)
 
 struct ib_mr *skiff_fast_create(struct ib_pd *pd, enum ib_mr_type type, u32 max_pages);
 int skiff_fast_map(struct ib_mr *ibmr, struct scatterlist *sg, int count, unsigned int *offset);

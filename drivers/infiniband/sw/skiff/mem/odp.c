@@ -9,15 +9,21 @@
  *
  * The data path never faults. It reports the missing page and its QP waits for
  * a worker. An implicit region is simply one that spans the address space.
+ *
+ * A fault can take for ever, on a frozen file system or with userfaultfd, and
+ * cannot be cancelled. So only workers fault, and nothing that removes an object
+ * waits for them. A worker holds the struct skiff_odp and the module, and knows
+ * neither the device nor the region.
  */
 #include <linux/highmem.h>
 #include <linux/hmm.h>
 #include <linux/mmu_notifier.h>
+#include <linux/module.h>
 #include <linux/sched/mm.h>
-#include <linux/sched/signal.h>
 #include <linux/uaccess.h>
+#include <rdma/uverbs_ioctl.h>
 
-#include "mem/access.h"
+#include "base/work.h"
 #include "mem/odp.h"
 
 #define WRITABLE	1
@@ -28,23 +34,48 @@
 /* How often a prefetch tries pages that keep changing under it. */
 #define PREFETCH_TRIES	16
 
+/* How often a caller that waits for a prefetch checks whether its device has gone. */
+#define PREFETCH_POLL	(HZ / 10)
+
 /**
  * struct skiff_odp - the tie between a region and an address space
  * @notifier: tells us when the page tables change
- * @region: the region
- * @lock: covers changes to the region's pages. Reclaim takes it.
+ * @pages: the mirror of the page tables, read under the region's lock
+ * @lock: covers @region, and changes to @pages. Reclaim takes it.
+ * @region: NULL once it is deregistered; @pages then stays empty
  * @users: the region, and each fault in progress
- * @unused: completed by the last of them
  */
 struct skiff_odp {
 	struct mmu_interval_notifier notifier;
+	struct xarray pages;
+	struct mutex lock; /* taken in MMU notifiers: allocate nothing under it */
 	struct skiff_region *region;
-	struct mutex lock; /* see above */
 	refcount_t users;
-	struct completion unused;
 };
 
-static int odp_find(struct skiff_cursor *cursor, u64 position, bool write, struct bio_vec *piece)
+/**
+ * struct skiff_prefetch - one SGE of ibv_advise_mr()
+ * @work: fetches the pages
+ * @odp: held until it has
+ * @position: of the first byte, in the address space
+ * @length: in bytes
+ * @flags: for hmm_range_fault()
+ * @err: the result
+ * @done: completed when @err is set
+ * @users: the worker, and the caller for as long as it waits
+ */
+struct skiff_prefetch {
+	struct work_struct work;
+	struct skiff_odp *odp;
+	u64 position;
+	u32 length;
+	unsigned long flags;
+	int err;
+	struct completion done;
+	refcount_t users;
+};
+
+static int odp_find(struct skiff_region *region, u64 position, bool write, struct bio_vec *piece)
 {
 	u32 offset = offset_in_page(position);
 	void *entry;
@@ -52,7 +83,7 @@ static int odp_find(struct skiff_cursor *cursor, u64 position, bool write, struc
 	if (position != (unsigned long)position)
 		return -EFAULT;
 
-	entry = skiff_cursor_entry(cursor, position >> PAGE_SHIFT);
+	entry = xa_load(&region->odp->pages, position >> PAGE_SHIFT);
 	if (!entry || (write && xa_pointer_tag(entry) != WRITABLE))
 		return -EAGAIN;
 
@@ -61,16 +92,16 @@ static int odp_find(struct skiff_cursor *cursor, u64 position, bool write, struc
 }
 
 /* We write without the page tables noticing, so a writable page counts as written. */
-static void forget_pages(struct skiff_region *region, unsigned long first, unsigned long last,
+static void forget_pages(struct skiff_odp *odp, unsigned long first, unsigned long last,
 			 bool may_sleep)
 {
 	unsigned long index;
 	void *entry;
 
-	xa_for_each_range(&region->pages, index, entry, first, last) {
+	xa_for_each_range(&odp->pages, index, entry, first, last) {
 		if (xa_pointer_tag(entry) == WRITABLE)
 			folio_mark_dirty(page_folio((struct page *)xa_untag_pointer(entry)));
-		xa_erase(&region->pages, index);
+		xa_erase(&odp->pages, index);
 		if (may_sleep)
 			cond_resched();
 	}
@@ -87,9 +118,10 @@ static bool invalidate(struct mmu_interval_notifier *notifier,
 		return false;
 
 	mmu_interval_set_seq(notifier, sequence);
-	forget_pages(odp->region, range->start >> PAGE_SHIFT, (range->end - 1) >> PAGE_SHIFT,
+	forget_pages(odp, range->start >> PAGE_SHIFT, (range->end - 1) >> PAGE_SHIFT,
 		     mmu_notifier_range_blockable(range));
-	skiff_gate_open(&odp->region->lock, skiff_gate_close(&odp->region->lock));
+	if (odp->region)
+		skiff_gate_open(&odp->region->lock, skiff_gate_close(&odp->region->lock));
 	mutex_unlock(&odp->lock);
 	return true;
 }
@@ -98,10 +130,14 @@ static const struct mmu_interval_notifier_ops notifier_ops = {
 	.invalidate = invalidate,
 };
 
-static void put_odp(struct skiff_odp *odp)
+static void odp_put(struct skiff_odp *odp)
 {
-	if (refcount_dec_and_test(&odp->users))
-		complete(&odp->unused);
+	if (!refcount_dec_and_test(&odp->users))
+		return;
+
+	mmu_interval_notifier_remove(&odp->notifier);
+	xa_destroy(&odp->pages);
+	kfree(odp);
 }
 
 static void odp_release(struct skiff_region *region)
@@ -111,12 +147,11 @@ static void odp_release(struct skiff_region *region)
 	if (!odp)
 		return;
 
-	put_odp(odp);
-	wait_for_completion(&odp->unused);
-	scoped_guard(mutex, &odp->lock)
-		forget_pages(region, 0, ULONG_MAX, true);
-	mmu_interval_notifier_remove(&odp->notifier);
-	kfree(odp);
+	scoped_guard(mutex, &odp->lock) {
+		odp->region = NULL;
+		forget_pages(odp, 0, ULONG_MAX, true);
+	}
+	odp_put(odp);
 }
 
 static const struct skiff_region_ops odp_ops = {
@@ -144,9 +179,11 @@ static int install(struct skiff_odp *odp, const struct hmm_range *range)
 {
 	unsigned long first = range->start >> PAGE_SHIFT;
 	unsigned long i, count = (range->end - range->start) >> PAGE_SHIFT;
-	struct xarray *pages = &odp->region->pages;
+	struct xarray *pages = &odp->pages;
 
 	scoped_guard(mutex, &odp->lock) {
+		if (!odp->region)
+			return -EFAULT;
 		if (mmu_interval_read_retry(&odp->notifier, range->notifier_seq))
 			return -EBUSY;
 
@@ -188,7 +225,7 @@ static int fault_pages(struct skiff_odp *odp, unsigned long start, unsigned int 
 	};
 	int err;
 
-	/* A fault may have been asked for before its key passed to other memory. */
+	/* An implicit region's key covers the last page too, which nobody can watch. */
 	if (range.end <= start || start < watched->start || range.end - 1 > watched->last ||
 	    !mmget_not_zero(mm))
 		return -EFAULT;
@@ -204,50 +241,56 @@ static int fault_pages(struct skiff_odp *odp, unsigned long start, unsigned int 
 	return err;
 }
 
-/* Also copies what the key allows now. */
-static struct skiff_odp *get_odp(struct skiff_device *dev, u32 key, struct skiff_grant *grant)
+/**
+ * skiff_odp_hold() - keep a region's tie to its address space for a fault
+ * @region: an on-demand region, locked and valid
+ *
+ * Context: any.
+ * Return: what skiff_odp_fault() or a prefetch releases; NULL if the module is being unloaded.
+ */
+struct skiff_odp *skiff_odp_hold(struct skiff_region *region)
 {
-	struct skiff_region *region;
-
-	guard(rcu)();
-	region = skiff_region_find(dev, key);
-	if (!region || region->ops != &odp_ops)
+	if (!try_module_get(THIS_MODULE))
 		return NULL;
 
-	guard(skiff_writer)(&region->lock);
-	if (region->grant.state != SKIFF_KEY_VALID || region->grant.key != key)
-		return NULL;
-
-	*grant = region->grant;
 	refcount_inc(&region->odp->users);
 	return region->odp;
 }
 
-/* Returns 0 if the access is worth trying again, which is not to say that it will work. */
-int skiff_odp_fault(struct skiff_device *dev, const struct skiff_fault *fault)
+/* Only for a worker on skiff_fault_wq, which the module's exit waits for. */
+static void odp_unhold(struct skiff_odp *odp)
+{
+	odp_put(odp);
+	module_put(THIS_MODULE);
+}
+
+/**
+ * skiff_odp_fault() - fetch the pages that a QP waits for
+ * @fault: whose hold on the region is released
+ *
+ * Context: a worker on skiff_fault_wq. May sleep for ever.
+ * Return: 0 if the access is worth trying again, which is not to say that it will work.
+ */
+int skiff_odp_fault(const struct skiff_fault *fault)
 {
 	u64 count = DIV_ROUND_UP_ULL((u64)offset_in_page(fault->position) + fault->length,
 				     PAGE_SIZE);
 	unsigned long start = fault->position & PAGE_MASK;
-	struct skiff_grant grant;
-	struct skiff_odp *odp;
 	int err;
 
-	odp = get_odp(dev, fault->key, &grant);
-	if (!odp)
-		return -EFAULT;
-
 	/* Only the first page is known to be needed, and a later one may be unmapped. */
-	err = fault_pages(odp, start, min_t(u64, count, FAULT_PAGES), hmm_flags(fault->write));
+	err = fault_pages(fault->odp, start, min_t(u64, count, FAULT_PAGES),
+			  hmm_flags(fault->write));
 	if (err < 0 && count > 1)
-		err = fault_pages(odp, start, 1, hmm_flags(fault->write));
-	put_odp(odp);
+		err = fault_pages(fault->odp, start, 1, hmm_flags(fault->write));
+	odp_unhold(fault->odp);
 	return err > 0 || err == -EBUSY ? 0 : err;
 }
 
-static int fault_range(struct skiff_odp *odp, u64 position, u32 length, unsigned long flags)
+static int prefetch_pages(const struct skiff_prefetch *prefetch)
 {
-	u64 left = DIV_ROUND_UP_ULL((u64)offset_in_page(position) + length, PAGE_SIZE);
+	u64 position = prefetch->position;
+	u64 left = DIV_ROUND_UP_ULL((u64)offset_in_page(position) + prefetch->length, PAGE_SIZE);
 	unsigned long start = position & PAGE_MASK;
 	unsigned int tries = 0;
 
@@ -255,7 +298,8 @@ static int fault_range(struct skiff_odp *odp, u64 position, u32 length, unsigned
 		return -EFAULT;
 
 	while (left) {
-		int done = fault_pages(odp, start, min_t(u64, left, FAULT_PAGES), flags);
+		int done = fault_pages(prefetch->odp, start, min_t(u64, left, FAULT_PAGES),
+				       prefetch->flags);
 
 		if (done > 0) {
 			start += done * PAGE_SIZE;
@@ -264,37 +308,107 @@ static int fault_range(struct skiff_odp *odp, u64 position, u32 length, unsigned
 		} else if (done != -EBUSY || ++tries == PREFETCH_TRIES) {
 			return done;
 		}
-		if (fatal_signal_pending(current))
+		/* The caller has stopped waiting. */
+		if (refcount_read(&prefetch->users) == 1)
 			return -EINTR;
 		cond_resched();
 	}
 	return 0;
 }
 
-/* Fetch pages in the caller's time. Unless it @must_succeed, only a bad request is an error. */
-int skiff_odp_prefetch(struct ib_pd *pd, const struct ib_sge *sge,
-		       enum ib_uverbs_advise_mr_advice advice, bool must_succeed)
+static void prefetch_put(struct skiff_prefetch *prefetch)
 {
-	bool write = advice == IB_UVERBS_ADVISE_MR_ADVICE_PREFETCH_WRITE;
-	bool fault = advice != IB_UVERBS_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT;
-	struct skiff_grant grant;
-	struct skiff_odp *odp;
-	int err;
+	if (refcount_dec_and_test(&prefetch->users))
+		kfree(prefetch);
+}
 
-	odp = get_odp(to_skiff_device(pd->device), sge->lkey, &grant);
-	if (!odp)
+static void prefetch_work(struct work_struct *work)
+{
+	struct skiff_prefetch *prefetch = container_of(work, struct skiff_prefetch, work);
+
+	prefetch->err = prefetch_pages(prefetch);
+	odp_unhold(prefetch->odp);
+	complete(&prefetch->done);
+	prefetch_put(prefetch);
+}
+
+/* Check the SGE, and hold its region. */
+static int prefetch_locate(struct skiff_prefetch *prefetch, const struct ib_pd *pd,
+			   const struct ib_sge *sge, bool write)
+{
+	const struct skiff_grant *grant;
+	struct skiff_region *region;
+
+	guard(rcu)();
+	region = skiff_region_find(to_skiff_device(pd->device), sge->lkey);
+	if (!region || region->ops != &odp_ops)
 		return -ENOENT;
 
-	if (grant.pd != pd || (write && !(grant.access & IB_ACCESS_LOCAL_WRITE))) {
-		err = -EPERM;
-	} else if (!skiff_grant_covers(&grant, sge->addr, sge->length)) {
-		err = -EFAULT;
-	} else {
-		err = fault_range(odp, grant.origin + (sge->addr - grant.iova), sge->length,
-				  fault ? hmm_flags(write) : 0);
-		err = must_succeed ? err : 0;
+	guard(skiff_writer)(&region->lock);
+	grant = &region->grant;
+	if (grant->state != SKIFF_KEY_VALID || grant->key != sge->lkey)
+		return -ENOENT;
+	if (grant->pd != pd || (write && !(grant->access & IB_ACCESS_LOCAL_WRITE)))
+		return -EPERM;
+	if (!skiff_grant_covers(grant, sge->addr, sge->length))
+		return -EFAULT;
+
+	prefetch->position = grant->origin + (sge->addr - grant->iova);
+	prefetch->length = sge->length;
+	prefetch->odp = skiff_odp_hold(region);
+	return prefetch->odp ? 0 : -EIO;
+}
+
+/* Removing a device waits for every verb that is under way, and does not wake them. */
+static int prefetch_wait(struct skiff_prefetch *prefetch, struct uverbs_attr_bundle *attrs)
+{
+	long left;
+
+	while (!(left = wait_for_completion_killable_timeout(&prefetch->done, PREFETCH_POLL)))
+		if (IS_ERR(ib_uverbs_get_ucontext(attrs)))
+			return -EIO;
+	return left < 0 ? -EINTR : 0;
+}
+
+/**
+ * skiff_odp_prefetch() - fetch the pages of an SGE, and wait for them
+ * @pd: the region's
+ * @sge: not empty
+ * @advice: one of the three kinds of prefetch
+ * @must_succeed: a page that cannot be had is an error
+ * @attrs: the caller's command
+ *
+ * Context: a process's verb. The wait ends if the process is killed or the device removed.
+ * Return: 0 or a negative errno.
+ */
+int skiff_odp_prefetch(struct ib_pd *pd, const struct ib_sge *sge,
+		       enum ib_uverbs_advise_mr_advice advice, bool must_succeed,
+		       struct uverbs_attr_bundle *attrs)
+{
+	struct skiff_prefetch *prefetch = kzalloc(sizeof(*prefetch), GFP_KERNEL_ACCOUNT);
+	bool write = advice == IB_UVERBS_ADVISE_MR_ADVICE_PREFETCH_WRITE;
+	int err;
+
+	if (!prefetch)
+		return -ENOMEM;
+
+	err = prefetch_locate(prefetch, pd, sge, write);
+	if (err) {
+		kfree(prefetch);
+		return err;
 	}
-	put_odp(odp);
+
+	if (advice != IB_UVERBS_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT)
+		prefetch->flags = hmm_flags(write);
+	refcount_set(&prefetch->users, 2);
+	init_completion(&prefetch->done);
+	INIT_WORK(&prefetch->work, prefetch_work);
+	queue_work(skiff_fault_wq, &prefetch->work);
+
+	err = prefetch_wait(prefetch, attrs);
+	if (!err && must_succeed)
+		err = prefetch->err;
+	prefetch_put(prefetch);
 	return err;
 }
 
@@ -315,7 +429,7 @@ static int watch(struct skiff_region *region, u64 start, u64 length)
 	odp->region = region;
 	mutex_init(&odp->lock);
 	refcount_set(&odp->users, 1);
-	init_completion(&odp->unused);
+	xa_init_flags(&odp->pages, XA_FLAGS_ACCOUNT);
 	start &= PAGE_MASK;
 	err = mmu_interval_notifier_insert(&odp->notifier, current->mm, start,
 					   PAGE_ALIGN(end) - start, &notifier_ops);

@@ -3,7 +3,7 @@
  * All-physical regions, through which a kernel PD reaches any memory. We have no
  * DMA device, so the core's "DMA address" of a buffer is its kernel address.
  */
-#include "mem/access.h"
+#include "mem/region.h"
 
 /* The memory at a DMA address: up to the end of its page, and at most @limit bytes. */
 int skiff_physical_piece(u64 address, u32 limit, struct bio_vec *piece)
@@ -18,7 +18,7 @@ int skiff_physical_piece(u64 address, u32 limit, struct bio_vec *piece)
 	return 0;
 }
 
-static int physical_find(struct skiff_cursor *cursor, u64 position, bool write,
+static int physical_find(struct skiff_region *region, u64 position, bool write,
 			 struct bio_vec *piece)
 {
 	return skiff_physical_piece(position, PAGE_SIZE, piece);

@@ -1,26 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Regions whose pages are pinned for as long as they are registered. */
+#include <linux/vmalloc.h>
 #include <rdma/ib_umem.h>
 
 #include "base/compat.h"
-#include "mem/access.h"
+#include "mem/region.h"
 
-static int pinned_find(struct skiff_cursor *cursor, u64 position, bool write,
+static int pinned_find(struct skiff_region *region, u64 position, bool write,
 		       struct bio_vec *piece)
 {
-	struct page *page = skiff_cursor_entry(cursor, position >> PAGE_SHIFT);
 	u32 offset = offset_in_page(position);
 
-	if (WARN_ON_ONCE(!page))
-		return -EFAULT;
-
-	bvec_set_page(piece, page, PAGE_SIZE - offset, offset);
+	bvec_set_page(piece, region->pinned.pages[position >> PAGE_SHIFT], PAGE_SIZE - offset,
+		      offset);
 	return 0;
 }
 
 static void pinned_release(struct skiff_region *region)
 {
-	ib_umem_release(region->umem);
+	kvfree(region->pinned.pages);
+	ib_umem_release(region->pinned.umem);
 }
 
 static const struct skiff_region_ops pinned_ops = {
@@ -31,9 +30,11 @@ static const struct skiff_region_ops pinned_ops = {
 
 static int pin(struct skiff_region *region, u64 start, u64 length, u32 access)
 {
+	const gfp_t gfp = GFP_KERNEL_ACCOUNT | __GFP_NOWARN;
 	struct sg_page_iter iter;
-	unsigned long index = 0;
 	struct ib_umem *umem;
+	struct page **pages;
+	size_t size;
 
 	if (start != (unsigned long)start || length != (size_t)length)
 		return -EINVAL;
@@ -41,14 +42,17 @@ static int pin(struct skiff_region *region, u64 start, u64 length, u32 access)
 	umem = ib_umem_get_va(region->ibmr.device, start, length, access);
 	if (IS_ERR(umem))
 		return PTR_ERR(umem);
+	region->pinned.umem = umem;
 
-	region->umem = umem;
+	/* kvmalloc() stops at INT_MAX, which would limit a region to 1 TiB. */
+	size = array_size(ib_umem_num_pages(umem), sizeof(*pages));
+	pages = size > INT_MAX ? __vmalloc(size, gfp) : kvmalloc(size, gfp);
+	if (!pages)
+		return -ENOMEM;
+	region->pinned.pages = pages;
+
 	for_each_sgtable_page(&umem->sgt_append.sgt, &iter, 0) {
-		int err = xa_err(xa_store(&region->pages, index++, sg_page_iter_page(&iter),
-					  GFP_KERNEL));
-
-		if (err)
-			return err;
+		*pages++ = sg_page_iter_page(&iter);
 		cond_resched();
 	}
 	return 0;

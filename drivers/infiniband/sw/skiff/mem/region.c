@@ -19,7 +19,6 @@ struct skiff_region *skiff_region_create(struct ib_pd *pd, const struct skiff_re
 
 	region->ops = ops;
 	skiff_gate_init(&region->lock);
-	xa_init_flags(&region->pages, XA_FLAGS_ACCOUNT);
 	region->grant.state = SKIFF_KEY_FREE;
 	region->grant.key = region->index << SKIFF_KEY_SHIFT | get_random_u8();
 	region->grant.pd = pd;
@@ -107,7 +106,6 @@ int skiff_region_destroy(struct skiff_region *region)
 	/* Freed. */
 	if (region->ops->release)
 		region->ops->release(region);
-	xa_destroy(&region->pages);
 	kfree_rcu(region, rcu);
 	return 0;
 }

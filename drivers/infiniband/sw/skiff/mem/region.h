@@ -51,7 +51,6 @@ struct skiff_grant {
 	u64 origin;
 };
 
-struct skiff_cursor;
 struct skiff_region;
 
 /**
@@ -62,7 +61,7 @@ struct skiff_region;
  * @stable: the pages stay put, and only their owner changes them
  */
 struct skiff_region_ops {
-	int (*find)(struct skiff_cursor *cursor, u64 position, bool write, struct bio_vec *piece);
+	int (*find)(struct skiff_region *region, u64 position, bool write, struct bio_vec *piece);
 	void (*release)(struct skiff_region *region);
 	bool stable;
 };
@@ -71,16 +70,15 @@ struct skiff_region_ops {
  * struct skiff_region - a memory region
  * @ibmr: the core's part. Its consumer may change the keys and the IOVA in it.
  * @ops: its kind
- * @lock: covers @grant, and what @pages leads to
+ * @lock: covers @grant, and the pages that it leads to
  * @grant: what its key allows
  * @index: in the device's pool
  * @windows: how many are bound to it; rises under @lock
  * @start: its address in the process that registered it, if one did
- * @pages: its memory, by page index
- * @umem: for a pinned region
+ * @pinned: for a pinned region: its pages, by index, and what pins them
  * @odp: for an on-demand region
- * @fast: for a fast registration: the pages that it has room for and has
- *	mapped, their size, and the offset and length of the bytes in them
+ * @fast: for a fast registration: the DMA address of each page, how many it has room
+ *	for and has mapped, their size, and the offset and length of the bytes in them
  * @rcu: for freeing it
  */
 struct skiff_region {
@@ -91,11 +89,14 @@ struct skiff_region {
 	u32 index;
 	atomic_t windows;
 	u64 start;
-	struct xarray pages;
 	union {
-		struct ib_umem *umem;
+		struct {
+			struct page **pages;
+			struct ib_umem *umem;
+		} pinned;
 		struct skiff_odp *odp;
 		struct {
+			u64 *addresses;
 			u32 capacity;
 			u32 count;
 			u32 page_shift;

@@ -142,29 +142,29 @@ int skiff_cq_swap_ring(struct skiff_cq *cq, struct skiff_ring *ring, u32 entries
 	return 0;
 }
 
-/*
- * A QP is reset or destroyed. A kernel consumer must not meet its completions,
- * which point to it. And as the CQ may go next, while the core no longer expects
- * its handler to run, finish any notification.
- */
+/* After a QP's reset, a kernel consumer must not meet its completions, which point to it. */
 void skiff_cq_forget_qp(struct skiff_cq *cq, const struct ib_qp *ibqp)
 {
 	struct skiff_ring *ring = &cq->ring;
-	u32 from, to, raised;
+	u32 from, to;
 
 	if (cq->ibcq.uobject)
 		return;
 
-	scoped_guard(spinlock_irq, &cq->lock) {
-		for (from = ring->tail, to = from; from != ring->head; from--) {
-			const struct ib_wc *wc = skiff_ring_slot(ring, from - 1);
+	guard(spinlock_irq)(&cq->lock);
+	for (from = ring->tail, to = from; from != ring->head; from--) {
+		const struct ib_wc *wc = skiff_ring_slot(ring, from - 1);
 
-			if (wc->qp != ibqp)
-				memmove(skiff_ring_slot(ring, --to), wc, sizeof(*wc));
-		}
-		skiff_ring_consume(ring, to - ring->head);
-		raised = cq->raised;
+		if (wc->qp != ibqp)
+			memmove(skiff_ring_slot(ring, --to), wc, sizeof(*wc));
 	}
+	skiff_ring_consume(ring, to - ring->head);
+}
+
+/* Finish any notification: once its QPs have gone, the core no longer expects a handler to run. */
+void skiff_cq_synchronize(struct skiff_cq *cq)
+{
+	u32 raised = READ_ONCE(cq->raised);
 
 	/* Not flush_work(), which the workers that reclaim memory may not call on this. */
 	wait_var_event(&cq->delivered, (s32)(READ_ONCE(cq->delivered) - raised) >= 0);

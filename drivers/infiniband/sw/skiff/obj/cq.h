@@ -51,6 +51,7 @@ int skiff_cq_poll(struct ib_cq *ibcq, int count, struct ib_wc *wc);
 int skiff_cq_arm(struct ib_cq *ibcq, enum ib_cq_notify_flags flags);
 int skiff_cq_swap_ring(struct skiff_cq *cq, struct skiff_ring *ring, u32 entries);
 void skiff_cq_forget_qp(struct skiff_cq *cq, const struct ib_qp *ibqp);
+void skiff_cq_synchronize(struct skiff_cq *cq);
 
 static __always_inline void skiff_cq_write_user(struct ib_uverbs_wc *entry, const struct ib_wc *wc)
 {

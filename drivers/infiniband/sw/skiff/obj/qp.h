@@ -287,6 +287,7 @@ struct skiff_fault {
 	u32 key;
 	u32 length;
 	u64 position;
+	struct skiff_odp *odp;
 };
 
 /* What a QP has sent, and what was let in for it, counted as its port counts. */
@@ -351,9 +352,10 @@ struct skiff_qp_attr {
  * @held_bytes: memory held for its peer; atomic
  * @work: runs the engine when nobody else can
  * @fault_work: serves @fault
- * @pause_lock: held by a verb that owns the QP or waits to
- * @handover: how the owner passes the QP to that verb
+ * @pause_lock: held by a verb that changes the QP; taken before it becomes the owner
  * @events: its asynchronous events
+ * @refs: its consumer's, and one for each thing that can outlast destroy_qp. They keep
+ *	only this struct, not its queues or its device.
  * @rcu: for freeing it
  */
 struct skiff_qp {
@@ -396,22 +398,24 @@ struct skiff_qp {
 
 	struct work_struct work;
 	struct work_struct fault_work;
-	struct mutex pause_lock; /* see above */
-	struct completion handover;
+	struct mutex pause_lock; /* the data path and queries never take it */
 	struct skiff_events events;
+	refcount_t refs;
 	struct rcu_head rcu;
 };
 
 /*
  * The core frees this without a grace period, so the QP is allocated apart.
  *
- * Some kernels let "rdma resource" ask about a QP during and after destroy_qp.
- * Whatever it can call holds @query_lock, and gives up if @dying is set.
+ * A query never owns the QP: anyone may list QPs, and be preempted. It holds
+ * @query_lock, under which the QP's attributes change, and reads the counters of
+ * the protocol as they run. Some kernels let "rdma resource" ask during and after
+ * destroy_qp, so it gives up if @dying is set.
  */
 struct skiff_qp_handle {
 	struct ib_qp ibqp;
 	struct skiff_qp *qp;
-	struct mutex query_lock; /* see above */
+	spinlock_t query_lock; /* with bottom halves off, as the QP's owner may wait for it */
 	bool dying;
 };
 
@@ -438,6 +442,18 @@ static inline bool skiff_qp_is_datagram(const struct skiff_qp *qp)
 static inline u32 skiff_qp_mtu(const struct skiff_qp *qp)
 {
 	return 1U << qp->attr.mtu_shift;
+}
+
+static inline void skiff_qp_get(struct skiff_qp *qp)
+{
+	refcount_inc(&qp->refs);
+}
+
+/* Any context. */
+static inline void skiff_qp_put(struct skiff_qp *qp)
+{
+	if (refcount_dec_and_test(&qp->refs))
+		kfree_rcu(qp, rcu);
 }
 
 void skiff_qp_set_state(struct skiff_qp *qp, enum ib_qp_state state);

@@ -8,10 +8,11 @@
  * newcomer only sets AGAIN, which keeps the owner from letting go before it has
  * looked once more. What a budget leaves over goes to a worker.
  *
- * A verb that changes the QP pauses it: it becomes the owner, and may sleep.
- * Destroying a QP is a pause without end. Nobody holds a reference to a QP. Its
- * memory outlasts those who found it through RCU, and as they can no longer own
- * it, they touch nothing but the flags, the backlog's lock and disabled work.
+ * A verb that changes the QP pauses it: it becomes the owner. Like any owner it
+ * keeps bottom halves off, so that it cannot be preempted while packets wait.
+ * Destroying a QP is a pause without end. The QP's memory outlasts those who found
+ * it through RCU or hold a reference, and as they can no longer own it, they touch
+ * nothing but the flags, the backlog's lock and disabled work.
  */
 #include "base/compat.h"
 #include "base/work.h"
@@ -31,7 +32,7 @@
 
 #define OWNED	BIT(0)
 #define AGAIN	BIT(1)
-#define WANTED	BIT(2)	/* a verb waits for the handover */
+#define WANTED	BIT(2)	/* a verb spins until the owner clears this, and is the owner then */
 
 /* How often an owner goes round for others before it calls the worker. */
 #define MAX_TURNS	4
@@ -77,10 +78,8 @@ static bool let_go(struct skiff_qp *qp, bool willing, bool unfinished)
 		new = old & WANTED || (old & AGAIN && willing) ? OWNED : 0;
 	} while (!atomic_try_cmpxchg(&qp->owner, &old, new));
 
-	if (old & WANTED) {
-		complete(&qp->handover);
+	if (old & WANTED)
 		return true;
-	}
 	if (!new && (unfinished || old & AGAIN))
 		call_worker(qp);
 	return !new;
@@ -110,7 +109,8 @@ static void work_through(struct skiff_run *run)
 	if (unlikely(!skiff_backlog_is_empty(qp) || !list_empty(&qp->resp.early)) &&
 	    !skiff_awaits_page(qp))
 		skiff_backlog_drain(run);
-	if (unlikely(READ_ONCE(qp->timer.fired)) && !skiff_awaits_page(qp))
+	if (unlikely(READ_ONCE(qp->timer.fired)) &&
+	    (!skiff_awaits_page(qp) || qp->state == IB_QPS_ERR))
 		expire_deadlines(run);
 
 	run->budget = run->stage_budget;
@@ -128,6 +128,8 @@ static void work_through(struct skiff_run *run)
 	skiff_timer_rest(qp);
 	if (unlikely(READ_ONCE(qp->fault.state) == SKIFF_FAULT_WANTED)) {
 		WRITE_ONCE(qp->fault.state, SKIFF_FAULT_RUNNING);
+		skiff_count(run->port, SKIFF_PAGE_FAULTS);
+		skiff_qp_get(qp);
 		queue_work(skiff_fault_wq, &qp->fault_work);
 	}
 }
@@ -209,37 +211,55 @@ void skiff_engine_deliver(struct skiff_qp *qp, struct sk_buff *skb)
 		run_qp(qp, NULL, FOR_WORK);
 }
 
-/* Become the owner. This waits for at most one turn of the present one. */
+/**
+ * skiff_engine_pause() - become the owner, after at most one turn of the present one
+ * @qp: whose pause_lock is held
+ *
+ * Context: process. Returns with bottom halves off and under RCU.
+ */
 void skiff_engine_pause(struct skiff_qp *qp)
+	__acquires(RCU)
 {
 	int old = 0;
 
-	mutex_lock(&qp->pause_lock);
-	while (!atomic_try_cmpxchg(&qp->owner, &old, old ? old | WANTED : OWNED))
-		;
-	if (old)
-		wait_for_completion(&qp->handover);
-}
-
-void skiff_engine_resume(struct skiff_qp *qp)
-{
+	lockdep_assert_held(&qp->pause_lock);
 	local_bh_disable();
 	rcu_read_lock();
+	while (!atomic_try_cmpxchg(&qp->owner, &old, old ? old | WANTED : OWNED))
+		;
+	atomic_cond_read_acquire(&qp->owner, !(VAL & WANTED));
+}
+
+/**
+ * skiff_engine_resume() - take a turn for whatever came during a pause, and end that
+ * @qp: which the caller has paused
+ */
+void skiff_engine_resume(struct skiff_qp *qp)
+	__releases(RCU)
+{
 	run_qp(qp, NULL, FOR_VERB);
 	rcu_read_unlock();
 	local_bh_enable();
-	mutex_unlock(&qp->pause_lock);
 }
 
-/* Make a QP quiet for good. The caller stays its owner. */
+/**
+ * skiff_engine_stop() - make a QP quiet for good
+ * @qp: of which the caller stays the owner
+ *
+ * A page fault that is under way is not waited for.
+ *
+ * Context: process.
+ */
 void skiff_engine_stop(struct skiff_qp *qp)
 {
+	guard(mutex)(&qp->pause_lock);
 	skiff_engine_pause(qp);
+	rcu_read_unlock();
+	local_bh_enable();
+
 	skiff_backlog_close(qp);
 	hrtimer_cancel(&qp->timer.hrtimer);
-	disable_work_sync(&qp->fault_work);
 	disable_work_sync(&qp->work);
-	mutex_unlock(&qp->pause_lock);
 }
 
 static void engine_work(struct work_struct *work)
@@ -250,12 +270,12 @@ static void engine_work(struct work_struct *work)
 static void fault_work(struct work_struct *work)
 {
 	struct skiff_qp *qp = container_of(work, struct skiff_qp, fault_work);
-	int err = skiff_odp_fault(qp->dev, &qp->fault);
+	int err = skiff_odp_fault(&qp->fault);
 
-	skiff_count(&qp->dev->port, SKIFF_PAGE_FAULTS);
 	/* Hand the struct back to the QP's owner. */
 	smp_store_release(&qp->fault.state, err ? SKIFF_FAULT_FAILED : SKIFF_FAULT_NONE);
 	skiff_engine_kick(qp);
+	skiff_qp_put(qp);
 }
 
 static enum hrtimer_restart timer_fired(struct hrtimer *hrtimer)
@@ -273,7 +293,6 @@ void skiff_engine_init(struct skiff_qp *qp)
 	INIT_WORK(&qp->fault_work, fault_work);
 	hrtimer_setup(&qp->timer.hrtimer, timer_fired, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_SOFT);
 	mutex_init(&qp->pause_lock);
-	init_completion(&qp->handover);
 	skb_queue_head_init(&qp->backlog);
 	INIT_LIST_HEAD(&qp->resp.early);
 }

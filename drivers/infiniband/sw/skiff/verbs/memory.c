@@ -92,7 +92,7 @@ static int advise_mr(struct ib_pd *pd, enum ib_uverbs_advise_mr_advice advice, u
 	for (i = 0; i < count && !err; i++)
 		if (sge[i].length)
 			err = skiff_odp_prefetch(pd, &sge[i], advice,
-						 flags & IB_UVERBS_ADVISE_MR_FLAG_FLUSH);
+						 flags & IB_UVERBS_ADVISE_MR_FLAG_FLUSH, attrs);
 	return err;
 }
 

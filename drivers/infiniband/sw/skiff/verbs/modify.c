@@ -133,13 +133,9 @@ static void apply(struct skiff_qp *qp, const struct ib_qp_attr *attr, int mask,
 		swap(qp->resp.results, new->results);
 		qp->resp.depth = ring_size(attr->max_dest_rd_atomic);
 	}
-	if (mask & IB_QP_AV) {
-		local_bh_disable();
-		scoped_guard(rcu)
-			skiff_qp_connect(qp, &new->address, mask & IB_QP_DEST_QPN ?
-					 attr->dest_qp_num : qp->path.remote_qpn);
-		local_bh_enable();
-	}
+	if (mask & IB_QP_AV)
+		skiff_qp_connect(qp, &new->address,
+				 mask & IB_QP_DEST_QPN ? attr->dest_qp_num : qp->path.remote_qpn);
 	if (mask & IB_QP_RQ_PSN)
 		qp->resp.psn = attr->rq_psn;
 	if (mask & IB_QP_SQ_PSN)
@@ -174,15 +170,21 @@ static int modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, stru
 	/* What was posted before this call must not find itself held back by it. */
 	skiff_engine_hurry(qp);
 
+	guard(mutex)(&qp->pause_lock);
+	err = acquire(qp, attr, mask, &new);
+
 	skiff_engine_pause(qp);
 	state = mask & IB_QP_STATE ? attr->qp_state : qp->state;
-	err = check(qp, attr, mask, state) ?: acquire(qp, attr, mask, &new);
+	err = check(qp, attr, mask, state) ?: err;
 	if (!err) {
+		guard(spinlock)(&to_skiff_qp_handle(ibqp)->query_lock);
 		apply(qp, attr, mask, &new);
 		enter(qp, state, mask & IB_QP_EN_SQD_ASYNC_NOTIFY && attr->en_sqd_async_notify);
 	}
 	skiff_engine_resume(qp);
 
+	if (!err && state == IB_QPS_RESET)
+		skiff_qp_settle(qp);
 	kfree(new.fetches);
 	kfree(new.replies);
 	kfree(new.results);
@@ -193,29 +195,30 @@ static int query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		    struct ib_qp_init_attr *init)
 {
 	struct skiff_qp_handle *handle = to_skiff_qp_handle(ibqp);
-	struct skiff_qp *qp = handle->qp;
+	const struct skiff_qp *qp = handle->qp;
+	enum ib_qp_state state;
 
-	guard(mutex)(&handle->query_lock);
+	guard(spinlock_bh)(&handle->query_lock);
 	if (handle->dying)
 		return -EAGAIN; /* which leaves it out of a listing */
 
-	skiff_engine_pause(qp);
+	state = READ_ONCE(qp->state);
 	*attr = (struct ib_qp_attr) {
-		.qp_state = qp->state,
-		.cur_qp_state = qp->state,
+		.qp_state = state,
+		.cur_qp_state = state,
 		.path_mtu = ib_mtu_int_to_enum(skiff_qp_is_datagram(qp) ?
 					       READ_ONCE(qp->dev->port.mtu) : skiff_qp_mtu(qp)),
 		.path_mig_state = IB_MIG_MIGRATED,
 		.qkey = qp->attr.qkey,
-		.rq_psn = qp->resp.psn & SKIFF_PSN_MASK,
-		.sq_psn = qp->req.next & SKIFF_PSN_MASK,
+		.rq_psn = data_race(qp->resp.psn) & SKIFF_PSN_MASK,
+		.sq_psn = data_race(qp->req.next) & SKIFF_PSN_MASK,
 		.dest_qp_num = skiff_qp_is_datagram(qp) ? 0 : qp->path.remote_qpn,
 		.qp_access_flags = qp->attr.access,
 		.cap = qp->cap,
 		.ah_attr = qp->attr.ah,
 		.pkey_index = qp->attr.pkey_index,
 		.en_sqd_async_notify = qp->attr.notify_drained,
-		.sq_draining = qp->req.draining && qp->state == IB_QPS_SQD,
+		.sq_draining = data_race(qp->req.draining) && state == IB_QPS_SQD,
 		.max_rd_atomic = qp->attr.max_rd_atomic,
 		.max_dest_rd_atomic = qp->attr.max_dest_rd_atomic,
 		.min_rnr_timer = qp->attr.min_rnr_timer,
@@ -224,7 +227,6 @@ static int query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		.retry_cnt = qp->attr.retry_count,
 		.rnr_retry = qp->attr.rnr_retry,
 	};
-	skiff_engine_resume(qp);
 
 	*init = (struct ib_qp_init_attr) {
 		.event_handler = ibqp->event_handler,

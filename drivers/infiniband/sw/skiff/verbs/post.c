@@ -140,6 +140,7 @@ static int ring_doorbell(struct skiff_qp *qp)
 		return 0;
 	}
 
+	guard(mutex)(&qp->pause_lock);
 	skiff_engine_pause(qp);
 	refused = !takes_sends(qp);
 	if (refused)

@@ -96,7 +96,7 @@ static void free_qp(struct skiff_qp *qp)
 	skiff_sq_destroy(&qp->sq);
 	skiff_ring_destroy(&qp->rq.ring);
 	kfree(qp->resp.receive);
-	kfree_rcu(qp, rcu);
+	skiff_qp_put(qp);
 }
 
 /* The core gives an XRC target its real handler only after we have made it. */
@@ -121,6 +121,7 @@ static struct skiff_qp *alloc_qp(struct ib_qp *ibqp, const struct ib_qp_init_att
 	if (!qp)
 		return NULL;
 
+	refcount_set(&qp->refs, 1);
 	qp->ibqp = ibqp;
 	qp->dev = to_skiff_device(ibqp->device);
 	qp->type = init->qp_type;
@@ -186,12 +187,17 @@ static int create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib
 	init->cap = qp->cap;
 	ibqp->qp_num = qp->qpn;
 	to_skiff_qp_handle(ibqp)->qp = qp;
-	mutex_init(&to_skiff_qp_handle(ibqp)->query_lock);
+	spin_lock_init(&to_skiff_qp_handle(ibqp)->query_lock);
 	skiff_pool_publish(&qp->dev->qps, qp->qpn, qp);
 	return 0;
 }
 
-/* Take a paused QP back to how it was created. Its requests vanish without completions. */
+/**
+ * skiff_qp_reset() - take a QP back to how it was created
+ * @qp: paused or stopped. Its requests vanish without completions.
+ *
+ * Context: does not sleep. skiff_qp_settle() must follow.
+ */
 void skiff_qp_reset(struct skiff_qp *qp)
 {
 	struct skiff_receive *receive = qp->resp.receive;
@@ -226,13 +232,27 @@ void skiff_qp_reset(struct skiff_qp *qp)
 	memset(qp->timer.deadlines, 0, sizeof(qp->timer.deadlines));
 }
 
+/**
+ * skiff_qp_settle() - wait until nothing is left of a QP's life before its reset
+ * @qp: not paused
+ *
+ * Context: process.
+ */
+void skiff_qp_settle(struct skiff_qp *qp)
+{
+	if (!is_xrc(qp->type)) {
+		skiff_cq_synchronize(qp->send_cq);
+		skiff_cq_synchronize(qp->recv_cq);
+	}
+}
+
 static int destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 {
 	struct skiff_qp_handle *handle = to_skiff_qp_handle(ibqp);
 	struct skiff_qp *qp = handle->qp;
 
 	/* Unreachable. */
-	scoped_guard(mutex, &handle->query_lock)
+	scoped_guard(spinlock_bh, &handle->query_lock)
 		handle->dying = true;
 	skiff_pool_remove(&qp->dev->qps, qp->qpn);
 	if (qp->type == IB_QPT_UD)
@@ -244,6 +264,7 @@ static int destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 
 	/* Freed. */
 	skiff_qp_reset(qp);
+	skiff_qp_settle(qp);
 	free_qp(qp);
 	return 0;
 }

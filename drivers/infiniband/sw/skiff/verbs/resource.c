@@ -5,7 +5,6 @@
 #include <uapi/rdma/rdma_netlink.h>
 
 #include "obj/qp.h"
-#include "transport/engine.h"
 #include "verbs/verbs.h"
 #include "wire/psn.h"
 
@@ -20,8 +19,11 @@ static bool put_traffic(struct sk_buff *msg, const struct skiff_traffic *traffic
 /* The core shows the next PSN to send, and the next that is expected. */
 static bool put_requester(struct sk_buff *msg, const struct skiff_requester *req)
 {
-	return !rdma_nl_put_driver_u32(msg, "unacked_psn", req->oldest & SKIFF_PSN_MASK) &&
-	       !rdma_nl_put_driver_u32(msg, "in_flight", req->next - req->oldest) &&
+	u32 oldest = READ_ONCE(req->oldest);
+	int in_flight = READ_ONCE(req->next) - oldest;
+
+	return !rdma_nl_put_driver_u32(msg, "unacked_psn", oldest & SKIFF_PSN_MASK) &&
+	       !rdma_nl_put_driver_u32(msg, "in_flight", clamp(in_flight, 0, SKIFF_MAX_WINDOW)) &&
 	       !rdma_nl_put_driver_u32(msg, "window", req->congestion.window) &&
 	       !rdma_nl_put_driver_u32(msg, "rtt_ns", req->congestion.rtt) &&
 	       !rdma_nl_put_driver_u64(msg, "retransmits", req->retransmits);
@@ -40,7 +42,7 @@ static int fill_res_qp_entry(struct sk_buff *msg, struct ib_qp *ibqp)
 	struct nlattr *nest;
 	bool fits;
 
-	guard(mutex)(&handle->query_lock);
+	guard(spinlock_bh)(&handle->query_lock);
 	if (handle->dying)
 		return -EAGAIN;
 
@@ -48,11 +50,8 @@ static int fill_res_qp_entry(struct sk_buff *msg, struct ib_qp *ibqp)
 	if (!nest)
 		return -EMSGSIZE;
 
-	skiff_engine_pause(qp);
-	fits = put_traffic(msg, &qp->traffic) && put_path(msg, &qp->attr.ah) &&
-	       (!skiff_qp_is_reliable(qp) || put_requester(msg, &qp->req));
-	skiff_engine_resume(qp);
-
+	fits = data_race(put_traffic(msg, &qp->traffic) && put_path(msg, &qp->attr.ah) &&
+			 (!skiff_qp_is_reliable(qp) || put_requester(msg, &qp->req)));
 	if (!fits) {
 		nla_nest_cancel(msg, nest);
 		return -EMSGSIZE;

@@ -55,5 +55,6 @@ struct skiff_qp;
 void skiff_verbs_install(struct ib_device *ibdev);
 int skiff_context_describe(struct ib_device_attr *attr, struct ib_udata *udata);
 void skiff_qp_reset(struct skiff_qp *qp);
+void skiff_qp_settle(struct skiff_qp *qp);
 
 #endif /* SKIFF_VERBS_VERBS_H */

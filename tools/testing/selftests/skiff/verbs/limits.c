@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Each advertised limit can be reached, and one more is refused. */
-#include <sys/sysinfo.h>
-
 #include <inttypes.h>
+#include <stdio.h>
+#include <sys/sysinfo.h>
 
 #include "harness/harness.h"
 
