@@ -23,11 +23,12 @@ boundaries()
 	transfer a b -s "2,3,5$sizes"
 }
 
+# veth copies the pages of the first train, and the QP copies for itself from then on.
 attaches_pages()
 {
 	need_skiff
 	two_hosts 4200
-	rises a tx_attached_bytes 65536 transfer a b -o write -s "$LARGE"
+	rises a tx_attached_bytes 4096 transfer a b -o write -s "$LARGE"
 }
 
 # Memory that its owner may change while the packet is on its way is copied.

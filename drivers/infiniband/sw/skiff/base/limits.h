@@ -29,6 +29,17 @@
 /* Unacknowledged packets of one QP, and so the early ones that a responder keeps. */
 #define SKIFF_MAX_WINDOW	512
 
+/* Destinations that have a txq of their own, and what each may keep queued for the NIC. */
+#define SKIFF_MAX_TXQS		4096
+#define SKIFF_MIN_TXQ_BYTES	SZ_4K
+#define SKIFF_MAX_TXQ_BYTES	SZ_8M
+
+/* Trains of one QP that carry region pages at one time. Further ones are copies. */
+#define SKIFF_MAX_ZEROCOPY_TRAINS	16
+
+/* For how long errors and deregistration wait for such a train, from when it was sent. */
+#define SKIFF_ZEROCOPY_PATIENCE		(2 * HZ)
+
 /* Memory held for peers: trains that wait for a busy QP, and early packets. */
 #define SKIFF_QP_HELD_BYTES	SZ_8M
 #define SKIFF_DEVICE_HELD_BYTES	SZ_64M

@@ -1,9 +1,38 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <linux/rcupdate.h>
+#include <linux/wait_bit.h>
+
 #include "base/work.h"
 
 struct workqueue_struct *skiff_engine_wq;
 struct workqueue_struct *skiff_fault_wq;
 struct workqueue_struct *skiff_slow_wq;
+
+static atomic_t skiff_unload_delays;
+
+/**
+ * skiff_unload_delay() - make the module's exit wait for an object
+ *
+ * This is for objects about which the network stack may call us after their device
+ * has gone. A module reference would fail rmmod whenever there is traffic.
+ *
+ * Context: any.
+ */
+void skiff_unload_delay(void)
+{
+	atomic_inc(&skiff_unload_delays);
+}
+
+/**
+ * skiff_unload_allow() - undo skiff_unload_delay()
+ *
+ * Context: under RCU or in an RCU callback, which keeps the caller's code in place.
+ */
+void skiff_unload_allow(void)
+{
+	if (atomic_dec_and_test(&skiff_unload_delays))
+		wake_up_var(&skiff_unload_delays);
+}
 
 int __init skiff_work_init(void)
 {
@@ -19,6 +48,9 @@ int __init skiff_work_init(void)
 
 void skiff_work_exit(void)
 {
+	wait_var_event(&skiff_unload_delays, !atomic_read(&skiff_unload_delays));
+	synchronize_rcu();
+
 	if (skiff_slow_wq)
 		destroy_workqueue(skiff_slow_wq);
 	if (skiff_fault_wq)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The module's workqueues. */
+/* The module's workqueues, and what else its exit has to wait for. */
 #ifndef SKIFF_BASE_WORK_H
 #define SKIFF_BASE_WORK_H
 
@@ -13,6 +13,9 @@ extern struct workqueue_struct *skiff_fault_wq;
 
 /* The rest of what may sleep: asynchronous events, removing devices. */
 extern struct workqueue_struct *skiff_slow_wq;
+
+void skiff_unload_delay(void);
+void skiff_unload_allow(void);
 
 int skiff_work_init(void);
 void skiff_work_exit(void);

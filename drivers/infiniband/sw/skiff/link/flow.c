@@ -99,6 +99,20 @@ static void push_headers(const struct skiff_flow *flow, const struct skiff_depar
 	}
 }
 
+/* Does the stack know where to send this skb, or would it keep it for seconds while it asks? */
+static bool flow_neighbour_is_known(const struct dst_entry *dst, struct sk_buff *skb)
+{
+	struct neighbour *neighbour = dst_neigh_lookup_skb(dst, skb);
+	bool known;
+
+	if (!neighbour)
+		return false;
+
+	known = READ_ONCE(neighbour->nud_state) & NUD_VALID;
+	neigh_release(neighbour);
+	return known;
+}
+
 /**
  * skiff_flow_send() - send a train, or drop and count it
  * @port: for its counters
@@ -128,6 +142,9 @@ void skiff_flow_send(struct skiff_port *port, struct skiff_flow *flow,
 	if (checksum || train->packets > 1)
 		offload_checksum(flow, skb);
 	skb_dst_set_noref(skb, dst);
+	if (train->txq && !(train->datagram && skiff_txq_would_fill(train->txq, skb) &&
+			    !flow_neighbour_is_known(dst, skb)))
+		skiff_txq_charge(train->txq, skb);
 
 	if (ipv4) {
 		ip_hdr(skb)->id = htons(train->ip_id);
@@ -137,4 +154,6 @@ void skiff_flow_send(struct skiff_port *port, struct skiff_flow *flow,
 	}
 	if (unlikely(net_xmit_eval(err)))
 		skiff_drop(port, SKIFF_TX_DROPPED, train->packets);
+	if (unlikely(err == NET_XMIT_DROP) && train->txq)
+		skiff_txq_dropped(train->txq);
 }

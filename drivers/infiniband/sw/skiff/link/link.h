@@ -22,6 +22,7 @@
 #include "base/counters.h"
 #include "base/limits.h"
 #include "link/route.h"
+#include "link/txq.h"
 
 #define SKIFF_MAX_PREFIX	64
 #define SKIFF_MAX_PKEYS		64
@@ -65,6 +66,7 @@ struct skiff_flow {
  * @address: set by the transport
  * @local_qpn: set by the transport
  * @remote_qpn: set by the transport
+ * @txq: set by the transport
  * @flow: the link's
  * @seeds: the link's: what it remembers of the CRC up to the BTH, in each direction
  * @prefix_len: set by the link: the bytes in front of each BTH
@@ -76,6 +78,7 @@ struct skiff_path {
 	struct skiff_address address;
 	u32 local_qpn;
 	u32 remote_qpn;
+	struct skiff_txq *txq;
 	struct skiff_flow flow;
 	struct {
 		u32 sent;
@@ -92,12 +95,16 @@ struct skiff_path {
  * @stride: the size of each packet but the last, prefix and ICRC included
  * @packets: how many there are
  * @ip_id: the IPv4 ID that the first one's ICRC assumes; the others count up
+ * @txq: what the link charges the skb to, and any that it makes of it; NULL for none
+ * @datagram: its sender has other destinations, and must not wait for this one's neighbour
  */
 struct skiff_departure {
 	struct sk_buff *skb;
 	u16 stride;
 	u16 packets;
 	u16 ip_id;
+	struct skiff_txq *txq;
+	bool datagram;
 };
 
 /**
@@ -196,6 +203,7 @@ struct skiff_link_calls {
  * @ops: the kind of link
  * @calls: the way up
  * @counters: ready before the link is opened
+ * @txqs: likewise
  * @link: the link's own state
  * @mtu: the largest payload of a datagram
  * @headroom: what the link needs in front of a train
@@ -211,6 +219,7 @@ struct skiff_port {
 	const struct skiff_link_ops *ops;
 	const struct skiff_link_calls *calls;
 	struct skiff_counters __percpu *counters;
+	struct skiff_txq_table txqs;
 
 	void *link;
 	u32 mtu;

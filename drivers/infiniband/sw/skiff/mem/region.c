@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What the kinds of region have in common: a key, and a beginning and an end. */
 #include <linux/random.h>
+#include <linux/wait_bit.h>
 
 #include "mem/region.h"
 
@@ -18,6 +19,7 @@ struct skiff_region *skiff_region_create(struct ib_pd *pd, const struct skiff_re
 		return ERR_PTR(err);
 
 	region->ops = ops;
+	refcount_set(&region->refs, 1);
 	skiff_gate_init(&region->lock);
 	region->grant.state = SKIFF_KEY_FREE;
 	region->grant.key = region->index << SKIFF_KEY_SHIFT | get_random_u8();
@@ -91,8 +93,27 @@ int skiff_region_replace(struct skiff_region *old, struct skiff_region *new)
 	return 0;
 }
 
+/**
+ * skiff_region_put() - drop a reference
+ * @region: whose last reference frees it, after a grace period
+ *
+ * Context: any.
+ */
+void skiff_region_put(struct skiff_region *region)
+{
+	if (refcount_dec_and_test(&region->refs)) {
+		kfree_rcu(region, rcu);
+		return;
+	}
+
+	smp_mb__after_atomic(); /* pairs with the waiter's barrier */
+	wake_up_var(&region->refs);
+}
+
 int skiff_region_destroy(struct skiff_region *region)
 {
+	unsigned long age;
+
 	/* Invalid, and so quiet. */
 	scoped_guard(skiff_writer, &region->lock) {
 		if (atomic_read(&region->windows))
@@ -103,9 +124,14 @@ int skiff_region_destroy(struct skiff_region *region)
 	/* Unreachable. */
 	skiff_pool_remove(&to_skiff_device(region->ibmr.device)->regions, region->index);
 
+	/* An skb that outlasts this wait has references to its pages. */
+	age = min_t(unsigned long, jiffies - region->lent_at, SKIFF_ZEROCOPY_PATIENCE);
+	wait_var_event_timeout(&region->refs, refcount_read(&region->refs) == 1,
+			       SKIFF_ZEROCOPY_PATIENCE - age);
+
 	/* Freed. */
 	if (region->ops->release)
 		region->ops->release(region);
-	kfree_rcu(region, rcu);
+	skiff_region_put(region);
 	return 0;
 }

@@ -74,6 +74,8 @@ struct skiff_region_ops {
  * @grant: what its key allows
  * @index: in the device's pool
  * @windows: how many are bound to it; rises under @lock
+ * @refs: its consumer's, and one for each train that has its pages as fragments
+ * @lent_at: jiffies when the latest such train was built
  * @start: its address in the process that registered it, if one did
  * @pinned: for a pinned region: its pages, by index, and what pins them
  * @odp: for an on-demand region
@@ -88,6 +90,8 @@ struct skiff_region {
 	struct skiff_grant grant;
 	u32 index;
 	atomic_t windows;
+	refcount_t refs;
+	unsigned long lent_at;
 	u64 start;
 	union {
 		struct {
@@ -144,6 +148,14 @@ static inline bool skiff_access_is_backed(u32 access, u32 local_access)
 	return !(access & SKIFF_ACCESS_WRITES) || local_access & IB_ACCESS_LOCAL_WRITE;
 }
 
+/* A train takes pages of a valid region, whose lock is held. skiff_region_put() ends that. */
+static inline void skiff_region_lend(struct skiff_region *region)
+{
+	refcount_inc(&region->refs);
+	WRITE_ONCE(region->lent_at, jiffies);
+}
+
+void skiff_region_put(struct skiff_region *region);
 struct skiff_region *skiff_region_create(struct ib_pd *pd, const struct skiff_region_ops *ops);
 void skiff_region_grant(struct skiff_region *region, u32 access, u64 iova, u64 length, u64 origin);
 struct skiff_region *skiff_region_unless(struct skiff_region *region, int err);

@@ -12,6 +12,10 @@ int skiff_device_init(struct skiff_device *dev)
 	dev->port.counters = alloc_percpu(struct skiff_counters);
 	if (!dev->port.counters)
 		return -ENOMEM;
+	if (skiff_txq_table_init(&dev->port.txqs)) {
+		free_percpu(dev->port.counters);
+		return -ENOMEM;
+	}
 
 	skiff_pool_init(&dev->qps, FIRST_QPN, SKIFF_MULTICAST_QPN - 1, SKIFF_MAX_OBJECTS);
 	skiff_pool_init(&dev->regions, 1, FIRST_WINDOW - 1, SKIFF_MAX_OBJECTS);
@@ -32,6 +36,7 @@ void skiff_device_destroy(struct skiff_device *dev)
 	skiff_pool_destroy(&dev->windows);
 	skiff_pool_destroy(&dev->regions);
 	skiff_pool_destroy(&dev->qps);
+	skiff_txq_table_destroy(&dev->port.txqs);
 	free_percpu(dev->port.counters);
 }
 

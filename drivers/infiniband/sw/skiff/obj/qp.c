@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <trace/events/skiff.h>
 
+#include "base/work.h"
 #include "obj/qp.h"
 
 void skiff_qp_set_state(struct skiff_qp *qp, enum ib_qp_state state)
@@ -31,6 +32,7 @@ void skiff_qp_connect(struct skiff_qp *qp, const struct skiff_address *address, 
 	qp->path.address = *address;
 	qp->path.local_qpn = qp->qpn;
 	qp->path.remote_qpn = remote_qpn;
+	qp->path.txq = skiff_txq_get(&port->txqs, address);
 	port->ops->connect(port, &qp->path);
 	qp->connected = true;
 }
@@ -39,9 +41,30 @@ void skiff_qp_disconnect(struct skiff_qp *qp)
 {
 	struct skiff_port *port = &qp->dev->port;
 
-	if (qp->connected)
-		port->ops->disconnect(port, &qp->path);
+	if (!qp->connected)
+		return;
+
+	if (qp->throttled)
+		skiff_txq_leave(qp->path.txq, &qp->waiter);
+	WRITE_ONCE(qp->throttled, false);
+	skiff_txq_put(qp->path.txq);
+	port->ops->disconnect(port, &qp->path);
 	qp->connected = false;
+}
+
+/**
+ * skiff_qp_put() - drop a reference
+ * @qp: whose last reference frees it, after a grace period
+ *
+ * Context: any.
+ */
+void skiff_qp_put(struct skiff_qp *qp)
+{
+	guard(rcu)();
+	if (refcount_dec_and_test(&qp->refs)) {
+		kfree_rcu(qp, rcu);
+		skiff_unload_allow();
+	}
 }
 
 /*

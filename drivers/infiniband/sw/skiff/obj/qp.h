@@ -220,6 +220,8 @@ enum skiff_deadline {
 	SKIFF_WAIT_HOLE,	/* the packet that early ones wait for */
 	SKIFF_WAIT_REQUESTER,	/* a requester that has gone back, to catch up */
 	SKIFF_WAIT_RECEIVES,	/* receives that a process posts to a QP in error */
+	SKIFF_WAIT_NIC,		/* the NIC to take anything, while requests are throttled */
+	SKIFF_WAIT_PAGES,	/* the stack to release the pages of finished requests */
 	SKIFF_WAIT_CPU,		/* the worker, after giving way */
 	SKIFF_DEADLINES
 };
@@ -231,6 +233,7 @@ enum skiff_deadline {
  * @rare: it had not been needed for a long time when it was set
  * @armed_at: when that was
  * @expires: when it is set for; 0 if it is not
+ * @frozen_at: since when the waits for the peer stand still; 0 if they run
  * @deadlines: 0 where there is none
  */
 struct skiff_timer {
@@ -239,6 +242,7 @@ struct skiff_timer {
 	bool rare;
 	ktime_t armed_at;
 	ktime_t expires;
+	ktime_t frozen_at;
 	ktime_t deadlines[SKIFF_DEADLINES];
 };
 
@@ -290,6 +294,44 @@ struct skiff_fault {
 	struct skiff_odp *odp;
 };
 
+/**
+ * struct skiff_zerocopy_train - a train that has region pages as fragments
+ * @ubuf: counts the skbs that hold them
+ * @qp: held until the last of those has let go
+ * @region: likewise, and NULL from then on
+ * @wqe: the index of the first request whose pages they are
+ * @copied: the stack has copied them
+ * @sent_at: jiffies
+ */
+struct skiff_zerocopy_train {
+	struct ubuf_info ubuf;
+	struct skiff_qp *qp;
+	struct skiff_region *region;
+	u32 wqe;
+	bool copied;
+	unsigned long sent_at;
+};
+
+/**
+ * struct skiff_zerocopy - the region pages that a QP has lent to the network stack
+ * @head: the oldest of @trains that completions wait for, not masked
+ * @tail: the next one to use
+ * @waiting: a completion waits, so a release must queue @work
+ * @interval: how long it waits before the next reminder to the NIC, in ms
+ * @paused_until: jiffies before which payloads are copied; 0 for no pause
+ * @work: runs the QP in a softirq
+ * @trains: a ring
+ */
+struct skiff_zerocopy {
+	u32 head;
+	u32 tail;
+	bool waiting;
+	u16 interval;
+	unsigned long paused_until;
+	struct work_struct work;
+	struct skiff_zerocopy_train trains[SKIFF_MAX_ZEROCOPY_TRAINS];
+};
+
 /* What a QP has sent, and what was let in for it, counted as its port counts. */
 struct skiff_traffic {
 	u64 tx_packets;
@@ -334,10 +376,12 @@ struct skiff_qp_attr {
  * @cap: its capacities
  * @signal_all: every send has a completion
  * @connected: @path is in use
+ * @throttled: @waiter is in the line for the path's txq, or has a quantum from it
  * @bulk_turns: for how many more turns it counts as moving bulk
  * @flush_interval: how long to wait for late receives next, in ms
  * @attr: its attributes
  * @path: to its peer, or to where its latest datagram went
+ * @waiter: its place in the line for the NIC
  * @sq: its send queue
  * @rq: its receive queue
  * @req: its requester
@@ -346,6 +390,7 @@ struct skiff_qp_attr {
  * @timer: its deadlines
  * @fault: the page fault that it waits for
  * @traffic: since it was created
+ * @zerocopy: its trains that carry region pages
  * @backlog: trains that wait for the owner; has its own lock
  * @stalled: a train that the owner has begun, and which comes before those
  * @dead: no more trains are accepted; under the backlog's lock
@@ -378,10 +423,12 @@ struct skiff_qp {
 	bool signal_all;
 
 	bool connected;
+	bool throttled;
 	u8 bulk_turns;
 	u16 flush_interval;
 	struct skiff_qp_attr attr;
 	struct skiff_path path;
+	struct skiff_txq_waiter waiter;
 	struct skiff_sq sq;
 	struct skiff_rq rq;
 	struct skiff_requester req;
@@ -390,6 +437,7 @@ struct skiff_qp {
 	struct skiff_timer timer;
 	struct skiff_fault fault;
 	struct skiff_traffic traffic;
+	struct skiff_zerocopy zerocopy;
 
 	struct sk_buff_head backlog;
 	struct sk_buff *stalled;
@@ -449,13 +497,7 @@ static inline void skiff_qp_get(struct skiff_qp *qp)
 	refcount_inc(&qp->refs);
 }
 
-/* Any context. */
-static inline void skiff_qp_put(struct skiff_qp *qp)
-{
-	if (refcount_dec_and_test(&qp->refs))
-		kfree_rcu(qp, rcu);
-}
-
+void skiff_qp_put(struct skiff_qp *qp);
 void skiff_qp_set_state(struct skiff_qp *qp, enum ib_qp_state state);
 void skiff_qp_connect(struct skiff_qp *qp, const struct skiff_address *address, u32 remote_qpn);
 void skiff_qp_disconnect(struct skiff_qp *qp);

@@ -155,7 +155,7 @@ u32 skiff_sq_fetch(struct skiff_sq *sq, const struct ib_qp *ibqp)
 		return smp_load_acquire(&sq->tail); /* pairs with posting */
 
 	wanted = min(skiff_ring_ready(&sq->ring), sq->mask + 1);
-	while (sq->tail - sq->head < wanted) {
+	while (sq->tail - sq->done < wanted) {
 		struct skiff_send *send = skiff_sq_at(sq, sq->tail);
 
 		send->status = fetch_one(sq, send, skiff_ring_slot(&sq->ring, sq->tail), ibqp);
@@ -172,6 +172,7 @@ void skiff_sq_discard(struct skiff_sq *sq)
 		skiff_ring_consume(&sq->ring, skiff_ring_ready(&sq->ring));
 		sq->tail = sq->ring.head;
 	}
+	sq->done = sq->tail;
 	sq->head = sq->tail;
 	sq->started = sq->tail;
 }

@@ -16,7 +16,9 @@
  * @stride: the size of each
  * @max_sge: fixed
  * @max_inline: fixed
- * @head: the oldest request that is not complete
+ * @done: the oldest request that is not complete
+ * @head: the oldest that the protocol has not finished. Those from @done up to it
+ *	wait for the network stack to release their pages.
  * @started: the oldest that has no PSNs yet
  * @tail: the first free place
  * @has_threshold: fixed: the process heeds the doorbell threshold of @ring
@@ -33,6 +35,7 @@ struct skiff_sq {
 	u32 stride;
 	u32 max_sge;
 	u32 max_inline;
+	u32 done;
 	u32 head;
 	u32 started;
 	u32 tail;
@@ -51,12 +54,19 @@ static inline u32 *skiff_sq_threshold(const struct skiff_sq *sq)
 	return &((struct skiff_send_ring *)sq->ring.shared)->doorbell_threshold;
 }
 
+/* The protocol has finished the request at the head. */
+static inline void skiff_sq_finish(struct skiff_sq *sq, enum ib_wc_status status)
+{
+	skiff_sq_at(sq, sq->head)->status = status;
+	if (sq->started == sq->head)
+		sq->started++;
+	sq->head++;
+}
+
 /* Free the oldest request's place. That must show before its completion does. */
 static inline void skiff_sq_pop(struct skiff_sq *sq)
 {
-	if (sq->started == sq->head)
-		sq->started++;
-	smp_store_release(&sq->head, sq->head + 1); /* pairs with posting */
+	smp_store_release(&sq->done, sq->done + 1); /* pairs with posting */
 	if (sq->ring.map)
 		skiff_ring_consume(&sq->ring, 1);
 }

@@ -9,13 +9,19 @@ static void refuse(struct skiff_port *port, struct sk_buff *skb, enum skiff_coun
 	kfree_skb_reason(skb, SKB_DROP_REASON_SOCKET_BACKLOG);
 }
 
+/* Could trains stay in the backlog for longer than a turn? */
+static bool backlog_may_last(const struct skiff_qp *qp)
+{
+	return skiff_awaits_page(qp) || (READ_ONCE(qp->throttled) && READ_ONCE(qp->stalled));
+}
+
 /* For anyone who found the QP. */
 void skiff_backlog_add(struct skiff_qp *qp, struct sk_buff *skb)
 {
 	guard(spinlock)(&qp->backlog.lock);
 	if (qp->dead)
 		return refuse(&qp->dev->port, skb, SKIFF_RX_NO_QP);
-	if (!skiff_qp_charge(qp, skb->truesize, skiff_awaits_page(qp)))
+	if (!skiff_qp_charge(qp, skb->truesize, backlog_may_last(qp)))
 		return refuse(&qp->dev->port, skb, SKIFF_RX_OVERFLOW);
 	__skb_queue_tail(&qp->backlog, skb);
 }
@@ -23,8 +29,9 @@ void skiff_backlog_add(struct skiff_qp *qp, struct sk_buff *skb)
 /* Put back the rest of a train that the owner could not finish. */
 void skiff_backlog_keep(struct skiff_run *run, struct sk_buff *skb)
 {
-	if (skiff_qp_charge(run->qp, skb->truesize, skiff_awaits_page(run->qp)))
-		run->qp->stalled = skb;
+	if (skiff_qp_charge(run->qp, skb->truesize,
+			    skiff_awaits_page(run->qp) || run->qp->throttled))
+		WRITE_ONCE(run->qp->stalled, skb);
 	else
 		refuse(run->port, skb, SKIFF_RX_OVERFLOW);
 }
@@ -34,7 +41,7 @@ static struct sk_buff *take_next(struct skiff_qp *qp)
 	struct sk_buff *skb = qp->stalled;
 
 	if (skb) {
-		qp->stalled = NULL;
+		WRITE_ONCE(qp->stalled, NULL);
 	} else {
 		spin_lock_bh(&qp->backlog.lock);
 		skb = __skb_dequeue(&qp->backlog);

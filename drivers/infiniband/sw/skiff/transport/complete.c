@@ -10,6 +10,7 @@
 #include "transport/complete.h"
 #include "transport/reorder.h"
 #include "transport/timer.h"
+#include "transport/zerocopy.h"
 
 #define MAX_FLUSH_INTERVAL_MS	512
 
@@ -45,12 +46,11 @@ void skiff_fail_receive(struct skiff_qp *qp, enum ib_wc_status status)
 	skiff_complete_receive(qp, &wc, false);
 }
 
-static void report_send(struct skiff_qp *qp, const struct skiff_send *send,
-			enum ib_wc_status status)
+static void report_send(struct skiff_qp *qp, const struct skiff_send *send)
 {
 	struct ib_wc wc = {
 		.wr_id = send->wr_id,
-		.status = status,
+		.status = send->status,
 		.opcode = send->op->wc_opcode,
 		.byte_len = send->length,
 	};
@@ -59,16 +59,33 @@ static void report_send(struct skiff_qp *qp, const struct skiff_send *send,
 	skiff_complete(qp, qp->send_cq, &wc, false);
 }
 
-/* Complete the oldest send request. */
+/**
+ * skiff_complete_released() - complete the finished requests whose pages are free
+ * @qp: the QP
+ *
+ * Context: its owner.
+ */
+void skiff_complete_released(struct skiff_qp *qp)
+{
+	struct skiff_sq *sq = &qp->sq;
+
+	while (sq->done != sq->head && !skiff_zerocopy_holds(qp, sq->done)) {
+		const struct skiff_send *send = skiff_sq_at(sq, sq->done);
+
+		qp->doorbell.signalled = send->status || qp->signal_all ||
+					 send->flags & IB_SEND_SIGNALED;
+		if (qp->doorbell.signalled)
+			report_send(qp, send);
+		else
+			skiff_sq_pop(sq);
+	}
+}
+
+/* Finish the oldest send request. Its completion may have to wait for its pages. */
 void skiff_complete_send(struct skiff_qp *qp, enum ib_wc_status status)
 {
-	const struct skiff_send *send = skiff_sq_at(&qp->sq, qp->sq.head);
-
-	qp->doorbell.signalled = status || qp->signal_all || send->flags & IB_SEND_SIGNALED;
-	if (qp->doorbell.signalled)
-		report_send(qp, send, status);
-	else
-		skiff_sq_pop(&qp->sq);
+	skiff_sq_finish(&qp->sq, status);
+	skiff_complete_released(qp);
 }
 
 /* Complete a send request with an error. Only a reliable QP stops receiving for that. */

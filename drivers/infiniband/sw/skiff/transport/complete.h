@@ -8,6 +8,7 @@
 /* For skiff_qp_fail(), where a completion tells the consumer. */
 #define SKIFF_NO_EVENT	(-1)
 
+void skiff_complete_released(struct skiff_qp *qp);
 void skiff_complete_send(struct skiff_qp *qp, enum ib_wc_status status);
 void skiff_fail_receive(struct skiff_qp *qp, enum ib_wc_status status);
 void skiff_fail_send(struct skiff_qp *qp, u32 index, enum ib_wc_status status);

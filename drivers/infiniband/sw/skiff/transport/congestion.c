@@ -181,7 +181,7 @@ void skiff_congestion_marked(struct skiff_run *run)
 
 	qp->resp.quiet_until = ktime_add_ns(skiff_now(run), CNP_INTERVAL_NS);
 	header.payload_len = sizeof(reserved);
-	skiff_train_add(run, &header, &payload, 1);
+	skiff_train_add_control(run, &header, &payload);
 	skiff_count(run->port, SKIFF_TX_CNPS);
 }
 

@@ -120,7 +120,7 @@ bool skiff_doorbell_hold(struct skiff_run *run)
 	qp->doorbell.seen = tail;
 	if (hold)
 		skiff_sq_excuse_doorbells(&qp->sq,
-					  qp->sq.started - qp->sq.head + qp->doorbell.batch);
+					  qp->sq.started - qp->sq.done + qp->doorbell.batch);
 	return hold;
 }
 

@@ -26,9 +26,11 @@
 #include "transport/requester.h"
 #include "transport/retransmit.h"
 #include "transport/rx.h"
+#include "transport/throttle.h"
 #include "transport/timer.h"
 #include "transport/train.h"
 #include "transport/yield.h"
+#include "transport/zerocopy.h"
 
 #define OWNED	BIT(0)
 #define AGAIN	BIT(1)
@@ -95,6 +97,10 @@ static void expire_deadlines(struct skiff_run *run)
 		skiff_retransmit_timeout(run);
 	else if (due & BIT(SKIFF_WAIT_PROBE))
 		skiff_retransmit_probe(run);
+	if (due & BIT(SKIFF_WAIT_NIC))
+		skiff_throttle_expire(run);
+	if (due & BIT(SKIFF_WAIT_PAGES))
+		skiff_zerocopy_expire(run);
 	if (due & BIT(SKIFF_WAIT_HOLE))
 		skiff_reorder_discard(run->qp);
 	if (due & BIT(SKIFF_WAIT_REQUESTER))
@@ -116,7 +122,11 @@ static void work_through(struct skiff_run *run)
 	run->budget = run->stage_budget;
 	skiff_reply_send(run);
 
+	if (unlikely(qp->sq.done != qp->sq.head))
+		skiff_complete_released(qp);
+
 	run->budget = run->stage_budget;
+	skiff_throttle_begin_requests(run);
 	if (!skiff_awaits_page(qp))
 		skiff_requester_send(run);
 	if (unlikely(qp->state == IB_QPS_ERR || qp->state == IB_QPS_SQE))
@@ -124,6 +134,8 @@ static void work_through(struct skiff_run *run)
 
 	skiff_train_send(run);
 	skiff_cursor_release(&run->cursor);
+	skiff_throttle_end(run);
+	skiff_zerocopy_end(run);
 	skiff_yield_end(run);
 	skiff_timer_rest(qp);
 	if (unlikely(READ_ONCE(qp->fault.state) == SKIFF_FAULT_WANTED)) {
@@ -150,6 +162,8 @@ static void run_qp(struct skiff_qp *qp, struct sk_buff *skb, enum reason reason)
 		return;
 
 	this_cpu_write(skiff_running, true);
+	if (unlikely(qp->timer.frozen_at))
+		skiff_timer_freeze(&run);
 	skiff_yield_begin(&run);
 	if (skb && (unlikely(!run.budget) || !skiff_rx_train(&run, skb)))
 		skiff_backlog_keep(&run, skb);
@@ -259,12 +273,23 @@ void skiff_engine_stop(struct skiff_qp *qp)
 
 	skiff_backlog_close(qp);
 	hrtimer_cancel(&qp->timer.hrtimer);
+	disable_work_sync(&qp->zerocopy.work);
 	disable_work_sync(&qp->work);
 }
 
 static void engine_work(struct work_struct *work)
 {
 	skiff_engine_kick(container_of(work, struct skiff_qp, work));
+}
+
+static void engine_pages_released(struct work_struct *work)
+{
+	skiff_engine_kick(container_of(work, struct skiff_qp, zerocopy.work));
+}
+
+static void engine_txq_wake(struct skiff_txq_waiter *waiter)
+{
+	skiff_engine_kick(container_of(waiter, struct skiff_qp, waiter));
 }
 
 static void fault_work(struct work_struct *work)
@@ -291,6 +316,8 @@ void skiff_engine_init(struct skiff_qp *qp)
 {
 	INIT_WORK(&qp->work, engine_work);
 	INIT_WORK(&qp->fault_work, fault_work);
+	INIT_WORK(&qp->zerocopy.work, engine_pages_released);
+	qp->waiter.wake = engine_txq_wake;
 	hrtimer_setup(&qp->timer.hrtimer, timer_fired, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_SOFT);
 	mutex_init(&qp->pause_lock);
 	skb_queue_head_init(&qp->backlog);

@@ -155,7 +155,7 @@ static void acknowledge(struct skiff_run *run, u8 syndrome, u32 psn)
 	struct skiff_header header = response_header(run, IB_OPCODE_RC_ACKNOWLEDGE, psn, syndrome);
 	enum skiff_counter counter = SKIFF_TX_ERROR_NAKS;
 
-	skiff_train_add(run, &header, NULL, 1);
+	skiff_train_add_control(run, &header, NULL);
 	if (likely(syndrome == SKIFF_ACK))
 		return;
 
@@ -223,13 +223,20 @@ static bool send_queued(struct skiff_run *run)
 
 	while (resp->reply_head != resp->reply_tail) {
 		struct skiff_reply *reply = reply_at(resp, resp->reply_head);
+		int err;
 
-		if (unlikely(qp->state == IB_QPS_ERR))
+		if (unlikely(qp->state == IB_QPS_ERR)) {
 			resp->reply_head++;
-		else if (skiff_awaits_page(qp) || !skiff_has_budget(run))
+			continue;
+		}
+		if (skiff_awaits_page(qp) || !skiff_has_budget(run))
 			return false;
-		else if (unlikely(send_packets(run, reply) == -EFAULT))
+
+		err = send_packets(run, reply);
+		if (unlikely(err == -EFAULT))
 			refuse(run, reply);
+		else if (unlikely(err))
+			return false;
 	}
 	return true;
 }

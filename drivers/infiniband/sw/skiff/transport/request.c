@@ -18,6 +18,7 @@ static void address_datagram(struct skiff_run *run, const struct skiff_send *sen
 	    memcmp(&qp->path.address, &send->ud.address, sizeof(send->ud.address))) {
 		skiff_train_send(run);
 		run->train.frame_len = 0;
+		run->credit = 0;
 		skiff_qp_connect(qp, &send->ud.address, qpn);
 	}
 
@@ -52,7 +53,7 @@ static void address_memory(const struct skiff_send *send, u32 offset, struct ski
  * @ack_request: whether to ask for an acknowledgment
  *
  * Return: the PSNs covered, which may be fewer than @count. None means that the
- * QP has to wait for a page, or that the request has failed.
+ * QP has to wait for a page or for the NIC, or that the request has failed.
  */
 u32 skiff_request_emit(struct skiff_run *run, u32 index, u32 psn, u32 count, bool ack_request)
 {
@@ -67,7 +68,7 @@ u32 skiff_request_emit(struct skiff_run *run, u32 index, u32 psn, u32 count, boo
 		.data = send->flags & IB_SEND_INLINE ? send->data : NULL,
 		.span = skiff_send_span(qp, send),
 		.offset = offset,
-		/* A retransmission may outlive its request, whose buffer is then reused. */
+		/* Only a first transmission is in the order that completions follow. */
 		.unchanging = skiff_qp_is_reliable(qp) && psn == qp->req.next && send->num_sge &&
 			      !(send->flags & IB_SEND_INLINE),
 	};

@@ -185,7 +185,8 @@ static bool wants_ack(const struct skiff_qp *qp, u32 tail)
 		return true;
 	if (after - req->oldest >= window && !skiff_psn_before(req->oldest, req->asked))
 		return true;
-	return after == req->end && !more_follows(qp, tail);
+	/* A QP that has been waiting for the NIC may not get to the next request soon. */
+	return after == req->end && (qp->timer.frozen_at || !more_follows(qp, tail));
 }
 
 /* How many of the next packets are in the middle of their message and will ask for nothing. */
@@ -278,7 +279,7 @@ static void check_head(struct skiff_qp *qp, u32 tail)
 	if (unlikely(status) && (qp->state == IB_QPS_RTS || sq->head != sq->started))
 		skiff_fail_send(qp, sq->head, status);
 
-	if (unlikely(qp->req.draining) && sq->head == sq->started) {
+	if (unlikely(qp->req.draining) && sq->done == sq->started) {
 		qp->req.draining = false;
 		if (qp->attr.notify_drained && qp->state == IB_QPS_SQD)
 			skiff_events_raise(&qp->events, IB_EVENT_SQ_DRAINED);

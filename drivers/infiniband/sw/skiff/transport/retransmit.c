@@ -31,9 +31,6 @@
 #define MAX_BURST		32
 #define GO_BACKS_REMEMBERED	16
 
-/* No software answers sooner than this with any certainty. */
-#define MIN_TIMEOUT_NS		(8 * NSEC_PER_MSEC)
-
 static void begin(struct skiff_run *run, enum skiff_repair_cause cause, u32 end)
 {
 	static const char * const names[] = {
@@ -222,14 +219,10 @@ void skiff_retransmit_named(struct skiff_run *run, u32 psn)
 	run->qp->req.repair.named_valid = true;
 }
 
-/* The specification lets the time-out take up to four times what the attribute says. */
 static void watch_for_timeout(struct skiff_run *run)
 {
-	u8 timeout = run->qp->attr.timeout;
-
-	if (timeout)
-		skiff_timer_set(run, SKIFF_WAIT_ACK,
-				max_t(u64, 2 * 4096ULL << timeout, MIN_TIMEOUT_NS));
+	if (run->qp->attr.timeout)
+		skiff_timer_set(run, SKIFF_WAIT_ACK, skiff_retransmit_timeout_ns(run->qp));
 }
 
 /* Start waiting for an answer, from now. */

@@ -17,6 +17,15 @@ void skiff_retransmit_after_rnr(struct skiff_run *run);
 void skiff_retransmit_probe(struct skiff_run *run);
 void skiff_retransmit_timeout(struct skiff_run *run);
 
+/*
+ * The specification lets the time-out take up to four times what the attribute says.
+ * No software answers sooner than in 8 ms with any certainty.
+ */
+static inline u64 skiff_retransmit_timeout_ns(const struct skiff_qp *qp)
+{
+	return max_t(u64, 2 * 4096ULL << qp->attr.timeout, 8 * NSEC_PER_MSEC);
+}
+
 /* Send what is due again. Returns true if new packets may follow. */
 static inline bool skiff_retransmit(struct skiff_run *run)
 {

@@ -43,6 +43,9 @@ struct skiff_train {
  * @watched_at: the value of @now for which progress last renewed the deadlines
  * @stage_budget: what each stage starts with; 0 once the QP has given way
  * @budget: what the current stage has left
+ * @quantum: what the txq has let each stage send in this turn
+ * @credit: what the current stage has left of that
+ * @throttled: the current stage has to wait for the txq
  * @unfinished: a stage ran out of budget
  * @urgent: the QP may not give way
  * @cursor: the memory in use
@@ -55,6 +58,9 @@ struct skiff_run {
 	ktime_t watched_at;
 	int stage_budget;
 	int budget;
+	int quantum;
+	int credit;
+	bool throttled;
 	bool unfinished;
 	bool urgent;
 	struct skiff_cursor cursor;
@@ -70,6 +76,8 @@ static inline void skiff_run_init(struct skiff_run *run, struct skiff_qp *qp)
 	run->watched_at = 0;
 	run->stage_budget = SKIFF_BUDGET;
 	run->budget = SKIFF_BUDGET;
+	run->quantum = 0;
+	run->credit = 0;
 	run->unfinished = false;
 	run->urgent = false;
 	run->cursor.qp = qp;

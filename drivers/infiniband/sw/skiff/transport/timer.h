@@ -11,6 +11,8 @@
 
 void __skiff_timer_arm(struct skiff_timer *timer, ktime_t now, ktime_t when);
 void skiff_timer_cancel_if_idle(struct skiff_timer *timer);
+void skiff_timer_freeze(struct skiff_run *run);
+void skiff_timer_thaw(struct skiff_run *run);
 unsigned long skiff_timer_collect(struct skiff_run *run);
 
 static inline void skiff_timer_set(struct skiff_run *run, enum skiff_deadline which, u64 delay_ns)

@@ -9,7 +9,8 @@
  *
  * A payload is copied, and the ICRC taken over the copy, unless it is large and
  * cannot change. Then its pages become fragments of the skb, for as long as that
- * leaves enough of them to fill the train with copies.
+ * leaves enough of them to fill the train with copies. transport/zerocopy.c follows
+ * them from there.
  */
 #include <linux/moduleparam.h>
 #include <linux/net.h>
@@ -17,8 +18,10 @@
 
 #include "base/scratch.h"
 #include "mem/copy.h"
+#include "transport/throttle.h"
 #include "transport/train.h"
 #include "transport/yield.h"
+#include "transport/zerocopy.h"
 #include "wire/icrc.h"
 
 static unsigned int attach_min = 4096;
@@ -45,10 +48,10 @@ void __skiff_train_send(struct skiff_run *run)
 	skiff_count_add(port, SKIFF_TX_BYTES, train->out.skb->len);
 	run->qp->traffic.tx_packets += train->out.packets;
 	run->qp->traffic.tx_bytes += train->out.skb->len;
-	if (train->attached) {
-		skb_shinfo(train->out.skb)->flags |= SKBFL_SHARED_FRAG;
+	if (train->attached)
 		skiff_count_add(port, SKIFF_TX_ATTACHED_BYTES, train->attached);
-	}
+	if (unlikely(run->credit > 0))
+		run->credit -= train->out.skb->truesize;
 
 	skiff_yield_after(run, train->out.skb->len);
 	port->ops->transmit(port, &run->qp->path, &train->out);
@@ -76,26 +79,43 @@ static u32 train_room(const struct skiff_train *train, u32 psn, u32 size)
 	return size == train->out.stride ? train->room : size;
 }
 
-static bool start_train(struct skiff_run *run, u32 psn, u32 size, u32 packets)
+/* Send the open train, and settle how long the next may be. Fails as skiff_throttle_admit(). */
+static int train_admit(struct skiff_run *run, u32 size)
 {
-	struct skiff_train *train = &run->train;
-	struct skiff_port *port = run->port;
-	struct sk_buff *skb;
+	int bytes;
 
 	skiff_train_send(run);
-	skb = skiff_scratch_skb(port->headroom);
-	if (unlikely(!skb))
-		return false;
+	bytes = skiff_throttle_admit(run);
+	if (unlikely(bytes < 0))
+		return bytes;
 
-	train->out = (struct skiff_departure) { .skb = skb, .stride = size, .ip_id = psn };
-	train->room = max(train_capacity(port, size), packets * size);
+	run->train.room = clamp_t(u32, bytes, size, train_capacity(run->port, size));
+	run->train.out.txq = run->qp->path.txq;
+	return 0;
+}
+
+/* Start the train that was admitted, or go on with one that has run out of fragments. */
+static bool start_train(struct skiff_run *run, u32 psn, u32 size)
+{
+	struct skiff_train *train = &run->train;
+
+	if (unlikely(train->out.skb)) {
+		__skiff_train_send(run);
+		train->room = min(train->room, train_capacity(run->port, size));
+	}
+
+	train->out.skb = skiff_scratch_skb(run->port->headroom);
+	train->out.stride = size;
+	train->out.packets = 0;
+	train->out.ip_id = psn;
+	train->out.datagram = skiff_qp_is_datagram(run->qp);
 	train->attached = 0;
-	return true;
+	return train->out.skb;
 }
 
 /*
- * Add @packets of @size bytes each. They are in @parts pieces of memory: copies in
- * one; or the headers, the pages and the end of one packet.
+ * Add @packets of @size bytes each, for which there is room. They are in @parts pieces
+ * of memory: copies in one; or the headers, the pages and the end of one packet.
  */
 static __always_inline bool join(struct skiff_run *run, u32 psn, u32 size, u32 packets,
 				 const struct bio_vec *part, u32 parts)
@@ -106,7 +126,7 @@ static __always_inline bool join(struct skiff_run *run, u32 psn, u32 size, u32 p
 	u32 bytes = packets * size;
 	bool fits = false;
 
-	if (train_room(train, psn, size) >= bytes) {
+	if (train->out.skb) {
 		skb_frag_t *last;
 		bool merges;
 
@@ -118,7 +138,7 @@ static __always_inline bool join(struct skiff_run *run, u32 psn, u32 size, u32 p
 			skb_frag_size_add(last, part++->bv_len);
 	}
 	if (!fits) {
-		if (!start_train(run, psn, size, packets))
+		if (!start_train(run, psn, size))
 			return false;
 		info = skb_shinfo(train->out.skb);
 	}
@@ -197,7 +217,7 @@ static __always_inline int add_copied(struct skiff_run *run, const struct skiff_
 
 	if (packets > 1)
 		packets = min3(packets, MAX_BATCH, (train_room(&run->train, header->psn, size) ?:
-						    train_capacity(run->port, size)) / size);
+						    run->train.room) / size);
 	start = skiff_scratch_get(size, packets, &room);
 	if (unlikely(!start))
 		return -ENOMEM;
@@ -227,31 +247,29 @@ static __always_inline int add_copied(struct skiff_run *run, const struct skiff_
 }
 
 /*
- * Find the payload's pages, and return how many there are, 0 if it has to be
- * copied, or an error. They are held, as sending the previous train lets go of the region.
+ * Find the payload's pages, and return how many there are, 0 if it has to be copied,
+ * or an error. They are all in the region that the cursor then holds.
  */
-static int hold_pages(struct skiff_run *run, const struct skiff_payload *payload, u32 len,
+static int find_pages(struct skiff_run *run, const struct skiff_payload *payload, u32 len,
 		      struct bio_vec *pages)
 {
+	const struct skiff_region *region = NULL;
 	u32 done, count;
-	int err = 0;
 
 	for (done = 0, count = 0; done < len && count < MAX_ATTACHED; count++) {
 		struct bio_vec *piece = &pages[count];
+		int err = skiff_mem_find(&run->cursor, &payload->span, payload->offset + done,
+					 len - done, piece);
 
-		err = skiff_mem_find(&run->cursor, &payload->span, payload->offset + done,
-				     len - done, piece);
-		if (err || !run->cursor.region->ops->stable || !sendpage_ok(piece->bv_page))
-			break;
-		get_page(piece->bv_page);
+		if (unlikely(err))
+			return err;
+		region = region ?: run->cursor.region;
+		if (region != run->cursor.region || !region->ops->stable ||
+		    !sendpage_ok(piece->bv_page))
+			return 0;
 		done += piece->bv_len;
 	}
-	if (done == len)
-		return count;
-
-	while (count--)
-		put_page(pages[count].bv_page);
-	return err;
+	return done == len && skiff_zerocopy_accepts(run->train.out.skb, region) ? count : 0;
 }
 
 /*
@@ -286,15 +304,28 @@ static int add_attached(struct skiff_run *run, const struct skiff_header *header
 
 	if (!join(run, header->psn, size, 1, head, pages + 2))
 		return -ENOMEM;
+	skiff_zerocopy_attach(run->qp, run->train.out.skb, run->cursor.region);
 	run->train.attached += header->payload_len;
 	return 1;
 }
 
-/* A second trip through the stack costs more than the copies that it would save. */
-static bool has_spare_fragments(const struct skiff_train *train, u32 psn, u32 size)
+/*
+ * A second trip through the stack costs more than the copies that it would save. This
+ * also means that an attached packet never ends the open train, which would release
+ * the cursor.
+ */
+static bool has_spare_fragments(const struct sk_buff *skb)
 {
-	return !train_room(train, psn, size) || skb_shinfo(train->out.skb)->nr_frags + 2 <=
-						MAX_SKB_FRAGS - KEPT_FOR_COPIES;
+	static_assert(KEPT_FOR_COPIES >= MAX_ATTACHED);
+	return !skb || skb_shinfo(skb)->nr_frags + 2 <= MAX_SKB_FRAGS - KEPT_FOR_COPIES;
+}
+
+/* Make sure that a packet can be added: to the open train, or to one that is admitted. */
+static __always_inline int train_reserve(struct skiff_run *run, const struct skiff_header *header)
+{
+	u32 size = packet_size(run, header);
+
+	return train_room(&run->train, header->psn, size) ? 0 : train_admit(run, size);
 }
 
 static __always_inline bool may_attach(const struct skiff_header *header,
@@ -309,26 +340,22 @@ static int add_some(struct skiff_run *run, const struct skiff_header *header,
 		    const struct skiff_payload *payload, u32 count)
 {
 	struct bio_vec parts[MAX_ATTACHED + 2] __uninitialized;
-	int added, pages = 0;
+	int pages = train_reserve(run, header);
 
-	if (may_attach(header, payload) &&
-	    has_spare_fragments(&run->train, header->psn, packet_size(run, header)))
-		pages = hold_pages(run, payload, header->payload_len, parts + 1);
-	if (pages <= 0)
-		return pages ?: add_copied(run, header, payload, count);
-
-	added = add_attached(run, header, parts, pages);
-	for (; pages; pages--)
-		put_page(parts[pages].bv_page);
-	return added;
+	if (!pages && may_attach(header, payload) && has_spare_fragments(run->train.out.skb) &&
+	    skiff_zerocopy_is_ready(run))
+		pages = find_pages(run, payload, header->payload_len, parts + 1);
+	if (pages > 0)
+		return add_attached(run, header, parts, pages);
+	return pages ?: add_copied(run, header, payload, count);
 }
 
 /* Take the result of adding packets, and pay for them. */
 static __always_inline int charge(struct skiff_run *run, const struct skiff_header *header,
 				  int added)
 {
-	if (unlikely(added == -ENOMEM)) {
-		skiff_drop(run->port, SKIFF_TX_NO_MEMORY, 1);
+	if (unlikely(added == -ENOMEM || added == -ENOBUFS)) {
+		skiff_drop(run->port, added == -ENOMEM ? SKIFF_TX_NO_MEMORY : SKIFF_TX_DROPPED, 1);
 		added = 1;
 	}
 	if (likely(added > 0))
@@ -362,13 +389,32 @@ static noinline int add_many(struct skiff_run *run, struct skiff_header *header,
  *
  * A packet for which there is no memory counts as sent, and lost.
  *
- * Return: how many were added. If none, -EAGAIN for a missing page, or -EFAULT
- * if the payload may not be read.
+ * Context: the QP's owner.
+ * Return: how many were added. If none, -EAGAIN for a missing page, -EBUSY if the QP
+ * has to wait for the NIC, or -EFAULT if the payload may not be read.
  */
 int skiff_train_add(struct skiff_run *run, struct skiff_header *header,
 		    struct skiff_payload *payload, u32 count)
 {
 	if (count > 1 || may_attach(header, payload))
 		return add_many(run, header, payload, count);
-	return charge(run, header, add_copied(run, header, payload, 1));
+	return charge(run, header,
+		      train_reserve(run, header) ?: add_copied(run, header, payload, 1));
+}
+
+/**
+ * skiff_train_add_control() - send an ACK, a NAK or a CNP, which are never throttled
+ * @run: which sends it as it ends
+ * @header: its headers and payload length
+ * @payload: private data, or NULL if there is no payload
+ *
+ * Context: the QP's owner.
+ */
+void skiff_train_add_control(struct skiff_run *run, const struct skiff_header *header,
+			     const struct skiff_payload *payload)
+{
+	skiff_train_send(run);
+	run->train.room = packet_size(run, header);
+	run->train.out.txq = NULL;
+	charge(run, header, add_copied(run, header, payload, 1));
 }

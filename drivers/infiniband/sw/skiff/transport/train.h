@@ -11,7 +11,7 @@
  * @data: private memory; if NULL, @span
  * @span: a consumer's memory
  * @offset: into either
- * @unchanging: the owner of @span may not touch it before the peer has answered
+ * @unchanging: the owner of @span may not touch it before the completion
  */
 struct skiff_payload {
 	const void *data;
@@ -22,6 +22,8 @@ struct skiff_payload {
 
 int skiff_train_add(struct skiff_run *run, struct skiff_header *header,
 		    struct skiff_payload *payload, u32 count);
+void skiff_train_add_control(struct skiff_run *run, const struct skiff_header *header,
+			     const struct skiff_payload *payload);
 void __skiff_train_send(struct skiff_run *run);
 
 static inline void skiff_train_send(struct skiff_run *run)

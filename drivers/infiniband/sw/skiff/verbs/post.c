@@ -118,7 +118,7 @@ static int post_list(struct skiff_qp *qp, const struct ib_send_wr **wr)
 
 	for (; *wr; *wr = (*wr)->next) {
 		/* Pairs with the owner's release: it is done with the place. */
-		if (sq->tail - smp_load_acquire(&sq->head) > sq->mask)
+		if (sq->tail - smp_load_acquire(&sq->done) > sq->mask)
 			return -ENOMEM;
 
 		err = copy_request(qp, skiff_sq_at(sq, sq->tail), *wr);

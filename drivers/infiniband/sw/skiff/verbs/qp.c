@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The beginning and the end of a QP. */
+#include "base/work.h"
 #include "obj/group.h"
 #include "transport/backlog.h"
 #include "transport/doorbell.h"
 #include "transport/engine.h"
 #include "transport/reorder.h"
+#include "transport/zerocopy.h"
 #include "verbs/verbs.h"
 
 /* Of the two halves of an XRC connection, one only sends and the other only responds. */
@@ -121,6 +123,7 @@ static struct skiff_qp *alloc_qp(struct ib_qp *ibqp, const struct ib_qp_init_att
 	if (!qp)
 		return NULL;
 
+	skiff_unload_delay();
 	refcount_set(&qp->refs, 1);
 	qp->ibqp = ibqp;
 	qp->dev = to_skiff_device(ibqp->device);
@@ -206,6 +209,7 @@ void skiff_qp_reset(struct skiff_qp *qp)
 	skiff_backlog_discard(qp);
 	skiff_reorder_discard(qp);
 	skiff_sq_discard(&qp->sq);
+	skiff_zerocopy_forget(qp);
 	if (!qp->srq)
 		skiff_ring_consume(&qp->rq.ring, skiff_ring_ready(&qp->rq.ring));
 	/* Only processes have XRC, and they keep their completions. */
@@ -240,6 +244,7 @@ void skiff_qp_reset(struct skiff_qp *qp)
  */
 void skiff_qp_settle(struct skiff_qp *qp)
 {
+	skiff_zerocopy_wait(qp);
 	if (!is_xrc(qp->type)) {
 		skiff_cq_synchronize(qp->send_cq);
 		skiff_cq_synchronize(qp->recv_cq);

@@ -33,13 +33,16 @@ static bool append(struct sk_buff *skb, struct skiff_reader *from, u32 len)
 }
 
 /* Send a train's bytes from @offset, where @from stands, to @end: @body of them in each cell. */
-static bool send_some(struct skiff_ib *ib, struct skiff_flow *flow, struct skiff_reader *from,
+static bool send_some(struct skiff_ib *ib, struct skiff_flow *flow,
+		      const struct skiff_departure *train, struct skiff_reader *from,
 		      struct skiff_ib_cell *cell, u32 offset, u32 end, u32 body)
 {
 	struct skiff_departure cells = {
 		.skb = skiff_scratch_skb(SKIFF_FLOW_HEADROOM),
 		.stride = sizeof(*cell) + body,
 		.packets = DIV_ROUND_UP(end - offset, body),
+		.txq = train->txq,
+		.datagram = train->datagram,
 	};
 
 	for (; offset < end; offset += body) {
@@ -77,7 +80,8 @@ void skiff_ib_cells_send(struct skiff_ib *ib, struct skiff_flow *flow,
 	batch = body * min(SKIFF_TRAIN_PACKETS, SKIFF_TRAIN_BYTES / room);
 	skiff_reader_init(&reader, train->skb);
 	for (u32 offset = 0; offset < len; offset += batch)
-		if (!send_some(ib, flow, &reader, &cell, offset, min(len, offset + batch), body))
+		if (!send_some(ib, flow, train, &reader, &cell, offset, min(len, offset + batch),
+			       body))
 			return skiff_drop(ib->port, SKIFF_TX_NO_MEMORY, train->packets);
 }
 

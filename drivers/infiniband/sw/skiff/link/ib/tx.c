@@ -11,7 +11,7 @@
 #include "link/ib/rx.h"
 #include "link/ib/tx.h"
 
-#define LOOP_LIMIT	1024	/* trains */
+#define LOOP_LIMIT	1024	/* trains, beyond which those that no txq bounds are dropped */
 #define LOOP_BUDGET	64
 
 int skiff_ib_choose_source(struct skiff_ib *ib, const struct in6_addr *remote,
@@ -88,6 +88,7 @@ static void loop_work(struct work_struct *work)
 
 		if (!skb)
 			return;
+		skb_orphan(skb);
 		skiff_ib_receive_own(ib, skb, skiff_arrival(skb)->stride);
 	}
 	queue_work(system_bh_wq, work);
@@ -95,9 +96,11 @@ static void loop_work(struct work_struct *work)
 
 static void loop_back(struct skiff_ib *ib, const struct skiff_departure *train)
 {
-	if (skb_queue_len_lockless(&ib->looped) >= LOOP_LIMIT)
+	if (!train->txq && skb_queue_len_lockless(&ib->looped) >= LOOP_LIMIT)
 		return discard(ib, train, SKIFF_TX_DROPPED);
 
+	if (train->txq)
+		skiff_txq_charge(train->txq, train->skb);
 	skiff_arrival(train->skb)->stride = train->stride;
 	skb_queue_tail(&ib->looped, train->skb);
 	queue_work(system_bh_wq, &ib->loop_work);

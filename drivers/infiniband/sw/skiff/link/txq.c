@@ -1,0 +1,433 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Transmit back-pressure, after TCP small queues.
+ *
+ * An skb counts against its destination's txq from skiff_txq_charge() until the
+ * qdisc or the NIC frees it. The count is a struct sock's sk_wmem_alloc, because
+ * sock_wfree() is the one destructor that the stack hands on to the segments of a
+ * UDP GSO skb. That sock has no address and no file, and is in no table. There is
+ * a txq for each destination, so that one whose class is shaped, or whose neighbour
+ * does not answer, holds up no other.
+ *
+ * A sender that finds the txq at its limit joins a line. When half of the limit has
+ * drained, txq_serve() gives the waiters a quantum each, in order, until it is full
+ * again. Nobody passes the line, unless the txq is nearly empty: then the CPU is the
+ * bottleneck, and senders must not wait for the one that serves them.
+ *
+ * The limit is what the NIC sends in TARGET_DELAY_NS, which is below CoDel's target
+ * and above the usual moderation of interrupts. The rate is measured from the first
+ * skb that a full txq loses, and not from when it filled. So other traffic ahead of
+ * ours in a FIFO does not count, and cannot squeeze the limit to nothing.
+ */
+#include <net/inet_sock.h>
+#include <net/ipv6.h>
+
+#include "base/work.h"
+#include "link/link.h"
+
+#define TARGET_DELAY_NS		(2 * NSEC_PER_MSEC)
+#define INITIAL_LIMIT		SZ_64K
+
+/* One round of the line sends no more limits than this, however long the line is. */
+#define ROUND_LIMITS		16
+#define WAITERS_PER_RUN		16
+
+/* For how long a txq keeps trains short after a wait, and is kept after its last use. */
+#define MEMORY			HZ
+
+/**
+ * struct skiff_txq - what is queued below us for one destination
+ * @inet: owns the skbs. IPv6 looks at any owner's inet_sock.
+ * @limit: in bytes of truesize
+ * @moved_at: jiffies when an skb was last freed, or the txq ceased to be empty
+ * @waited_at: jiffies when a sender last had to wait
+ * @lock: covers the fields from here to @sample_bytes
+ * @waiters: the line
+ * @waiter_count: its length
+ * @full: the txq reached its limit, and has not been served since
+ * @sample_at: when it then lost its first skb; 0 before
+ * @sample_bytes: what it held after that
+ * @work: serves the line; holds the sock while it is pending
+ * @node: in the port's table, which holds the sock
+ * @key: the destination
+ * @users: paths that lead here; -1 once it is out of the table
+ */
+struct skiff_txq {
+	struct inet_sock inet;
+	u32 limit;
+	unsigned long moved_at;
+	unsigned long waited_at;
+
+	spinlock_t lock; /* irq-safe: an skb is freed in any context */
+	struct list_head waiters;
+	u32 waiter_count;
+	bool full;
+	ktime_t sample_at;
+	u32 sample_bytes;
+
+	struct work_struct work;
+	struct hlist_node node;
+	struct skiff_address key;
+	atomic_t users;
+};
+
+/* It has no owner: skbs in a qdisc delay the module's exit, but must not forbid it. */
+static struct proto txq_proto = {
+	.name = "skiff",
+	.obj_size = sizeof(struct skiff_txq),
+};
+
+static u32 txq_queued(const struct skiff_txq *txq)
+{
+	return sk_wmem_alloc_get(&txq->inet.sk);
+}
+
+static bool txq_is_half_empty(const struct skiff_txq *txq)
+{
+	return txq_queued(txq) <= READ_ONCE(txq->limit) / 2;
+}
+
+static void txq_set_limit(struct skiff_txq *txq, u64 limit)
+{
+	WRITE_ONCE(txq->limit, clamp_t(u64, limit, SKIFF_MIN_TXQ_BYTES, SKIFF_MAX_TXQ_BYTES));
+}
+
+static void txq_schedule(struct skiff_txq *txq)
+{
+	struct sock *sk = &txq->inet.sk;
+
+	if (refcount_inc_not_zero(&sk->sk_refcnt) && !queue_work(system_bh_wq, &txq->work))
+		sock_put(sk);
+}
+
+/* Called by sock_wfree(), which still holds one byte of the skb's charge. */
+static void txq_write_space(struct sock *sk)
+{
+	struct skiff_txq *txq = container_of(sk, struct skiff_txq, inet.sk);
+
+	WRITE_ONCE(txq->moved_at, jiffies);
+	smp_mb__after_atomic(); /* pairs with skiff_txq_wait() */
+	if (likely(!READ_ONCE(txq->waiter_count)))
+		return;
+
+	scoped_guard(spinlock_irqsave, &txq->lock) {
+		if (txq->full && !txq->sample_at) {
+			txq->sample_at = ktime_get();
+			txq->sample_bytes = txq_queued(txq) - 1;
+		}
+	}
+	if (txq_is_half_empty(txq))
+		txq_schedule(txq);
+}
+
+/* A txq that ran dry, or lost half in one skb, was too short to be measured. */
+static void txq_adapt(struct skiff_txq *txq)
+{
+	u64 elapsed = max_t(s64, ktime_sub(ktime_get(), txq->sample_at), 1);
+	u32 queued = txq_queued(txq);
+	u64 limit = 2 * txq->limit;
+
+	lockdep_assert_held(&txq->lock);
+	if (queued && queued < txq->sample_bytes)
+		limit = clamp_t(u64, div64_u64((u64)(txq->sample_bytes - queued) * TARGET_DELAY_NS,
+					       elapsed), txq->limit / 2, limit);
+	txq_set_limit(txq, limit);
+}
+
+/* Give the first waiter its quantum and take it out of the line, if there is room. */
+static struct skiff_txq_waiter *txq_next_waiter(struct skiff_txq *txq)
+{
+	struct skiff_txq_waiter *waiter;
+
+	guard(spinlock_irqsave)(&txq->lock);
+	if (txq->sample_at && txq_is_half_empty(txq))
+		txq_adapt(txq);
+	txq->sample_at = 0;
+	txq->full = txq->waiter_count && txq_queued(txq) >= txq->limit;
+	if (txq->full || !txq->waiter_count)
+		return NULL;
+
+	waiter = list_first_entry(&txq->waiters, struct skiff_txq_waiter, node);
+	list_del_init(&waiter->node);
+	/* Pairs with the sender's acquire: it may join a line again. */
+	smp_store_release(&waiter->quantum,
+			  clamp(ROUND_LIMITS * txq->limit / txq->waiter_count, 1, txq->limit / 2));
+	WRITE_ONCE(txq->waiter_count, txq->waiter_count - 1);
+	return waiter;
+}
+
+static void txq_serve(struct work_struct *work)
+{
+	struct skiff_txq *txq = container_of(work, struct skiff_txq, work);
+	struct skiff_txq_waiter *waiter;
+	unsigned int served = 0;
+
+	guard(rcu)();
+	while ((waiter = txq_next_waiter(txq))) {
+		waiter->wake(waiter);
+		if (++served == WAITERS_PER_RUN) {
+			txq_schedule(txq);
+			break;
+		}
+	}
+	sock_put(&txq->inet.sk);
+}
+
+/**
+ * skiff_txq_is_open() - may a sender that has no quantum start a train?
+ * @txq: its path's
+ *
+ * Context: any.
+ * Return: false if it has to call skiff_txq_wait().
+ */
+bool skiff_txq_is_open(const struct skiff_txq *txq)
+{
+	u32 limit = READ_ONCE(txq->limit);
+
+	return txq_queued(txq) < (READ_ONCE(txq->waiter_count) ? limit / 4 : limit);
+}
+
+/**
+ * skiff_txq_max_train() - how long a train may be
+ * @txq: its path's
+ *
+ * Context: any.
+ * Return: a number of bytes, which a train of one packet may exceed.
+ */
+u32 skiff_txq_max_train(const struct skiff_txq *txq)
+{
+	if (likely(jiffies - READ_ONCE(txq->waited_at) > MEMORY))
+		return SKIFF_TRAIN_BYTES;
+	return READ_ONCE(txq->limit) / 4;
+}
+
+/**
+ * skiff_txq_stalled_for() - for how long the NIC has taken nothing from a txq
+ * @txq: a path's
+ *
+ * Context: any.
+ * Return: jiffies; 0 if the txq is empty.
+ */
+unsigned long skiff_txq_stalled_for(const struct skiff_txq *txq)
+{
+	if (!txq_queued(txq))
+		return 0;
+
+	smp_rmb(); /* pairs with skiff_txq_charge() */
+	return max_t(long, jiffies - READ_ONCE(txq->moved_at), 0);
+}
+
+/**
+ * skiff_txq_wait() - join the line
+ * @txq: which is not open
+ * @waiter: in no line, with no quantum
+ *
+ * Context: any.
+ */
+void skiff_txq_wait(struct skiff_txq *txq, struct skiff_txq_waiter *waiter)
+{
+	scoped_guard(spinlock_irqsave, &txq->lock) {
+		if (!txq->waiter_count)
+			txq->sample_at = 0;
+		if (txq_queued(txq) >= txq->limit)
+			txq->full = true;
+		list_add_tail(&waiter->node, &txq->waiters);
+		WRITE_ONCE(txq->waiter_count, txq->waiter_count + 1);
+		WRITE_ONCE(txq->waited_at, jiffies);
+	}
+
+	/* Either txq_write_space() sees the waiter, or we see the room that it reports. */
+	smp_mb();
+	if (txq_is_half_empty(txq))
+		txq_schedule(txq);
+}
+
+/**
+ * skiff_txq_leave() - give up a place in the line, or the quantum that it has earned
+ * @txq: the one that was waited for
+ * @waiter: passed to skiff_txq_wait() before
+ *
+ * Context: any.
+ */
+void skiff_txq_leave(struct skiff_txq *txq, struct skiff_txq_waiter *waiter)
+{
+	guard(spinlock_irqsave)(&txq->lock);
+	if (!waiter->quantum) {
+		list_del_init(&waiter->node);
+		WRITE_ONCE(txq->waiter_count, txq->waiter_count - 1);
+	}
+	waiter->quantum = 0;
+}
+
+/**
+ * skiff_txq_would_fill() - would senders have to wait behind this skb?
+ * @txq: a path's
+ * @skb: not yet charged
+ *
+ * Context: any.
+ * Return: true if so.
+ */
+bool skiff_txq_would_fill(const struct skiff_txq *txq, const struct sk_buff *skb)
+{
+	return txq_queued(txq) + skb->truesize >= READ_ONCE(txq->limit);
+}
+
+/**
+ * skiff_txq_charge() - count an skb until it is freed or orphaned
+ * @txq: a path's
+ * @skb: complete, and about to be sent
+ *
+ * Context: any.
+ */
+void skiff_txq_charge(struct skiff_txq *txq, struct sk_buff *skb)
+{
+	if (!txq_queued(txq)) {
+		WRITE_ONCE(txq->moved_at, jiffies);
+		smp_wmb(); /* pairs with skiff_txq_stalled_for() */
+	}
+	skb_set_owner_w(skb, &txq->inet.sk);
+}
+
+/**
+ * skiff_txq_dropped() - a qdisc had no room for a train, so it holds less than the limit
+ * @txq: a path's
+ *
+ * Context: any.
+ */
+void skiff_txq_dropped(struct skiff_txq *txq)
+{
+	guard(spinlock_irqsave)(&txq->lock);
+	txq_set_limit(txq, txq->limit / 2);
+}
+
+static void txq_destruct(struct sock *sk)
+{
+	skiff_unload_allow();
+}
+
+/* Context: bottom halves off, which also keeps the sock out of the current task's cgroup. */
+static struct skiff_txq *txq_create(void)
+{
+	struct sock *sk = sk_alloc(&init_net, PF_INET, GFP_ATOMIC | __GFP_NOWARN, &txq_proto, true);
+	struct skiff_txq *txq;
+
+	if (!sk)
+		return NULL;
+
+	skiff_unload_delay();
+	sock_init_data(NULL, sk);
+	sock_set_flag(sk, SOCK_RCU_FREE);
+	sk->sk_write_space = txq_write_space;
+	sk->sk_destruct = txq_destruct;
+
+	txq = container_of(sk, struct skiff_txq, inet.sk);
+	txq->limit = INITIAL_LIMIT;
+	txq->moved_at = jiffies;
+	txq->waited_at = jiffies - 2 * MEMORY;
+	spin_lock_init(&txq->lock);
+	INIT_LIST_HEAD(&txq->waiters);
+	INIT_WORK(&txq->work, txq_serve);
+	return txq;
+}
+
+static void txq_remove(struct skiff_txq_table *table, struct skiff_txq *txq)
+{
+	hash_del_rcu(&txq->node);
+	table->count--;
+	sock_put(&txq->inet.sk);
+}
+
+static struct skiff_txq *txq_find(struct skiff_txq_table *table, const struct skiff_address *key,
+				  u32 hash)
+{
+	struct skiff_txq *txq;
+
+	hash_for_each_possible_rcu(table->buckets, txq, node, hash)
+		if (!memcmp(&txq->key, key, sizeof(*key)) && atomic_inc_unless_negative(&txq->users))
+			return txq;
+	return NULL;
+}
+
+/* A UD QP leaves a txq with each change of destination, so an unused one stays for a while. */
+static struct skiff_txq *txq_insert(struct skiff_txq_table *table, const struct skiff_address *key,
+				    u32 hash)
+{
+	struct hlist_node *next;
+	struct skiff_txq *txq;
+
+	guard(spinlock)(&table->lock);
+	txq = txq_find(table, key, hash);
+	if (txq)
+		return txq;
+
+	hash_for_each_possible_safe(table->buckets, txq, next, node, hash)
+		if (!txq_queued(txq) && jiffies - READ_ONCE(txq->moved_at) > MEMORY &&
+		    !atomic_cmpxchg(&txq->users, 0, -1))
+			txq_remove(table, txq);
+
+	txq = table->count < SKIFF_MAX_TXQS ? txq_create() : NULL;
+	if (!txq) {
+		atomic_inc(&table->shared->users);
+		return table->shared;
+	}
+
+	txq->key = *key;
+	atomic_set(&txq->users, 1);
+	hash_add_rcu(table->buckets, &txq->node, hash);
+	table->count++;
+	return txq;
+}
+
+/**
+ * skiff_txq_get() - find or make the txq for a destination
+ * @table: the port's
+ * @address: the destination
+ *
+ * Context: bottom halves off, under RCU.
+ * Return: a txq for skiff_txq_put(); never NULL.
+ */
+struct skiff_txq *skiff_txq_get(struct skiff_txq_table *table, const struct skiff_address *address)
+{
+	struct skiff_address key = *address;
+	u32 hash;
+
+	key.flow_label = 0;
+	key.hop_limit = 0;
+	hash = __ipv6_addr_jhash(&key.dest, table->seed ^ key.dlid);
+	return txq_find(table, &key, hash) ?: txq_insert(table, &key, hash);
+}
+
+/**
+ * skiff_txq_put() - undo skiff_txq_get()
+ * @txq: for which the caller does not wait
+ *
+ * Context: any.
+ */
+void skiff_txq_put(struct skiff_txq *txq)
+{
+	atomic_dec_return_release(&txq->users);
+}
+
+int skiff_txq_table_init(struct skiff_txq_table *table)
+{
+	hash_init(table->buckets);
+	spin_lock_init(&table->lock);
+	table->seed = get_random_u32();
+
+	local_bh_disable();
+	table->shared = txq_create();
+	local_bh_enable();
+	return table->shared ? 0 : -ENOMEM;
+}
+
+/* No path is left. A txq lives on until its last skb is freed. */
+void skiff_txq_table_destroy(struct skiff_txq_table *table)
+{
+	struct hlist_node *next;
+	struct skiff_txq *txq;
+	unsigned int bucket;
+
+	hash_for_each_safe(table->buckets, bucket, next, txq, node)
+		txq_remove(table, txq);
+	sock_put(&table->shared->inet.sk);
+}

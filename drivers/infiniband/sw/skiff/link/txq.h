@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Transmit back-pressure: a bound on the bytes that wait below us for one destination. */
+#ifndef SKIFF_LINK_TXQ_H
+#define SKIFF_LINK_TXQ_H
+
+#include <linux/hashtable.h>
+#include <linux/skbuff.h>
+
+struct skiff_address;
+struct skiff_txq;
+
+/**
+ * struct skiff_txq_table - a port's queues, by destination
+ * @buckets: read under RCU
+ * @lock: covers changes to @buckets, and @count
+ * @count: the queues in @buckets
+ * @seed: of the hash, as peers choose the addresses that we answer
+ * @shared: serves the destinations for which no queue can be made
+ */
+struct skiff_txq_table {
+	DECLARE_HASHTABLE(buckets, 8);
+	spinlock_t lock; /* taken with bottom halves off */
+	unsigned int count;
+	u32 seed;
+	struct skiff_txq *shared;
+};
+
+/**
+ * struct skiff_txq_waiter - a sender's place in the line for a queue
+ * @node: in that line; under the queue's lock
+ * @quantum: the bytes that it may send, set when its turn has come
+ * @wake: called then, with bottom halves off and under RCU. It may still be
+ *	called after skiff_txq_leave(), so the waiter must be freed through RCU.
+ */
+struct skiff_txq_waiter {
+	struct list_head node;
+	u32 quantum;
+	void (*wake)(struct skiff_txq_waiter *waiter);
+};
+
+int skiff_txq_table_init(struct skiff_txq_table *table);
+void skiff_txq_table_destroy(struct skiff_txq_table *table);
+struct skiff_txq *skiff_txq_get(struct skiff_txq_table *table, const struct skiff_address *address);
+void skiff_txq_put(struct skiff_txq *txq);
+
+/* For senders. */
+bool skiff_txq_is_open(const struct skiff_txq *txq);
+u32 skiff_txq_max_train(const struct skiff_txq *txq);
+unsigned long skiff_txq_stalled_for(const struct skiff_txq *txq);
+void skiff_txq_wait(struct skiff_txq *txq, struct skiff_txq_waiter *waiter);
+void skiff_txq_leave(struct skiff_txq *txq, struct skiff_txq_waiter *waiter);
+
+/* For links. */
+bool skiff_txq_would_fill(const struct skiff_txq *txq, const struct sk_buff *skb);
+void skiff_txq_charge(struct skiff_txq *txq, struct sk_buff *skb);
+void skiff_txq_dropped(struct skiff_txq *txq);
+
+#endif /* SKIFF_LINK_TXQ_H */
