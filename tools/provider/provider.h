@@ -11,6 +11,7 @@
 #include <infiniband/driver.h>
 #include <rdma/skiff_verbs.h>
 
+#include "compat.h"
 #include "ring.h"
 
 /* The layout of a command or a response that has a part for the driver. */
