@@ -10,6 +10,8 @@ static_assert(sizeof(struct ibv_wc) == sizeof(struct ib_uverbs_wc), "entries are
 struct cq {
 	struct verbs_cq verbs;
 	pthread_spinlock_t lock;
+	/* The thread that holds the lock from start_poll() to end_poll(), or 0. */
+	pthread_t poller;
 	struct ring ring;
 	/* From start_poll() to end_poll(). Its times are there only if they were asked for. */
 	struct skiff_timed_wc current;
@@ -40,14 +42,20 @@ static int poll_cq(struct ibv_cq *ibv, int most, struct ibv_wc *wc)
 	return count;
 }
 
-/* Drop a QP's completions. The others move up, within the slots that are ours to read. */
+/*
+ * Drop a QP's completions. The others move up, within the slots that are ours to read.
+ * A program may reset or destroy the QP while it handles a completion, before end_poll().
+ */
 void cq_forget_qp(struct ibv_cq *ibv, uint32_t qp_num)
 {
 	struct cq *cq = to_cq(ibv);
 	struct ring *ring = &cq->ring;
 	uint32_t from, to;
+	bool polling;
 
-	pthread_spin_lock(&cq->lock);
+	polling = pthread_equal(__atomic_load_n(&cq->poller, __ATOMIC_RELAXED), pthread_self());
+	if (!polling)
+		pthread_spin_lock(&cq->lock);
 	to = ring->next + ring_ready(ring);
 	for (from = to; from != ring->next; from--) {
 		const struct skiff_timed_wc *entry = ring_slot(ring, from - 1);
@@ -56,7 +64,8 @@ void cq_forget_qp(struct ibv_cq *ibv, uint32_t qp_num)
 			memmove(ring_slot(ring, --to), entry, sizeof(*entry));
 	}
 	ring_consume(ring, to - ring->next);
-	pthread_spin_unlock(&cq->lock);
+	if (!polling)
+		pthread_spin_unlock(&cq->lock);
 }
 
 /* The entry is copied, so that its slot is free before the program posts again. */
@@ -77,20 +86,26 @@ static int next_poll(struct ibv_cq_ex *ex)
 
 static void end_poll(struct ibv_cq_ex *ex)
 {
-	pthread_spin_unlock(&ex_to_cq(ex)->lock);
+	struct cq *cq = ex_to_cq(ex);
+
+	__atomic_store_n(&cq->poller, 0, __ATOMIC_RELAXED);
+	pthread_spin_unlock(&cq->lock);
 }
 
 static int start_poll(struct ibv_cq_ex *ex, struct ibv_poll_cq_attr *attr)
 {
+	struct cq *cq = ex_to_cq(ex);
 	int err;
 
 	if (attr && attr->comp_mask)
 		return EINVAL;
 
-	pthread_spin_lock(&ex_to_cq(ex)->lock);
+	pthread_spin_lock(&cq->lock);
 	err = next_poll(ex);
 	if (err)
-		end_poll(ex);
+		pthread_spin_unlock(&cq->lock);
+	else
+		__atomic_store_n(&cq->poller, pthread_self(), __ATOMIC_RELAXED);
 	return err;
 }
 

@@ -87,21 +87,29 @@ static struct ibv_qp *open_qp(struct ibv_context *context, struct ibv_qp_open_at
 	return err ? discard(qp, err) : &qp->verbs.qp;
 }
 
-/* As on an adapter, a reset takes the QP's completions with it. An XRC target has no CQs. */
+/*
+ * As on an adapter, a QP that is reset or destroyed takes its completions with it:
+ * programs free what a wr_id points to along with the QP. An XRC target has no CQs.
+ */
+static void forget_completions(struct ibv_qp *qp)
+{
+	if (qp->qp_type == IBV_QPT_XRC_RECV)
+		return;
+
+	cq_forget_qp(qp->send_cq, qp->qp_num);
+	if (qp->qp_type != IBV_QPT_XRC_SEND && qp->recv_cq != qp->send_cq)
+		cq_forget_qp(qp->recv_cq, qp->qp_num);
+}
+
 static int modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask)
 {
 	struct ibv_modify_qp command = {};
 	int err;
 
 	err = ibv_cmd_modify_qp(qp, attr, mask, &command, sizeof(command));
-	if (err || !(mask & IBV_QP_STATE) || attr->qp_state != IBV_QPS_RESET ||
-	    qp->qp_type == IBV_QPT_XRC_RECV)
-		return err;
-
-	cq_forget_qp(qp->send_cq, qp->qp_num);
-	if (qp->qp_type != IBV_QPT_XRC_SEND)
-		cq_forget_qp(qp->recv_cq, qp->qp_num);
-	return 0;
+	if (!err && mask & IBV_QP_STATE && attr->qp_state == IBV_QPS_RESET)
+		forget_completions(qp);
+	return err;
 }
 
 static int query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask,
@@ -118,6 +126,7 @@ static int destroy_qp(struct ibv_qp *ibv)
 	struct qp *qp = to_qp(ibv);
 
 	if (!err) {
+		forget_completions(ibv);
 		ring_unmap(&qp->sq.ring);
 		ring_unmap(&qp->rq.ring);
 	}
