@@ -15,7 +15,7 @@ RELEASE = $(shell tr '\0' '\n' <$(MODULE) | LC_ALL=C sed -n 's/^vermagic=\([^ ]*
 PROGRAMS := skiffctl skiff-links skiff-switch
 PROGRAM_HEADERS := libmnl/libmnl.h rdma/rdma_cma.h systemd/sd-device.h
 
-.PHONY: all modules headers programs provider tools selftests install deb clean help
+.PHONY: all modules headers programs provider tools selftests install uninstall deb clean help
 .PHONY: demo demo-ipoib shell lint test test-install test-ports soak bench python3
 
 # The module is of use without the programs.
@@ -56,6 +56,12 @@ ifneq ($(wildcard $(MODULE)),)
 	$(if $(DESTDIR),,depmod $(RELEASE))
 endif
 	$(MAKE) -C tools install
+
+uninstall:
+	$(MAKE) -C tools uninstall
+	for module in $(wildcard $(DESTDIR)/lib/modules/*/updates/$(notdir $(MODULE))); do \
+		rm $$module $(if $(DESTDIR),,&& depmod $$(basename $${module%/updates/*})) || exit; \
+	done
 
 deb:
 	@RDMA_CORE=$(RDMA_CORE) scripts/package/deb
@@ -107,10 +113,11 @@ bench:
 help:
 	@echo 'make [KDIR=DIR]  build the programs, and the module for the running kernel or that in DIR'
 	@echo 'make modules     only the module; likewise "make programs"'
-	@echo 'make provider    build the optional rdma-core provider (RDMA_CORE=DIR)'
+	@echo 'make provider    build our rdma-core provider (RDMA_CORE=DIR)'
 	@echo 'make tools       the programs, and those of the benchmark'
 	@echo 'make selftests   the programs and the module that the selftests use'
 	@echo 'make install     install what has been built (DESTDIR, PREFIX)'
+	@echo 'make uninstall   remove all that "make install" can install (DESTDIR, PREFIX)'
 	@echo 'make deb         build Debian packages, in packages/'
 	@echo 'make clean       remove what has been built'
 	@echo 'make demo        run perftest between two guests'

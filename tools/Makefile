@@ -8,12 +8,12 @@ export PREFIX DESTDIR
 
 TOOLS := $(patsubst %/Makefile,%,$(wildcard */Makefile))
 
-.PHONY: all install clean $(TOOLS)
+.PHONY: all install uninstall clean $(TOOLS)
 
 # The provider needs the source of rdma-core, so it is built only when asked for.
 all: $(filter-out provider,$(TOOLS))
 
-install clean: $(TOOLS)
+install uninstall clean: $(TOOLS)
 
 $(TOOLS):
 	$(MAKE) -C $@ $(MAKECMDGOALS)

@@ -9,7 +9,7 @@ CFLAGS ?= -O2 -g
 UAPI := ../../include/uapi
 TO := $(DESTDIR)$(PREFIX)
 
-.PHONY: all install clean
+.PHONY: all install uninstall clean
 
 all: $(PROGRAM)
 
@@ -17,8 +17,10 @@ $(PROGRAM): $(wildcard *.[ch] $(UAPI)/rdma/*.h)
 	$(CC) -std=gnu11 -Wall -Wextra -D_GNU_SOURCE -I$(UAPI) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) \
 		-o $@ $(filter %.c,$^) $(LDLIBS)
 
+section-of = $(TO)/share/man/man$(subst .,,$(suffix $(1)))
+
 define install-page
-install -D -m 644 -t "$(TO)/share/man/man$(subst .,,$(suffix $(1)))" $(1)
+install -D -m 644 -t "$(call section-of,$(1))" $(1)
 
 endef
 
@@ -36,6 +38,11 @@ ifneq ($(wildcard $(PROGRAM)),)
 	$(if $(wildcard $(PROGRAM).bash),install -D -m 644 $(PROGRAM).bash \
 		"$(TO)/share/bash-completion/completions/$(PROGRAM)")
 endif
+
+uninstall:
+	$(RM) "$(TO)/bin/$(PROGRAM)" "$(TO)/share/bash-completion/completions/$(PROGRAM)" \
+		$(foreach page,$(wildcard *.[1-8]),"$(call section-of,$(page))/$(page)") \
+		$(patsubst %.in,"$(TO)/lib/systemd/system/%",$(wildcard *.service.in))
 
 clean:
 	$(RM) $(PROGRAM)

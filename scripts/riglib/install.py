@@ -64,6 +64,9 @@ def run(build_only: bool) -> Tally:
         # The mirror may have had a newer kernel than the clean root, whose own has no headers.
         built = {name for name in first if (top / f"usr/src/linux-headers-{name}").exists()}
         tally = Tally(passed=1) + _boot(top, sources, built | second, "the packages")
+        _step(top, sources, "unfit_kernel", min(second))
         _step(top, sources, "purge")
         _step(top, sources, "from_source", min(second))
-        return tally + Tally(passed=1) + _boot(top, sources, second, "make install")
+        tally += Tally(passed=2) + _boot(top, sources, second, "make install")
+        _step(top, sources, "uninstall")
+        return tally + Tally(passed=1)

@@ -13,9 +13,9 @@ $(PROGRAMS): %: %.o ends.o
 $(PROGRAMS:=.o) ends.o: ends.h
 
 # The benchmark runs from the source tree.
-install:
+install uninstall:
 
 clean:
 	$(RM) $(PROGRAMS) *.o
 
-.PHONY: all install clean
+.PHONY: all install uninstall clean

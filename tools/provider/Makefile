@@ -14,7 +14,7 @@ COMPILE = $(CC) -std=gnu11 -Wall -Wextra -Wno-unused-parameter -D_GNU_SOURCE $(C
 	  $(CFLAGS) $(LDFLAGS)
 BUILT := $(wildcard libskiff-rdmav*.so)
 
-.PHONY: all library install clean
+.PHONY: all library install uninstall clean
 
 all: shared-region
 	headers=$$(CC='$(CC)' ./rdma-headers '$(HEADER_CACHE)' $(RDMA_CORE)) && \
@@ -34,8 +34,16 @@ endif
 shared-region: shared-region.c
 	$(COMPILE) -o $@ $< -libverbs
 
+# A staged installation leaves it to its package to turn the provider on and off.
 install:
-	$(if $(BUILT),install -D -m 644 -t $(DESTDIR)$(PROVIDER_DIR) $(BUILT))
+ifneq ($(BUILT),)
+	install -D -m 644 -t $(DESTDIR)$(PROVIDER_DIR) $(BUILT)
+	$(if $(DESTDIR),,./activate on)
+endif
+
+uninstall:
+	$(if $(DESTDIR),,./activate off)
+	$(RM) $(DESTDIR)$(PROVIDER_DIR)/libskiff-rdmav*.so
 
 clean:
 	$(RM) -r $(BUILT) shared-region rdma-core

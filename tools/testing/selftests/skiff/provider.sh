@@ -8,7 +8,8 @@ OWN_MOUNTS=1
 # shellcheck source=tools/testing/selftests/skiff/lib.sh
 source "$(dirname "$0")/lib.sh"
 
-readonly EXAMPLE=$HERE/../../../provider/shared-region
+readonly SOURCE=$HERE/../../../provider
+readonly EXAMPLE=$SOURCE/shared-region
 chosen=("$@")
 
 cases()
@@ -38,16 +39,46 @@ provider_of()
 	fi
 }
 
-is_optional()
+# make_provider TARGET
+make_provider()
 {
-	expect_eq "$(provider_of "${DEV[a]}")" skiff "with RDMAV_DRIVERS"
+	make -s -C "$SOURCE" "$1"
+}
+
+# On a machine of the case's own, whose libibverbs has only librxe.
+installation()
+{
+	local library=("$SOURCE"/libskiff-rdmav*.so) file=/etc/libibverbs.d/rxe.driver
+	local directory place
+
+	need make cc
+	[[ -e ${library[0]} ]] || skip "the provider has not been built in this tree"
 	unset RDMAV_DRIVERS
-	mount -t tmpfs config /etc/libibverbs.d
-	defer umount /etc/libibverbs.d
-	echo "driver rxe" >/etc/libibverbs.d/rxe.driver
-	expect_eq "$(provider_of "${DEV[a]}")" rxe "by default"
-	echo "driver skiff" >>/etc/libibverbs.d/rxe.driver
-	expect_eq "$(provider_of "${DEV[a]}")" skiff "with a line after rxe's"
+	directory=$(dirname "$(realpath "$(cc -print-file-name=libibverbs.so)")")/libibverbs
+	cp -L "$directory"/librxe-* "$TMP"
+	for place in "$directory" "${file%/*}"; do
+		mount -t tmpfs empty "$place"
+		defer umount "$place"
+	done
+	cp "$TMP"/librxe-* "$directory"
+	printf 'driver rxe' >$file
+	expect_eq "$(provider_of "${DEV[a]}")" rxe "at first"
+
+	make_provider install
+	make_provider install
+	expect_eq "$(<$file)" $'driver rxe\ndriver skiff' "the configuration"
+	expect_eq "$(provider_of "${DEV[a]}")" skiff "once installed"
+	expect_eq "$(RDMAV_DRIVERS=rxe provider_of "${DEV[a]}")" rxe "with RDMAV_DRIVERS"
+
+	make_provider uninstall
+	expect_eq "$(provider_of "${DEV[a]}")" rxe "once removed"
+	expect_eq "$(<"$TMP/errors")" "" "warnings"
+	expect_eq "$(<$file)" "driver rxe" "the configuration"
+	expect_eq "$(ls "$directory")" "$(basename "$TMP"/librxe-*)" "the providers"
+
+	echo "# driver skiff" >>$file
+	make_provider install
+	expect_eq "$(provider_of "${DEV[a]}")" rxe "with its line commented out"
 }
 
 # The same libibverbs, under the name of another version.
@@ -118,7 +149,7 @@ for tool in ib_send_bw ib_write_lat ib_read_bw ib_atomic_bw; do
 	check "$tool XRC" perftest "$tool" -c XRC -n 20
 done
 check "unrelated processes share a region" example
-check "it drives skiff only when asked to" is_optional
+check "installing turns it on, and removing turns it off" installation
 check "it leaves another rdma-core to librxe" other_rdma_core
 check "it talks to librxe on another device" mixed a b
 check "it talks to librxe on the same device" mixed a a
