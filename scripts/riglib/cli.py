@@ -52,14 +52,16 @@ def _build(args: argparse.Namespace) -> int:
 
 
 def _lint(args: argparse.Namespace) -> int:
-    tally = lint.run(args.kernel or kernel.SUPPORTED, args.file)
+    others = () if args.file else kernel.COMPILED_ONLY
+    tally = lint.run(args.kernel or kernel.SUPPORTED + others, args.file)
     print(tally)
     return tally.status
 
 
 def _test(args: argparse.Namespace) -> int:
     kernels = args.kernel or kernel.SUPPORTED
-    tally = lint.run(kernels, []) if args.lint else Tally()
+    compiled = args.kernel or kernel.SUPPORTED + kernel.COMPILED_ONLY
+    tally = lint.run(compiled, []) if args.lint else Tally()
     if not args.only:
         tally += suite.run_own_tests()
     tally += suite.run(kernels, args.only, args.env, args.timeout)

@@ -22,6 +22,8 @@ from . import root
 from .util import CACHE, CHECKOUT, RigError, digest, lock, make_image, output, read, run, say
 
 SUPPORTED = ("6.12", "7.3")
+# The linters compile the module for these too. They need no recipe, as nothing boots them.
+COMPILED_ONLY = ("7.2",)
 RECIPES = CHECKOUT / "scripts/kernels"
 
 
@@ -79,3 +81,17 @@ def prepare(name: str) -> Kernel:
             make_image(kernel.modules.parent, image, "2G", 16_000)
         _make_initramfs(kernel)
     return kernel
+
+
+def headers(version: str) -> Path | None:
+    """Install Debian's latest headers of that Linux in the chroot, if it still has any."""
+    pattern = rf"^linux-headers-{re.escape(version)}\.[0-9]+\+deb[0-9]+-amd64$"
+    with lock("root"):
+        found = output(root.chroot(["apt-cache", "search", "--names-only", pattern]))
+        names = [line.split()[0] for line in found.splitlines()]
+        if not names:
+            return None
+        latest = max(names, key=lambda name: [int(part) for part in re.findall(r"\d+", name)])
+        if not (root.ROOT / "usr/src" / latest).exists():
+            root.install(root.ROOT, [f"{latest}/{root.SUITE}-backports"])
+    return Path("/usr/src") / latest

@@ -103,6 +103,15 @@ def _compile(name: str, _files: list[str]) -> str:
     return SPARSE_PROBE.sub("", found)
 
 
+def _compile_only(version: str, _files: list[str]) -> str:
+    if not (kdir := kernels.headers(version)):
+        raise Unavailable(f"Debian's archive has no headers of Linux {version}")
+    with tree.copy(f"{kdir.name}-lint") as copy:
+        return _complaints(root.chroot(["make", "-sk", tree.JOBS, f"KDIR={kdir}", "W=1",
+                                        "KCFLAGS=-Werror -g0", "CONFIG_DEBUG_INFO_BTF_MODULES=",
+                                        "modules"], copy))
+
+
 def _shellcheck(files: list[str]) -> str:
     return _in_chroot("shellcheck", "--external-sources", "--format=gcc", "--", *files)
 
@@ -149,7 +158,9 @@ def run(kernel_names: Sequence[str], paths: Sequence[Path]) -> Tally:
     linters: list[tuple[str, Callable[[list[str]], str], list[str]]] = [
         ("checkpatch", _checkpatch, c),
         ("layers", _layers, built),
-        *((f"sparse and W=1 on {name}", partial(_compile, name), built) for name in kernel_names),
+        *((f"W=1 on {name}", partial(_compile_only, name), built) if name in kernels.COMPILED_ONLY
+          else (f"sparse and W=1 on {name}", partial(_compile, name), built)
+          for name in kernel_names),
         ("shellcheck", _shellcheck, shell),
         ("ruff", _ruff, python),
         ("mypy", _mypy, [name for name in python if not name.startswith(TESTS)]),
