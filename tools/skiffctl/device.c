@@ -19,8 +19,6 @@
 #define LAST_ATTR	(RDMA_NLDEV_ATTR_MAX - 1)
 #define PORT		1
 
-#define COPY(to, attr)	snprintf(to, sizeof(to), "%s", netlink_text(attr))
-
 static int ask(enum rdma_nldev_command command, uint16_t flags, const struct device *device,
 	       mnl_cb_t on_answer, void *data)
 {
@@ -56,7 +54,7 @@ static void add_figure(struct figures *figures, const struct nlattr *name,
 		       const struct nlattr *value)
 {
 	figures->all = grow(figures->all, figures->count, sizeof(*figures->all));
-	COPY(figures->all[figures->count].name, name);
+	NETLINK_COPY(figures->all[figures->count].name, name);
 	figures->all[figures->count++].value = netlink_number(value);
 }
 
@@ -69,7 +67,7 @@ static int on_device(const struct nlmsghdr *answer, void *data)
 	netlink_index(answer, 0, attrs, LAST_ATTR);
 	device.index = netlink_number(attrs[RDMA_NLDEV_ATTR_DEV_INDEX]);
 	device.infiniband = !strcmp(netlink_text(attrs[RDMA_NLDEV_ATTR_DEV_PROTOCOL]), "ib");
-	COPY(device.name, attrs[RDMA_NLDEV_ATTR_DEV_NAME]);
+	NETLINK_COPY(device.name, attrs[RDMA_NLDEV_ATTR_DEV_NAME]);
 	devices->all = grow(devices->all, devices->count, sizeof(device));
 	devices->all[devices->count++] = device;
 	return MNL_CB_OK;
@@ -100,7 +98,7 @@ static int on_port(const struct nlmsghdr *answer, void *data)
 	netlink_index(answer, 0, attrs, LAST_ATTR);
 	device->state = netlink_number(attrs[RDMA_NLDEV_ATTR_PORT_STATE]);
 	device->nic_is_here = attrs[RDMA_NLDEV_ATTR_NDEV_NAME];
-	COPY(device->nic, attrs[RDMA_NLDEV_ATTR_NDEV_NAME]);
+	NETLINK_COPY(device->nic, attrs[RDMA_NLDEV_ATTR_NDEV_NAME]);
 	return MNL_CB_OK;
 }
 
@@ -205,7 +203,7 @@ static void add_qp(struct device *device, const struct nlattr *entry)
 	qp.state = netlink_number(attrs[RDMA_NLDEV_ATTR_RES_STATE]);
 	qp.type = NAME(types, netlink_number(attrs[RDMA_NLDEV_ATTR_RES_TYPE]));
 	qp.pid = netlink_number(attrs[RDMA_NLDEV_ATTR_RES_PID]);
-	COPY(qp.module, attrs[RDMA_NLDEV_ATTR_RES_KERN_NAME]);
+	NETLINK_COPY(qp.module, attrs[RDMA_NLDEV_ATTR_RES_KERN_NAME]);
 	if (attrs[RDMA_NLDEV_ATTR_DRIVER])
 		add_driver_figures(&qp.figures, attrs[RDMA_NLDEV_ATTR_DRIVER]);
 	device->qps = grow(device->qps, device->qp_count, sizeof(qp));
@@ -261,4 +259,28 @@ void device_read_gids(struct device *device)
 		device->gids = grow(device->gids, device->gid_count, sizeof(gid));
 		device->gids[device->gid_count++] = gid;
 	}
+}
+
+/*
+ * Keep only the GIDs that programs in this network namespace can use: a table also
+ * has those of containers whose interfaces sit on the NIC.
+ */
+void device_read_local_gids(struct device *device)
+{
+	size_t kept = 0;
+
+	device_read_gids(device);
+	for (size_t i = 0; i < device->gid_count; i++) {
+		struct gid gid = device->gids[i];
+		struct words name = device_file(device, words("ports/1/gid_attrs/ndevs/%u",
+							      gid.index).text);
+
+		gid.interface = interface_holding(&gid.address, name.text);
+		/* The core makes one from the MAC, whether or not the NIC has that address. */
+		if (!gid.interface && device->nic_is_here && !gid.index)
+			gid.interface = interface_named(device->nic);
+		if (gid.interface)
+			device->gids[kept++] = gid;
+	}
+	device->gid_count = kept;
 }

@@ -5,6 +5,7 @@
 #include <infiniband/verbs.h>
 #include <net/if.h>
 
+#include "interface.h"
 #include "util.h"
 
 #define DEVICE_NAME_SIZE	64
@@ -31,6 +32,7 @@ struct qp {
 struct gid {
 	unsigned int index;
 	struct in6_addr address;
+	const struct interface *interface;	/* after device_read_local_gids() */
 };
 
 struct device {
@@ -57,6 +59,7 @@ struct devices devices_read(const char *name);
 void devices_free(struct devices *devices);
 void device_read_qps(struct device *device);
 void device_read_gids(struct device *device);
+void device_read_local_gids(struct device *device);
 void device_refuse(const char *name, const char *wanted) __attribute__((__noreturn__));
 
 const struct figure *figure_find(const struct figures *figures, const char *name);

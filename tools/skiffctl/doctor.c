@@ -66,21 +66,29 @@ struct words quoted(const char *name)
 	return result;
 }
 
-/* A RoCE link whose NIC is in another namespace is of no use here, and not ours to judge. */
+/*
+ * A RoCE link whose NIC is in another namespace is ours to use, and to judge, only
+ * if it has an address of this one.
+ */
 static void check_devices(const struct peer *peer, long gid_index)
 {
 	struct devices devices = devices_read(NULL);
-	bool any = false, roce = false;
+	bool any = false, roce = false, routed;
+
+	for (size_t i = 0; i < devices.count; i++)
+		if (!devices.all[i].infiniband)
+			device_read_local_gids(&devices.all[i]);
+	routed = peer && peer_is_routed(peer, &devices);
 
 	for (size_t i = 0; i < devices.count; i++) {
 		struct device *device = &devices.all[i];
 
-		if (!device->infiniband && !device->nic_is_here)
+		if (!device->infiniband && !device->nic_is_here && !device->gid_count)
 			continue;
 		any = true;
 		roce |= !device->infiniband;
 		check_provider(device);
-		check_link(device);
+		check_link(device, routed);
 	}
 	if (!roce && (!any || peer))
 		check_udp_port();

@@ -19,7 +19,9 @@ struct words quoted(const char *name);
 void check_udp_port(void);
 void check_memlock(void);
 void check_provider(struct device *device);
-void check_link(struct device *device);
+void check_inline_data(const struct device *device, struct ibv_context *context);
+void check_link(const struct device *device, bool routed);
+bool peer_is_routed(const struct peer *peer, const struct devices *devices);
 void check_peer(const struct peer *peer, const struct devices *devices, long gid_index);
 
 #endif

@@ -53,25 +53,34 @@ static long find_process(unsigned long inode)
 	return pid;
 }
 
-/* On a kernel with lockdep, each of rxe's links keeps its module from unloading. */
-static struct words how_to_unload_rxe(void)
+/*
+ * rxe holds the port while it has links or, in older kernels, while it is loaded.
+ * It cannot be unloaded while skiff has links, in whatever namespace.
+ */
+static struct words how_to_stop_rxe(void)
 {
-	struct words fix = words("modprobe -r rdma_rxe  # deletes skiff's links too");
-	glob_t parents;
+	struct words deletions = {}, ours = {};
+	glob_t parents = {};
 
-	if (glob("/sys/class/infiniband/*/parent", 0, NULL, &parents))
-		return fix;
+	glob("/sys/class/infiniband/*/parent", 0, NULL, &parents);
 	for (size_t i = 0; i < parents.gl_pathc; i++) {
 		const char *directory = dirname(parents.gl_pathv[i]);
-		struct words step = words("rdma link delete %s; ",
-					  quoted(strrchr(directory, '/') + 1).text);
+		struct words name = quoted(strrchr(directory, '/') + 1);
 
-		if (access(words("%s/skiff_abi", directory).text, F_OK) &&
-		    strlen(step.text) + strlen(fix.text) < sizeof(fix.text))
-			fix = words("%s%s", step.text, fix.text);
+		if (!access(words("%s/skiff_abi", directory).text, F_OK))
+			ours = name;
+		/* Leave room for the end, so that no command is cut short. */
+		else if (strlen(deletions.text) + strlen(name.text) < sizeof(deletions.text) - 100)
+			deletions = words("%srdma link delete %s; ", deletions.text, name.text);
 	}
 	globfree(&parents);
-	return fix;
+
+	if (!*ours.text)
+		return words("%smodprobe -r rdma_rxe", deletions.text);
+	if (*deletions.text)
+		return words("%s # then run doctor again", deletions.text);
+	return words("delete skiff's links, such as %s, which keep rxe loaded; then %s", ours.text,
+		     "modprobe -r rdma_rxe");
 }
 
 /* For a namespace without a RoCE link, where any holder keeps one from being added. */
@@ -89,7 +98,7 @@ void check_udp_port(void)
 			      words("stop that program"));
 	else if (!access("/sys/module/rdma_rxe", F_OK))
 		found_problem("udp-port", words("UDP port %d is held by rxe", ROCE_PORT),
-			      how_to_unload_rxe());
+			      how_to_stop_rxe());
 	else
 		found_problem("udp-port",
 			      words("UDP port %d is held by the kernel or another user", ROCE_PORT),
@@ -163,6 +172,7 @@ void check_provider(struct device *device)
 	if (context && !ibv_query_port(context, 1, &port)) {
 		device->mtu = 128 << port.active_mtu;
 		found_ok("provider", words("libibverbs opens %s", device->name));
+		check_inline_data(device, context);
 	} else if (entry && *entry) {
 		found_problem("device-node", words("cannot open %s: %m", device->name),
 			      words("allow it in the device cgroup and the security policy"));

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What a link needs: a carrier and an address, or a cable and a manager; and offloads. */
 #include "cable.h"
+#include "devlink.h"
 #include "doctor.h"
 #include "nic.h"
 
@@ -15,8 +16,11 @@ static void no_carrier(const struct device *device)
 			      words("check the NIC's cable, and the port at its other end"));
 }
 
-static void check_address(const struct device *device)
+/* If the peer is @routed, the checks of the way to it say whether an address is lacking. */
+static void check_address(const struct device *device, bool routed)
 {
+	const char *nic;
+
 	for (size_t i = 0; i < device->gid_count; i++) {
 		const struct gid *gid = &device->gids[i];
 
@@ -26,20 +30,70 @@ static void check_address(const struct device *device)
 					  address_words(&gid->address).text, gid->index));
 		return;
 	}
+	if (routed)
+		return;
+	/* A container's own interface, where the NIC is the host's. */
+	nic = device->nic_is_here ? device->nic : device->gids->interface->name;
 	found_problem("address",
 		      words("%s: its NIC %s has no address beyond a link-local one", device->name,
-			    device->nic),
-		      words("ip address add ADDRESS/PREFIX dev %s", quoted(device->nic).text));
+			    nic),
+		      words("ip address add ADDRESS/PREFIX dev %s", quoted(nic).text));
 }
 
-static void check_roce(struct device *device)
+static struct words how_to_stop_engine(const struct bus_address *parent,
+				       enum devlink_param_cmode mode)
+{
+	struct words handle = words("%s/%s", quoted(parent->bus).text, quoted(parent->name).text);
+	struct words set = words("devlink dev param set %s name enable_roce value false cmode",
+				 handle.text);
+
+	if (mode == DEVLINK_PARAM_CMODE_RUNTIME)
+		return words("%s runtime", set.text);
+	if (mode == DEVLINK_PARAM_CMODE_DRIVERINIT)
+		return words("%s driverinit && devlink dev reload %s", set.text, handle.text);
+	return words("%s permanent  # then reboot", set.text);
+}
+
+/*
+ * A NIC with a RoCE engine keeps the packets for RoCE's port from the kernel. Those
+ * for a dummy may come through any NIC of its VRF, or may not.
+ */
+static void check_engines(const struct device *device)
+{
+	const struct interface *own = interface_named(device->nic);
+	const struct interfaces *list = interfaces();
+	enum devlink_param_cmode mode;
+	bool any = false;
+
+	for (size_t i = 0; own && i < list->count; i++) {
+		const struct interface *nic = &list->all[i];
+		struct words cause;
+
+		if (!*nic->parent.bus ||
+		    !(own->dummy ? nic->vrf == own->vrf : interface_carries(nic, own)) ||
+		    !devlink_roce_is_on(&nic->parent, &mode))
+			continue;
+		any = true;
+		cause = words("%s gets nothing through %s, whose own RoCE engine takes UDP port %d",
+			      device->name, nic->name, ROCE_PORT);
+		if (own->dummy)
+			found_warning("roce-engine", cause, how_to_stop_engine(&nic->parent, mode));
+		else
+			found_problem("roce-engine", cause, how_to_stop_engine(&nic->parent, mode));
+	}
+	if (!any)
+		found_ok("roce-engine", words("no NIC under %s has one turned on", device->name));
+}
+
+static void check_roce(const struct device *device, bool routed)
 {
 	if (device->state == IBV_PORT_ACTIVE)
 		found_ok("carrier", words("%s is active on %s", device->name, device->nic));
 	else
 		no_carrier(device);
-	device_read_gids(device);
-	check_address(device);
+	check_address(device, routed);
+	if (device->nic_is_here)
+		check_engines(device);
 }
 
 static struct words cable_fix(const struct device *device, const struct cable *cable)
@@ -116,12 +170,12 @@ static void check_offloads(const struct device *device)
 		found_ok("offloads", words("%s has no useful one turned off", device->nic));
 }
 
-void check_link(struct device *device)
+void check_link(const struct device *device, bool routed)
 {
 	if (device->infiniband)
 		check_infiniband(device);
 	else
-		check_roce(device);
+		check_roce(device, routed);
 	if (device->nic_is_here)
 		check_offloads(device);
 }

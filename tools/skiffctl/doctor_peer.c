@@ -10,38 +10,12 @@
 #define ROCE_HEADERS	36
 #define UDP_HEADER	8
 
-/* Our end of the route to the peer. */
+/* Our end of the route to the peer, whose source is the GID. */
 struct way {
-	const struct peer *peer;
+	struct peer peer;
 	const struct device *device;
 	const struct gid *gid;
 };
-
-static bool find_way(struct way *way, const struct devices *devices)
-{
-	const char *name = way->peer->name;
-	struct in6_addr source;
-	unsigned int mtu;
-
-	errno = probe_route(way->peer, &source, &mtu);
-	if (errno) {
-		found_problem("route", words("cannot send to %s: %m", name),
-			      words("give the NIC an address in that network, or add a route"));
-		return false;
-	}
-	for (size_t i = 0; i < devices->count; i++) {
-		way->device = &devices->all[i];
-		for (size_t j = 0; j < way->device->gid_count; j++) {
-			way->gid = &way->device->gids[j];
-			if (IN6_ARE_ADDR_EQUAL(&way->gid->address, &source))
-				return true;
-		}
-	}
-	found_problem("route", words("%s is reached from %s, which no RoCE link has", name,
-				     address_words(&source).text),
-		      words("rdma link add NAME type skiff netdev NIC  # the NIC of that address"));
-	return false;
-}
 
 static const char *kind_of(const struct in6_addr *address)
 {
@@ -50,33 +24,125 @@ static const char *kind_of(const struct in6_addr *address)
 	return IN6_IS_ADDR_LINKLOCAL(address) ? "link-local" : "IPv6";
 }
 
-static void check_gid(const struct way *way, long index)
+static const char *kind_of_peer(const struct peer *peer)
+{
+	if (peer->address.any.sa_family == AF_INET)
+		return "IPv4";
+	return kind_of(&peer->address.ipv6.sin6_addr);
+}
+
+/*
+ * Take the way from this GID, if it has one. A NIC's packets need a route through that
+ * NIC, and a dummy's take any route of its VRF.
+ */
+static bool way_from(struct way *way, const struct device *device, const struct gid *gid)
+{
+	const struct interface *interface = gid->interface;
+	struct peer peer = way->peer;
+	struct in6_addr source;
+	unsigned int mtu;
+
+	if (strcmp(kind_of(&gid->address), kind_of_peer(&peer)) ||
+	    (IN6_IS_ADDR_LINKLOCAL(&gid->address) &&
+	     peer.address.ipv6.sin6_scope_id != interface->index))
+		return false;
+	peer_set_source(&peer, &gid->address, interface->dummy ? interface->vrf : interface->index);
+	if (probe_route(&peer, &source, &mtu) || !(interface->dummy || probe_route_through(&peer)))
+		return false;
+	*way = (struct way){ peer, device, gid };
+	return true;
+}
+
+/*
+ * Prefer the @source that ping would use. If no link has that, a program can still bind
+ * to one: in a VRF, on a dummy, or on the second NIC of a subnet.
+ */
+static bool way_find(struct way *way, const struct devices *devices, const struct in6_addr *source)
+{
+	struct way other = *way;
+
+	for (size_t i = 0; i < devices->count; i++) {
+		const struct device *device = &devices->all[i];
+
+		for (size_t j = 0; j < device->gid_count; j++) {
+			const struct gid *gid = &device->gids[j];
+
+			if (IN6_ARE_ADDR_EQUAL(&gid->address, source)) {
+				peer_set_source(&way->peer, source, 0);
+				way->device = device;
+				way->gid = gid;
+				return true;
+			}
+			if (!other.gid)
+				way_from(&other, device, gid);
+		}
+	}
+	*way = other;
+	return way->gid;
+}
+
+/* Has this host a route to the peer, for ping or for a link? Sends nothing. */
+bool peer_is_routed(const struct peer *peer, const struct devices *devices)
+{
+	struct in6_addr source;
+	unsigned int mtu;
+
+	return !probe_route(peer, &source, &mtu) ||
+	       way_find(&(struct way){ .peer = *peer }, devices, &in6addr_any);
+}
+
+static bool check_route(struct way *way, const struct devices *devices)
+{
+	struct in6_addr source = in6addr_any;
+	const struct interface *holder;
+	unsigned int mtu;
+	int error = probe_route(&way->peer, &source, &mtu);
+
+	if (way_find(way, devices, &source))
+		return true;
+	if (error) {
+		found_problem("route",
+			      words("cannot send to %s: %s", way->peer.name, strerror(error)),
+			      words("give the NIC an address in that network, or add a route"));
+		return false;
+	}
+	holder = interface_holding(&source, NULL);
+	found_problem("link",
+		      words("%s is reached from %s, and %s has no RoCE link", way->peer.name,
+			    address_words(&source).text, holder ? holder->name : "that"),
+		      words("rdma link add NAME type skiff netdev NIC  # the NIC of that address"));
+	return false;
+}
+
+/* The further checks start from the user's GID, if the peer can be reached from that. */
+static void check_gid(struct way *way, long index)
 {
 	const struct device *device = way->device;
 	const struct gid *chosen = NULL, *right = way->gid;
 	struct words fix = words("use GID index %u", right->index);
+	const char *name = way->peer.name;
 
 	for (size_t i = 0; i < device->gid_count; i++)
 		if (device->gids[i].index == index)
 			chosen = &device->gids[i];
 
-	if (index == NOT_GIVEN || chosen == right)
+	if (index == NOT_GIVEN || chosen == right || (chosen && way_from(way, device, chosen)))
 		found_ok("gid-index", words("%s reaches %s from GID index %u, %s", device->name,
-					    way->peer->name, right->index,
-					    address_words(&right->address).text));
+					    name, way->gid->index,
+					    address_words(&way->gid->address).text));
 	else if (!chosen)
-		found_problem("gid-index", words("%s has no GID at index %ld", device->name, index),
-			      fix);
+		found_problem("gid-index", words("%s has no GID at index %ld for this namespace",
+						 device->name, index), fix);
 	else if (strcmp(kind_of(&chosen->address), kind_of(&right->address)))
 		found_problem("gid-index",
 			      words("GID index %ld of %s is %s, and %s is %s", index, device->name,
-				    kind_of(&chosen->address), way->peer->name,
-				    kind_of(&right->address)), fix);
+				    kind_of(&chosen->address), name, kind_of(&right->address)),
+			      fix);
 	else
 		found_warning("gid-index",
 			      words("GID index %ld of %s is %s, but the route to %s is from %s",
 				    index, device->name, address_words(&chosen->address).text,
-				    way->peer->name, address_words(&right->address).text), fix);
+				    name, address_words(&right->address).text), fix);
 }
 
 static void blame_firewall(struct words cause)
@@ -94,6 +160,9 @@ static void explain_silence(const struct peer *peer, bool resolved)
 	if (error == EPERM)
 		blame_firewall(words("this host's firewall lets nothing out to UDP port %d",
 				     ROCE_PORT));
+	else if (error == EACCES)
+		blame_firewall(words("a firewall at %s, or on the way, rejects UDP port %d",
+				     peer->name, ROCE_PORT));
 	else if (error == ECONNREFUSED)
 		found_problem("peer", words("%s refuses UDP port %d", peer->name, ROCE_PORT),
 			      words("add a link there, or have its firewall accept the port"));
@@ -123,7 +192,7 @@ static bool check_answer(const struct peer *peer)
 static void check_mtu(const struct way *way)
 {
 	const struct device *device = way->device;
-	const struct peer *peer = way->peer;
+	const struct peer *peer = &way->peer;
 	unsigned int mtu, len = device->mtu + ROCE_HEADERS;
 	unsigned int needed = len + UDP_HEADER + (peer->address.any.sa_family == AF_INET ? 20 : 40);
 	int error = probe_udp(peer, DISCARD_PORT, len);
@@ -152,12 +221,12 @@ static void check_mtu(const struct way *way)
 
 void check_peer(const struct peer *peer, const struct devices *devices, long gid_index)
 {
-	struct way way = { .peer = peer };
+	struct way way = { .peer = *peer };
 
-	if (!find_way(&way, devices))
+	if (!check_route(&way, devices))
 		return;
 	check_gid(&way, gid_index);
 	/* What is wrong here has been told, and would only look like a firewall. */
-	if (way.device->mtu && way.device->state == IBV_PORT_ACTIVE && check_answer(peer))
+	if (way.device->mtu && way.device->state == IBV_PORT_ACTIVE && check_answer(&way.peer))
 		check_mtu(&way);
 }

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include <linux/genetlink.h>
+
 #include "netlink.h"
 
 #define ANSWER_SIZE	32768	/* the most that a dump puts in one datagram */
@@ -79,6 +81,16 @@ struct nlmsghdr *netlink_start(uint16_t type, uint16_t flags)
 	return request;
 }
 
+struct nlmsghdr *netlink_start_generic(uint16_t family, uint8_t command, uint8_t version)
+{
+	struct nlmsghdr *request = netlink_start(family, NLM_F_ACK);
+	struct genlmsghdr *header = mnl_nlmsg_put_extra_header(request, sizeof(*header));
+
+	header->cmd = command;
+	header->version = version;
+	return request;
+}
+
 static int on_ack(const struct nlmsghdr *answer, void *data __attribute__((__unused__)))
 {
 	const struct nlmsgerr *ack = mnl_nlmsg_get_payload(answer);
@@ -116,4 +128,26 @@ int netlink_exchange(struct mnl_socket *channel, const struct nlmsghdr *request,
 const char *netlink_explain(int error)
 {
 	return *explanation ? explanation : strerror(error);
+}
+
+static int netlink_on_family(const struct nlmsghdr *answer, void *data)
+{
+	const struct nlattr *attrs[CTRL_ATTR_FAMILY_ID + 1] = {};
+
+	netlink_index(answer, GENL_HDRLEN, attrs, CTRL_ATTR_FAMILY_ID);
+	*(uint16_t *)data = netlink_number(attrs[CTRL_ATTR_FAMILY_ID]);
+	return MNL_CB_OK;
+}
+
+/* The number of a generic netlink family, or zero if the kernel has none of that name. */
+uint16_t netlink_family(struct mnl_socket *channel, const char *name)
+{
+	struct nlmsghdr *request = netlink_start_generic(GENL_ID_CTRL, CTRL_CMD_GETFAMILY, 1);
+	uint16_t family = 0;
+
+	mnl_attr_put_strz(request, CTRL_ATTR_FAMILY_NAME, name);
+	errno = netlink_exchange(channel, request, netlink_on_family, &family);
+	if (errno && errno != ENOENT)
+		err(1, "cannot look for the netlink family %s", name);
+	return family;
 }

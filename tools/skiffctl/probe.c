@@ -7,11 +7,16 @@
 #include <err.h>
 #include <errno.h>
 #include <netdb.h>
+#include <netinet/ip_icmp.h>
 #include <poll.h>
 #include <rdma/rdma_cma.h>
 #include <string.h>
 #include <unistd.h>
 
+#include <linux/errqueue.h>
+#include <linux/rtnetlink.h>
+
+#include "netlink.h"
 #include "probe.h"
 
 #define LONGEST_PROBE	8192
@@ -58,6 +63,27 @@ static bool is_ipv4(const struct peer *peer)
 	return peer->address.any.sa_family == AF_INET;
 }
 
+/* @source is of the peer's family. If it is link-local, the peer's zone is its own too. */
+void peer_set_source(struct peer *peer, const struct in6_addr *source, unsigned int bound_index)
+{
+	peer->source = peer->address;
+	if (is_ipv4(peer))
+		peer->source.ipv4.sin_addr.s_addr = source->s6_addr32[3];
+	else
+		peer->source.ipv6.sin6_addr = *source;
+	peer->bound_index = bound_index;
+}
+
+static bool probe_bind(int fd, const struct peer *peer)
+{
+	/* Under "ip vrf exec" a socket is bound already, and only root may change that. */
+	if (peer->bound_index &&
+	    setsockopt(fd, SOL_SOCKET, SO_BINDTOIFINDEX, &peer->bound_index, sizeof(int)) &&
+	    errno != EPERM)
+		return false;
+	return !peer->source.any.sa_family || !bind(fd, &peer->source.any, sizeof(peer->source));
+}
+
 static union socket_address with_port(const struct peer *peer, uint16_t port)
 {
 	union socket_address address = peer->address;
@@ -81,7 +107,7 @@ static int open_socket(const struct peer *peer, uint16_t port)
 	if (!setsockopt(fd, level, is_ipv4(peer) ? IP_MTU_DISCOVER : IPV6_MTU_DISCOVER, &whole,
 			sizeof(whole)) &&
 	    !setsockopt(fd, level, is_ipv4(peer) ? IP_RECVERR : IPV6_RECVERR, &on, sizeof(on)) &&
-	    !connect(fd, &address.any, sizeof(address)))
+	    probe_bind(fd, peer) && !connect(fd, &address.any, sizeof(address)))
 		return fd;
 	error = errno;
 	close(fd);
@@ -108,9 +134,65 @@ int probe_route(const struct peer *peer, struct in6_addr *source, unsigned int *
 	return error;
 }
 
+static int probe_on_route(const struct nlmsghdr *answer, void *data)
+{
+	const struct nlattr *attrs[RTA_OIF + 1] = {};
+
+	netlink_index(answer, sizeof(struct rtmsg), attrs, RTA_OIF);
+	*(unsigned int *)data = netlink_number(attrs[RTA_OIF]);
+	return MNL_CB_OK;
+}
+
+/*
+ * Is there a route from the source through the bound interface? A socket cannot tell:
+ * without one, IPv4 takes the peer for a neighbour, and IPv6 may use another interface.
+ */
+bool probe_route_through(const struct peer *peer)
+{
+	struct in6_addr to = ip_of(&peer->address), from = ip_of(&peer->source);
+	struct mnl_socket *channel = netlink_open(NETLINK_ROUTE);
+	struct nlmsghdr *request = netlink_start(RTM_GETROUTE, NLM_F_ACK);
+	struct rtmsg *header = mnl_nlmsg_put_extra_header(request, sizeof(*header));
+	size_t size = is_ipv4(peer) ? sizeof(struct in_addr) : sizeof(to);
+	unsigned int index = 0;
+	int error;
+
+	header->rtm_family = peer->address.any.sa_family;
+	header->rtm_dst_len = 8 * size;
+	header->rtm_src_len = 8 * size;
+	header->rtm_flags = is_ipv4(peer) ? RTM_F_FIB_MATCH : 0;
+	mnl_attr_put(request, RTA_DST, size, to.s6_addr + sizeof(to) - size);
+	mnl_attr_put(request, RTA_SRC, size, from.s6_addr + sizeof(from) - size);
+	mnl_attr_put_u32(request, RTA_OIF, peer->bound_index);
+	error = netlink_exchange(channel, request, probe_on_route, &index);
+	mnl_socket_close(channel);
+	return !error && (is_ipv4(peer) || index == peer->bound_index);
+}
+
 static bool wait_readable(int fd, int ms)
 {
 	return poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, ms) > 0;
+}
+
+/* IPv6 reports "administratively prohibited" as EACCES, and IPv4 as if no host were there. */
+static int probe_take_error(int fd)
+{
+	union {
+		struct cmsghdr header;
+		char room[CMSG_SPACE(sizeof(struct sock_extended_err) +
+				     sizeof(struct sockaddr_in6))];
+	} control;
+	struct msghdr message = { .msg_control = &control, .msg_controllen = sizeof(control) };
+	struct sock_extended_err report;
+
+	if (recvmsg(fd, &message, MSG_ERRQUEUE) < 0 || !CMSG_FIRSTHDR(&message))
+		return 0;
+	memcpy(&report, CMSG_DATA(&control.header), sizeof(report));
+	if (report.ee_origin == SO_EE_ORIGIN_ICMP && report.ee_type == ICMP_DEST_UNREACH &&
+	    (report.ee_code == ICMP_NET_ANO || report.ee_code == ICMP_HOST_ANO ||
+	     report.ee_code == ICMP_PKT_FILTERED))
+		return EACCES;
+	return report.ee_errno;
 }
 
 /*
@@ -121,7 +203,6 @@ int probe_udp(const struct peer *peer, uint16_t port, size_t len)
 {
 	static const char zeros[LONGEST_PROBE];
 	int error = 0, fd = open_socket(peer, port);
-	socklen_t size = sizeof(error);
 
 	if (fd < 0)
 		return errno;
@@ -130,7 +211,7 @@ int probe_udp(const struct peer *peer, uint16_t port, size_t len)
 		if (send(fd, zeros, len, 0) < 0 && errno != ENOBUFS)
 			error = errno;
 		else if (wait_readable(fd, 1000))
-			getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &size);
+			error = probe_take_error(fd);
 	}
 	close(fd);
 	return error ?: ETIMEDOUT;
@@ -154,11 +235,11 @@ static int next_status(struct rdma_event_channel *channel, int ms)
 /* The core can miss a quick neighbour's answer, and then sits out its time: keep that short. */
 static int resolve(struct rdma_cm_id *id, const struct peer *peer)
 {
-	union socket_address address = with_port(peer, DISCARD_PORT);
+	union socket_address address = with_port(peer, DISCARD_PORT), source = peer->source;
 	int status = -ETIMEDOUT;
 
 	for (unsigned int tries = 0; tries < peer->patience && status == -ETIMEDOUT; tries++)
-		status = rdma_resolve_addr(id, NULL, &address.any, 1000) ? -errno :
+		status = rdma_resolve_addr(id, &source.any, &address.any, 1000) ? -errno :
 			 next_status(id->channel, -1);
 	return status;
 }
@@ -178,6 +259,7 @@ static int look_up_service(struct rdma_cm_id *id, const struct peer *peer)
 /*
  * Ask the peer's connection manager for a datagram service that it does not have.
  * Zero if it says so, as RoCE then works both ways. ENODEV if we cannot ask.
+ * The peer's source must have been set.
  */
 int probe_rdma(const struct peer *peer)
 {

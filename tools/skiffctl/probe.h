@@ -19,9 +19,16 @@ struct peer {
 	const char *name;
 	union socket_address address;
 	unsigned int patience;	/* seconds */
+	/* Where the probes come from. While this is zero, the kernel chooses, as for ping. */
+	union socket_address source;
+	unsigned int bound_index;	/* the interface or VRF that they are bound to, or zero */
 };
 
 struct peer peer_parse(const char *text, unsigned int patience);
+
+void peer_set_source(struct peer *peer, const struct in6_addr *source, unsigned int bound_index);
+
+bool probe_route_through(const struct peer *peer);
 
 /* These return an errno, or zero where they say so. */
 int probe_route(const struct peer *peer, struct in6_addr *source, unsigned int *mtu);

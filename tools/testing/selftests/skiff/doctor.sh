@@ -64,6 +64,26 @@ port_held_by_rxe()
 	add_link a
 }
 
+# A link elsewhere keeps rxe loaded, so the fix must not be a modprobe that would fail.
+port_held_by_pinned_rxe()
+{
+	! module_loaded rdma_rxe || skip "rdma_rxe is in use, and this case unloads it"
+	load_module rdma_rxe
+	NS[a]=
+	add_host b
+	add_cable a b
+	add_link a rxe
+	add_link b
+	finds problem udp-port "held by rxe"
+	on a bash -c "$fix"
+	device_exists "${DEV[b]}"
+	not device_exists "${DEV[a]}"
+	# Where the module itself has the socket, there is a second step.
+	finds ok udp-port "is free" && return
+	finds problem udp-port "held by rxe"
+	[[ $fix == "delete skiff's links, such as ${DEV[b]},"*"modprobe -r rdma_rxe" ]]
+}
+
 port_held_by_program()
 {
 	need python3
@@ -124,6 +144,22 @@ memlock()
 	finds ok memlock "64 MiB"
 }
 
+# inline_data PROVIDER: the verdict agrees with what becomes of a real message.
+inline_data()
+{
+	local outcome
+
+	use_provider "$1"
+	if outcome=$(on a "$HERE/verbs/verbs-test" -k provider -a "${DEV[a]},gid=${IP4[a]}" \
+		provider.inline_data_list); then
+		finds ok inline-data "on ${DEV[a]}, "
+		return
+	fi
+	echo "$outcome"
+	[[ $1 == rxe && $outcome == *byte_len* ]]
+	finds warning inline-data "on ${DEV[a]}, .* sends 0 bytes"
+}
+
 wrong_gid()
 {
 	local peer=("${IP4[b]}" "$PATIENT") right
@@ -144,11 +180,18 @@ firewall()
 	defer on "$1" nft delete table inet doctor
 }
 
-# firewalled HOST HOOK PATTERN
+# firewalled HOST HOOK PATTERN [VERDICT]
 firewalled()
 {
-	firewall "$1" "$2" "udp dport 4791 drop"
+	firewall "$1" "$2" "udp dport 4791 ${4:-drop}"
 	finds problem firewall "$3" "${IP4[b]}"
+}
+
+# As firewalld does. IPv4 reports it with the errno of a host that is down.
+rejected()
+{
+	load_module nft_reject_inet
+	firewalled b input "rejects UDP port 4791" "reject with icmpx admin-prohibited"
 }
 
 offloads_off()
@@ -202,6 +245,99 @@ narrow_route()
 	finds ok path-mtu "" "${IP4[b]}" "$PATIENT"
 }
 
+roce_engine()
+{
+	local module=$HERE/roce_nic/skiff_roce_nic.ko
+
+	need devlink
+	[[ -e $module ]] || skip "this kernel has no devlink"
+	load_module bridge
+	load_module dummy numdummies=0
+	insmod "$module"
+	defer rmmod skiff_roce_nic
+	NS[a]=
+	NIC[a]=roce0
+	add_link a
+	cures problem roce-engine "${DEV[a]} gets nothing through roce0"
+	delete_link a "${DEV[a]}"
+
+	devlink dev param set platform/skiff_roce_nic name enable_roce value true cmode driverinit
+	NIC[a]=${TAG}upper
+	ip link add "${NIC[a]}" type bridge
+	defer delete_nic a "${NIC[a]}"
+	add_link a
+	finds ok roce-engine "${DEV[a]}"
+	ip link set roce0 master "${NIC[a]}"
+	finds problem roce-engine "${DEV[a]} gets nothing through roce0"
+	delete_link a "${DEV[a]}"
+
+	delete_nic a "${NIC[a]}"
+	ip link add "${NIC[a]}" type dummy
+	add_link a
+	finds warning roce-engine "${DEV[a]} gets nothing through roce0"
+}
+
+# reaches SOURCE PEER [PING-OPTION...]: ping does, and doctor finds the same way sound.
+reaches()
+{
+	wait_for on a ping -qc 1 -W 1 "${@:3}" "$2"
+	finds ok gid-index "reaches $2 from GID index [0-9]+, $1" "$2" "$PATIENT"
+	[[ $said == *"$2 answers RoCE"* && $said == *"bytes reach $2"* ]]
+	[[ $said != *$'\nproblem'* ]]
+}
+
+# reaches_b [PING-OPTION...]
+reaches_b()
+{
+	reaches "${IP4[a]}" "${IP4[b]}" "$@"
+	! have_ipv6 || reaches "${IP6[a]}" "${IP6[b]}" "$@"
+}
+
+# Ping leaves by the first NIC, and the link is on the second.
+two_nics_in_one_subnet()
+{
+	add_host a
+	add_host b
+	add_switch a b
+	add_addresses a 1
+	add_addresses b 2
+	NIC[a]=second
+	ip_on a link add second up type veth peer third netns "${NS[s]}"
+	ip_on s link set third up master switch
+	add_addresses a 3
+	link_hosts a b
+	reaches_b
+}
+
+# What is lacking is a link on the NIC that reaches the peer.
+link_on_another_nic()
+{
+	two_nics
+	add_host c
+	add_cable a c
+	unset 'IP4[a]' 'IP6[a]'
+	link_hosts a b
+	wait_for on a ping -qc 1 -W 1 "${IP4[b]}"
+	finds problem link "${TAG}ab has no RoCE link" "${IP4[b]}"
+	[[ ! $said =~ (problem|warning)\ +(address|route) ]]
+	add_addresses a 1 1
+	wait_ready a
+	finds problem link "${TAG}ab has no RoCE link" "${IP4[b]}"
+}
+
+link_local_only()
+{
+	need_ipv6
+	add_host a
+	add_host b
+	add_cable a b
+	ip_on b address add fe80::2/64 dev "${NIC[b]}" nodad
+	link_hosts a b
+	wait_for can_solicit a
+	wait_for has_gid b fe80::2
+	reaches fe80:: "fe80::2%${NIC[a]}"
+}
+
 no_subnet_manager()
 {
 	two_ports
@@ -220,9 +356,14 @@ need skiffctl
 check "the module is not loaded" module_missing
 load_driver
 check "rxe holds the UDP port" port_held_by_rxe
+check "rxe holds the UDP port, and a skiff link holds rxe" port_held_by_pinned_rxe
 check "a program holds the UDP port" port_held_by_program
 check "no carrier, no address, and GRO off" bare_nic
 check "a router's smaller MTU" narrow_route
+check "a NIC's own RoCE engine" roce_engine
+check "where ping gets through: two NICs in one subnet" two_nics_in_one_subnet
+check "where ping gets through: link-local addresses" link_local_only
+check "where ping gets through: no link on that NIC" link_on_another_nic
 check "no cable, and no subnet manager" no_subnet_manager
 
 two_hosts 4200
@@ -231,10 +372,13 @@ check "finds no problem where there is none, without privilege" all_is_well
 check "no provider" hidden /etc/libibverbs.d provider "no provider for ${DEV[a]}"
 check "no device node" hidden /dev/infiniband device-node "No such file"
 check "a low memlock limit" memlock
+check "lists of inline data, with librxe" inline_data rxe
+check "lists of inline data, with our provider" inline_data skiff
 check "the wrong GID index" wrong_gid
 check "offloads off" offloads_off
 check "a firewall here, on the way out" firewalled a output "this host's firewall"
 check "a firewall here, on the way in" firewalled a input "4791 is dropped"
 check "a firewall at the peer" firewalled b input "4791 is dropped"
+check "a firewall at the peer that rejects" rejected
 check "a smaller MTU at the peer" black_hole
 check "no link at the peer" no_link_there
