@@ -19,7 +19,6 @@ static struct buf *frozen_buf(void)
 	check(mem != MAP_FAILED);
 	buf = buf_wrap(mem, LEN, 0);
 	buf_register(buf, end_b->pd, ACCESS_ALL | IBV_ACCESS_ON_DEMAND);
-	buf_forget(buf);
 	return buf;
 }
 
@@ -27,11 +26,13 @@ static struct buf *frozen_buf(void)
 TEST_CASE(frozen, fault, 0)
 {
 	struct qp *qp = pair_open(NULL);
-	struct op op = op_make(IBV_WR_RDMA_WRITE, buf_new(end_a, LEN), 0, frozen_buf(), 0, LEN);
+	struct buf *buf = frozen_buf();
+	struct op op = op_make(IBV_WR_RDMA_WRITE, buf_new(end_a, LEN), 0, buf, 0, LEN);
 
 	act("freeze");
 	op_post(qp, &op);
 	act("remove_and_thaw");
+	buf_forget(buf);
 }
 
 TEST_CASE(frozen, prefetch, 0)
