@@ -19,7 +19,9 @@ suites()
 	report=$(show_kernel_log | sed -n -e 's/^# kernel: //' -e 's/\\x0a/\n/g' \
 		-e '/^ *\(KTAP\|1\.\.\|ok \|not ok \|#\)/p')
 	subtests echo "$report"
-	expect_eq "$(grep -c '^ok . skiff_consumer_[a-z_]*$' <<<"$report")" 3 "suites that passed"
+	expect_eq "$(grep -c '^ok . skiff_consumer_[a-z_]*\( # SKIP.*\)\?$' <<<"$report")" 4 \
+		"suites that passed"
+	expect_eq "$(counter "$1" tx_no_memory)" 0 "packets not sent for want of memory"
 }
 
 load_module kunit enable=1

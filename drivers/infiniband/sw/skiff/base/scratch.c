@@ -7,6 +7,8 @@
  * stack has dropped its references. The kernel's page_frag does the same with a
  * single page, which a train that is still queued nearly always pins. Every new
  * page costs an allocation and, with init_on_alloc, as much again as the copy.
+ *
+ * A page from the memory reserves is as small as can be, and is never used again.
  */
 #include <linux/mm.h>
 #include <linux/percpu.h>
@@ -30,20 +32,21 @@ static DEFINE_PER_CPU(struct scratch, skiff_for_get);
 static DEFINE_PER_CPU(struct scratch, skiff_for_append);
 
 /* An skb for fragments. Unlike alloc_skb()'s, its head is not cleared by init_on_alloc. */
-struct sk_buff *skiff_scratch_skb(u32 headroom)
+struct sk_buff *skiff_scratch_skb(u32 headroom, gfp_t gfp)
 {
 	unsigned int size = SKB_HEAD_ALIGN(headroom);
 	void *head = napi_alloc_frag(size);
-	struct sk_buff *skb;
+	struct sk_buff *skb = head ? napi_build_skb(head, size) : NULL;
 
-	if (unlikely(!head))
-		return NULL;
-
-	skb = napi_build_skb(head, size);
-	if (likely(skb))
-		skb_reserve(skb, headroom);
-	else
-		skb_free_frag(head);
+	if (unlikely(!skb)) {
+		if (head)
+			skb_free_frag(head);
+		/* The NAPI caches take no flags, and with BHs off PF_MEMALLOC does not count. */
+		skb = alloc_skb(headroom, gfp);
+		if (!skb)
+			return NULL;
+	}
+	skb_reserve(skb, headroom);
 	return skb;
 }
 EXPORT_SYMBOL_IF_SKIFF_TESTS(skiff_scratch_skb);
@@ -54,15 +57,13 @@ static bool is_reusable(struct page *page)
 	       !page_is_pfmemalloc(page);
 }
 
-static struct page *new_page(u32 len)
+static struct page *new_page(u32 len, gfp_t gfp)
 {
-	gfp_t gfp = GFP_ATOMIC | __GFP_COMP | __GFP_NOWARN;
-
-	return alloc_pages(gfp | __GFP_NOMEMALLOC, SCRATCH_ORDER) ?:
-	       alloc_pages(gfp, get_order(len));
+	return alloc_pages(SKIFF_GFP | __GFP_COMP | __GFP_NOMEMALLOC, SCRATCH_ORDER) ?:
+	       alloc_pages(gfp | __GFP_COMP, get_order(len));
 }
 
-static bool next_page(struct scratch *scratch, u32 len)
+static bool next_page(struct scratch *scratch, u32 len, gfp_t gfp)
 {
 	struct page **slot;
 
@@ -72,7 +73,7 @@ static bool next_page(struct scratch *scratch, u32 len)
 	if (!is_reusable(*slot)) {
 		if (*slot)
 			put_page(*slot);
-		*slot = new_page(len);
+		*slot = new_page(len, gfp);
 	}
 
 	/* Whoever dropped the last other reference has finished reading. */
@@ -87,12 +88,12 @@ static bool next_page(struct scratch *scratch, u32 len)
  * It is the caller's until its next call, and after that for as long as it holds
  * a reference to the page.
  */
-void *skiff_scratch_get(u32 len, u32 count, struct bio_vec *piece)
+void *skiff_scratch_get(u32 len, u32 count, struct bio_vec *piece, gfp_t gfp)
 {
 	struct scratch *scratch = this_cpu_ptr(&skiff_for_get);
 
 	lockdep_assert_in_softirq();
-	if (len > scratch->size - scratch->offset && !next_page(scratch, len))
+	if (len > scratch->size - scratch->offset && !next_page(scratch, len, gfp))
 		return NULL;
 
 	if (count > 1)
@@ -103,7 +104,7 @@ void *skiff_scratch_get(u32 len, u32 count, struct bio_vec *piece)
 }
 
 /* Copy bytes to the end of an skb. Returns false, part-way, for want of memory or of fragments. */
-bool skiff_scratch_append(struct sk_buff *skb, const void *data, u32 len)
+bool skiff_scratch_append(struct sk_buff *skb, const void *data, u32 len, gfp_t gfp)
 {
 	struct scratch *scratch = this_cpu_ptr(&skiff_for_append);
 	struct skb_shared_info *info = skb_shinfo(skb);
@@ -113,7 +114,7 @@ bool skiff_scratch_append(struct sk_buff *skb, const void *data, u32 len)
 	for (; len; len -= step, data += step) {
 		struct page *page;
 
-		if (scratch->offset == scratch->size && !next_page(scratch, 1))
+		if (scratch->offset == scratch->size && !next_page(scratch, 1, gfp))
 			return false;
 
 		page = scratch->pages[scratch->index];

@@ -8,6 +8,9 @@
 /* Moves data, so storage may depend on it to free memory. It never sleeps. */
 extern struct workqueue_struct *skiff_engine_wq;
 
+/* Keeps InfiniBand cables up, which storage may likewise depend on. It may sleep. */
+extern struct workqueue_struct *skiff_cable_wq;
+
 /* Page faults, which take as long as whatever backs the memory likes. */
 extern struct workqueue_struct *skiff_fault_wq;
 

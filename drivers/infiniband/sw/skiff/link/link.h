@@ -97,6 +97,7 @@ struct skiff_path {
  * @ip_id: the IPv4 ID that the first one's ICRC assumes; the others count up
  * @txq: what the link charges the skb to, and any that it makes of it; NULL for none
  * @datagram: its sender has other destinations, and must not wait for this one's neighbour
+ * @gfp: for any memory that the link needs to send it
  */
 struct skiff_departure {
 	struct sk_buff *skb;
@@ -105,6 +106,7 @@ struct skiff_departure {
 	u16 ip_id;
 	struct skiff_txq *txq;
 	bool datagram;
+	gfp_t gfp;
 };
 
 /**

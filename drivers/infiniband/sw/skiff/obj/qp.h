@@ -374,6 +374,7 @@ struct skiff_qp_attr {
  * @recv_cq: for receives; NULL if it is an XRC initiator
  * @srq: NULL if it uses @rq
  * @cap: its capacities
+ * @gfp: for its packets. A kernel consumer may be freeing memory, so it has the reserves.
  * @signal_all: every send has a completion
  * @connected: @path is in use
  * @throttled: @waiter is in the line for the path's txq, or has a quantum from it
@@ -420,6 +421,7 @@ struct skiff_qp {
 	struct skiff_cq *recv_cq;
 	struct skiff_srq *srq;
 	struct ib_qp_cap cap;
+	gfp_t gfp;
 	bool signal_all;
 
 	bool connected;

@@ -46,11 +46,12 @@ static void appends_what_it_is_given(struct kunit *test)
 	for (round = 0; round < ROUNDS / 20; round++) {
 		local_bh_disable();
 		for (i = 0; i < ARRAY_SIZE(skbs); i++)
-			skbs[i] = skiff_scratch_skb(0);
+			skbs[i] = skiff_scratch_skb(0, SKIFF_GFP);
 		do {
 			skb = skbs[!below(&state, 4)];
 		} while (skb && skb->len <= SPACE - MAX_LEN &&
-			 skiff_scratch_append(skb, from + skb->len, below(&state, MAX_LEN)));
+			 skiff_scratch_append(skb, from + skb->len, below(&state, MAX_LEN),
+					      SKIFF_GFP));
 		local_bh_enable();
 
 		KUNIT_ASSERT_TRUE(test, skbs[0] && skbs[1]);

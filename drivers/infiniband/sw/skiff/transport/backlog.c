@@ -15,13 +15,20 @@ static bool backlog_may_last(const struct skiff_qp *qp)
 	return skiff_awaits_page(qp) || (READ_ONCE(qp->throttled) && READ_ONCE(qp->stalled));
 }
 
+/* A page fault may be waiting for memory, so no train from the reserves waits for one. */
+static bool backlog_charge(struct skiff_qp *qp, const struct sk_buff *skb, bool may_last)
+{
+	return !(skb_pfmemalloc(skb) && skiff_awaits_page(qp)) &&
+	       skiff_qp_charge(qp, skb->truesize, may_last);
+}
+
 /* For anyone who found the QP. */
 void skiff_backlog_add(struct skiff_qp *qp, struct sk_buff *skb)
 {
 	guard(spinlock)(&qp->backlog.lock);
 	if (qp->dead)
 		return refuse(&qp->dev->port, skb, SKIFF_RX_NO_QP);
-	if (!skiff_qp_charge(qp, skb->truesize, backlog_may_last(qp)))
+	if (!backlog_charge(qp, skb, backlog_may_last(qp)))
 		return refuse(&qp->dev->port, skb, SKIFF_RX_OVERFLOW);
 	__skb_queue_tail(&qp->backlog, skb);
 }
@@ -29,8 +36,7 @@ void skiff_backlog_add(struct skiff_qp *qp, struct sk_buff *skb)
 /* Put back the rest of a train that the owner could not finish. */
 void skiff_backlog_keep(struct skiff_run *run, struct sk_buff *skb)
 {
-	if (skiff_qp_charge(run->qp, skb->truesize,
-			    skiff_awaits_page(run->qp) || run->qp->throttled))
+	if (backlog_charge(run->qp, skb, skiff_awaits_page(run->qp) || run->qp->throttled))
 		WRITE_ONCE(run->qp->stalled, skb);
 	else
 		refuse(run->port, skb, SKIFF_RX_OVERFLOW);

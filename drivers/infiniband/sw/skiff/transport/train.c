@@ -104,11 +104,12 @@ static bool start_train(struct skiff_run *run, u32 psn, u32 size)
 		train->room = min(train->room, train_capacity(run->port, size));
 	}
 
-	train->out.skb = skiff_scratch_skb(run->port->headroom);
+	train->out.skb = skiff_scratch_skb(run->port->headroom, run->qp->gfp);
 	train->out.stride = size;
 	train->out.packets = 0;
 	train->out.ip_id = psn;
 	train->out.datagram = skiff_qp_is_datagram(run->qp);
+	train->out.gfp = run->qp->gfp;
 	train->attached = 0;
 	return train->out.skb;
 }
@@ -218,7 +219,7 @@ static __always_inline int add_copied(struct skiff_run *run, const struct skiff_
 	if (packets > 1)
 		packets = min3(packets, MAX_BATCH, (train_room(&run->train, header->psn, size) ?:
 						    run->train.room) / size);
-	start = skiff_scratch_get(size, packets, &room);
+	start = skiff_scratch_get(size, packets, &room, run->qp->gfp);
 	if (unlikely(!start))
 		return -ENOMEM;
 	if (packets > 1)
@@ -284,7 +285,7 @@ static int add_attached(struct skiff_run *run, const struct skiff_header *header
 	u32 crc, size = packet_size(run, header);
 	u8 *start, *trailer;
 
-	start = skiff_scratch_get(size - header->payload_len, 1, head);
+	start = skiff_scratch_get(size - header->payload_len, 1, head, run->qp->gfp);
 	if (unlikely(!start))
 		return -ENOMEM;
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The beginning and the end of a QP. */
+#include "base/scratch.h"
 #include "base/work.h"
 #include "obj/group.h"
 #include "transport/backlog.h"
@@ -138,6 +139,7 @@ static struct skiff_qp *alloc_qp(struct ib_qp *ibqp, const struct ib_qp_init_att
 	qp->srq = init->srq ? to_skiff_srq(init->srq) : NULL;
 	qp->signal_all = init->sq_sig_type == IB_SIGNAL_ALL_WR;
 	qp->cap = init->cap;
+	qp->gfp = SKIFF_GFP | (qp->pd && !qp->pd->uobject ? __GFP_MEMALLOC : 0);
 	qp->attr.mtu_shift = ilog2(SKIFF_MAX_MTU);
 	skiff_engine_init(qp);
 	skiff_events_init(&qp->events,

@@ -12,6 +12,7 @@
  */
 #include <linux/random.h>
 
+#include "base/work.h"
 #include "link/ib/port.h"
 #include "link/ib/tx.h"
 
@@ -299,12 +300,12 @@ static void cable_work(struct work_struct *work)
 		keep_alive(ib);
 		cable->hello_due = now + HELLO_INTERVAL;
 	}
-	queue_delayed_work(system_highpri_wq, &cable->work, cable->hello_due - now);
+	queue_delayed_work(skiff_cable_wq, &cable->work, cable->hello_due - now);
 }
 
 void skiff_ib_cable_kick(struct skiff_ib *ib)
 {
-	mod_delayed_work(system_highpri_wq, &ib->cable.work, 0);
+	mod_delayed_work(skiff_cable_wq, &ib->cable.work, 0);
 }
 
 static bool is_well_formed(const struct message *message, u32 len)
@@ -339,7 +340,7 @@ void skiff_ib_cable_receive(struct skiff_ib *ib, const struct skiff_ib_hop *from
 		return skiff_drop(ib->port, SKIFF_RX_STRANGER, 1);
 
 	if (cable->inbox_len < INBOX_LIMIT)
-		message = kzalloc(sizeof(*message), GFP_ATOMIC | __GFP_NOWARN);
+		message = kzalloc(sizeof(*message), GFP_ATOMIC | __GFP_MEMALLOC | __GFP_NOWARN);
 	if (!message)
 		return skiff_drop(ib->port, SKIFF_RX_OVERFLOW, 1);
 

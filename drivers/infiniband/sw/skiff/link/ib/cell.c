@@ -18,7 +18,7 @@
 #define ASSEMBLY_TIMEOUT HZ
 
 /* Copy the reader's next @len bytes to the end of an skb. */
-static bool append(struct sk_buff *skb, struct skiff_reader *from, u32 len)
+static bool append(struct sk_buff *skb, struct skiff_reader *from, u32 len, gfp_t gfp)
 {
 	u32 step;
 
@@ -26,7 +26,7 @@ static bool append(struct sk_buff *skb, struct skiff_reader *from, u32 len)
 		if (!from->left && !skiff_reader_advance(from))
 			return false;
 		step = min(len, from->left);
-		if (!skiff_scratch_append(skb, skiff_reader_pull(from, step), step))
+		if (!skiff_scratch_append(skb, skiff_reader_pull(from, step), step, gfp))
 			return false;
 	}
 	return true;
@@ -38,7 +38,7 @@ static bool send_some(struct skiff_ib *ib, struct skiff_flow *flow,
 		      struct skiff_ib_cell *cell, u32 offset, u32 end, u32 body)
 {
 	struct skiff_departure cells = {
-		.skb = skiff_scratch_skb(SKIFF_FLOW_HEADROOM),
+		.skb = skiff_scratch_skb(SKIFF_FLOW_HEADROOM, train->gfp),
 		.stride = sizeof(*cell) + body,
 		.packets = DIV_ROUND_UP(end - offset, body),
 		.txq = train->txq,
@@ -47,8 +47,9 @@ static bool send_some(struct skiff_ib *ib, struct skiff_flow *flow,
 
 	for (; offset < end; offset += body) {
 		cell->offset = cpu_to_be16(offset);
-		if (!cells.skb || !skiff_scratch_append(cells.skb, cell, sizeof(*cell)) ||
-		    !append(cells.skb, from, min(body, end - offset))) {
+		if (!cells.skb ||
+		    !skiff_scratch_append(cells.skb, cell, sizeof(*cell), train->gfp) ||
+		    !append(cells.skb, from, min(body, end - offset), train->gfp)) {
 			kfree_skb(cells.skb);
 			return false;
 		}
@@ -181,8 +182,8 @@ static void take_body(struct skiff_ib *ib, struct skiff_ib_assembly *assembly,
 
 	from = span->reader;
 	skiff_ib_span_skip(span, len);
-	assembly->skb = assembly->skb ?: skiff_scratch_skb(0);
-	if (!assembly->skb || !append(assembly->skb, &from, len)) {
+	assembly->skb = assembly->skb ?: skiff_scratch_skb(0, SKIFF_GFP);
+	if (!assembly->skb || !append(assembly->skb, &from, len, SKIFF_GFP)) {
 		skiff_drop(ib->port, SKIFF_RX_OVERFLOW, 1);
 		kfree_skb(assembly->skb);
 		assembly->skb = NULL;
@@ -214,7 +215,7 @@ static struct sk_buff *take_whole(struct skiff_ib_assembly *assembly)
 	if (!rest)
 		return skb;
 	/* Without a second skb, they wait for the next run. */
-	assembly->skb = rest < skb->len ? skiff_scratch_skb(0) : NULL;
+	assembly->skb = rest < skb->len ? skiff_scratch_skb(0, SKIFF_GFP) : NULL;
 	if (!assembly->skb) {
 		assembly->skb = skb;
 		return NULL;

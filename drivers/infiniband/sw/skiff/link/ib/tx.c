@@ -54,7 +54,7 @@ void skiff_ib_send_control(struct skiff_ib *ib, const struct skiff_ib_hop *to, c
 	struct skiff_departure message = { .stride = len, .packets = 1 };
 	struct skiff_flow flow = {};
 
-	message.skb = alloc_skb(SKIFF_FLOW_HEADROOM + len, GFP_NOIO);
+	message.skb = alloc_skb(SKIFF_FLOW_HEADROOM + len, GFP_NOIO | __GFP_MEMALLOC);
 	if (!message.skb)
 		return skiff_drop(ib->port, SKIFF_TX_NO_MEMORY, 1);
 	skb_reserve(message.skb, SKIFF_FLOW_HEADROOM);
@@ -128,7 +128,7 @@ static bool copy_train(struct skiff_ib *ib, const struct skiff_departure *train,
 		       struct skiff_departure *copy)
 {
 	*copy = *train;
-	copy->skb = pskb_copy(train->skb, GFP_ATOMIC);
+	copy->skb = pskb_copy(train->skb, train->gfp);
 	if (!copy->skb)
 		skiff_drop(ib->port, SKIFF_TX_NO_MEMORY, train->packets);
 	return copy->skb;
