@@ -18,6 +18,7 @@ SELFTESTS = "tools/testing/selftests/skiff"
 # The kinds of machine that the selftests' list may ask for.
 MACHINES = {
     "single": Machine(cpus=2),
+    "wired": Machine(cpus=2, nic="virtio"),
     "noipv6": Machine(cpus=2, append="ipv6.disable=1"),
     "systemd": Machine(cpus=2, nic="virtio", append="RIG_INIT=systemd"),
     "pair": Machine(pair=True),

@@ -2,16 +2,18 @@
 /*
  * The module, its link types, and the life of a device.
  *
- * Several parties may unregister a device: "rdma link delete", rxe as it unloads
- * (we share its driver id), and we ourselves when the NIC or the module goes.
- * The core lets one of them do it, and ends with release_device(). The module
- * keeps the ib_device itself until a worker has seen that caller leave our code.
+ * Several parties may unregister a device: "rdma link delete", and we ourselves
+ * when the NIC or the module goes. The core lets one of them do it, and ends with
+ * release_device(). The module keeps the ib_device itself until a worker has seen
+ * that caller leave our code.
  */
 #include <linux/module.h>
+#include <linux/pci.h>
 #include <rdma/ib_cache.h>
 #include <rdma/rdma_netlink.h>
 
 #include "base/compat.h"
+#include "base/rxe_pin.h"
 #include "base/scratch.h"
 #include "base/work.h"
 #include "link/ib/ib.h"
@@ -19,6 +21,7 @@
 #include "link/roce.h"
 #include "obj/device.h"
 #include "transport/dispatch.h"
+#include "verbs/teardown.h"
 #include "verbs/verbs.h"
 #include "wire/icrc.h"
 #include "wire/opcode.h"
@@ -38,6 +41,7 @@ static void remove_device(struct work_struct *work)
 		registered = !list_empty(&dev->node);
 		list_del(&dev->node);
 	}
+	WRITE_ONCE(dev->unregistering, true);
 	if (registered)
 		ib_unregister_device(&dev->port.ibdev);
 	put_device(&dev->port.ibdev.dev);
@@ -59,8 +63,11 @@ static void release_device(struct ib_device *ibdev)
 {
 	struct skiff_device *dev = to_skiff_device(ibdev);
 
+	/* The struct device can outlast the module. */
+	ibdev->dev.type = NULL;
 	dev->port.ops->close(&dev->port);
 	skiff_device_destroy(dev);
+	skiff_rxe_unpin();
 	remove_soon(&dev->port);
 }
 
@@ -79,19 +86,48 @@ static void report_event(struct skiff_port *port, enum ib_event_type type)
 }
 
 /* While it was being registered, or moved to another namespace, the port could report nothing. */
-static int report_missed_event(struct ib_device *ibdev)
+static void report_missed_event(struct ib_device *ibdev)
 {
 	enum ib_port_state cached;
 	struct ib_port_attr attr;
 
 	if (ib_get_cached_port_state(ibdev, SKIFF_PORT_NUM, &cached) ||
 	    ib_query_port(ibdev, SKIFF_PORT_NUM, &attr) || attr.state == cached)
-		return 0;
+		return;
 
 	report_event(&to_skiff_device(ibdev)->port,
 		     attr.state == IB_PORT_ACTIVE ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR);
-	return 0;
 }
+
+/* Runs before udev hears of the device, and again after each move to another namespace. */
+static int enable_device(struct ib_device *ibdev)
+{
+	struct device *nic_device = to_skiff_device(ibdev)->nic_device;
+
+	report_missed_event(ibdev);
+	if (!nic_device || nic_device == ibdev->dev.parent)
+		return 0;
+
+	/* It cannot be our parent, but is what programs are looking for. */
+	sysfs_remove_link(&ibdev->dev.kobj, "device");
+	return sysfs_create_link(&ibdev->dev.kobj, &nic_device->kobj, "device");
+}
+
+/*
+ * The PCI function that the NIC is, or sits directly on as virtio's do; or NULL. No other
+ * device may be our parent: net/smc/smc_ib.c reads any parent as a struct pci_dev.
+ */
+static struct device *pci_function_of(struct device *nic_device)
+{
+	if (nic_device && !dev_is_pci(nic_device))
+		nic_device = nic_device->parent;
+	return nic_device && dev_is_pci(nic_device) ? nic_device : NULL;
+}
+
+/* DEVTYPE, by which our udev rule knows the device. */
+static const struct device_type skiff_device_type = {
+	.name = "skiff",
+};
 
 static const struct skiff_link_calls link_calls = {
 	.receive = skiff_dispatch,
@@ -105,21 +141,34 @@ static int set_up(struct skiff_device *dev, const char *name, struct net_device 
 	int err;
 
 	ib_set_device_ops(ibdev, dev->port.ops->device_ops);
+	if (dev->port.ops == &skiff_ib_ops)
+		ib_set_device_ops(ibdev, &skiff_teardown_verbs);
 	skiff_verbs_install(ibdev);
 	ib_mark_name_assigned_by_user(ibdev);
-	err = skiff_device_init(dev);
+	err = skiff_rxe_pin();
 	if (err)
 		return err;
 
-	err = dev->port.ops->open(&dev->port, ndev);
-	if (err) {
-		skiff_device_destroy(dev);
-		return err;
-	}
+	err = skiff_device_init(dev);
+	if (err)
+		goto unpin;
 
-	ibdev->ops.enable_driver = report_missed_event;
+	err = dev->port.ops->open(&dev->port, ndev);
+	if (err)
+		goto destroy;
+
+	dev->nic_device = ndev->dev.parent;
+	ibdev->dev.parent = ibdev->dev.parent ?: pci_function_of(dev->nic_device);
+	ibdev->dev.type = &skiff_device_type;
+	ibdev->ops.enable_driver = enable_device;
 	ibdev->ops.dealloc_driver = release_device;
 	return ib_register_device(ibdev, name, NULL);
+
+destroy:
+	skiff_device_destroy(dev);
+unpin:
+	skiff_rxe_unpin();
+	return err;
 }
 
 static int add_device(const char *name, struct net_device *ndev, const struct skiff_link_ops *ops)
@@ -186,10 +235,22 @@ static int __init skiff_init(void)
 	if (err)
 		goto exit_nic;
 
+	err = skiff_teardown_init();
+	if (err)
+		goto exit_ib;
+
+	err = skiff_rxe_pin_init();
+	if (err)
+		goto exit_teardown;
+
 	for (i = 0; i < ARRAY_SIZE(link_types); i++)
 		rdma_link_register(&link_types[i]);
 	return 0;
 
+exit_teardown:
+	skiff_teardown_exit();
+exit_ib:
+	skiff_ib_exit();
 exit_nic:
 	skiff_nic_exit();
 exit_work:
@@ -212,6 +273,8 @@ static void __exit skiff_exit(void)
 			remove_soon(&dev->port);
 
 	flush_workqueue(skiff_slow_wq);
+	skiff_rxe_pin_exit();
+	skiff_teardown_exit();
 	skiff_ib_exit();
 	skiff_nic_exit();
 	skiff_work_exit();

@@ -80,6 +80,7 @@ with_rxe()
 	release=$(uname -r)
 	[[ ${release%%.*} -ge 7 ]] || skip "this kernel's rxe does not work in namespaces"
 	add_link b rxe
+	defer delete_link a "${DEV[a]}" # which would keep rxe loaded
 	wait_ready b
 	under "netem loss 2% duplicate 2% delay 1ms reorder 95%" faults.foreign_peer
 }

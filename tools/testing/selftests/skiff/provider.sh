@@ -112,6 +112,8 @@ beside_rxe()
 	add_addresses r 1 1
 	add_addresses c 2 1
 	add_link r rxe
+	defer delete_link a "${DEV[a]}"
+	defer delete_link b "${DEV[b]}"
 	add_link c
 	wait_ready r c
 	expect_eq "$(provider_of "${DEV[r]}")" rxe "rxe's provider"
@@ -153,5 +155,5 @@ check "installing turns it on, and removing turns it off" installation
 check "it leaves another rdma-core to librxe" other_rdma_core
 check "it talks to librxe on another device" mixed a b
 check "it talks to librxe on the same device" mixed a a
-# Unloading rxe takes the other cases' links along, so this one comes last.
+# It deletes the other cases' links, which would keep rxe loaded. So it comes last.
 check "rxe's devices keep librxe" beside_rxe

@@ -30,6 +30,7 @@ both()
 	[[ $1 == rxe ]] || add_link a skiff
 	add_link r rxe
 	[[ $1 == skiff ]] || add_link a skiff
+	defer delete_link a "${DEV[a]}" # which would keep rxe loaded
 	wait_ready r a
 }
 
@@ -61,16 +62,24 @@ unload_skiff_first()
 	transfer r r -s 5000
 }
 
-# rxe removes every device that has its driver ID, and that includes ours.
-unload_rxe_first()
+# rxe would remove every device that has its driver ID, and that includes ours.
+rxe_is_pinned()
 {
 	cable
 	both "$1"
 	transfer a r -s 5000
 	on r rdma link delete "${DEV[r]}"
+	refused 'in use' rmmod rdma_rxe
 	transfer a a -s 5000
-	wait_for rmmod rdma_rxe
-	not device_exists "${DEV[a]}"
+
+	# Any link holds it, and a link that was refused does not.
+	on a rdma link add "${TAG}x" type skiff_ib netdev "${NIC[a]}"
+	defer delete_link a "${TAG}x"
+	refused 'File exists' on a rdma link add "${TAG}y" type skiff netdev "${NIC[a]}"
+	delete_link a "${DEV[a]}"
+	refused 'in use' rmmod rdma_rxe
+	delete_link a "${TAG}x"
+	rmmod rdma_rxe
 
 	add_link a skiff
 	add_link r skiff
@@ -87,6 +96,7 @@ port_has_one_owner()
 	add_link r "$1"
 	wait_ready r
 	defer unload_module "rdma_$2"
+	defer delete_link r "${DEV[r]}"
 	defer delete_link r "$second"
 	ip link add "$second" type veth peer "${TAG}y"
 	defer delete_nic r "$second"
@@ -116,8 +126,8 @@ check "talks to rxe over IPv6" interoperate 6 1500
 check "talks to rxe through loss" with_loss
 for first in skiff rxe; do
 	check "$first loads first, skiff unloads first" unload_skiff_first "$first"
-	check "$first loads first, rxe unloads first and removes our links" \
-		unload_rxe_first "$first"
+	check "$first loads first, and rxe cannot unload until our links have gone" \
+		rxe_is_pinned "$first"
 done
 check "skiff is refused where rxe holds the UDP port" port_has_one_owner rxe skiff
 check "rxe is refused where skiff holds the UDP port" port_has_one_owner skiff rxe

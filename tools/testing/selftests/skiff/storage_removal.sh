@@ -18,10 +18,7 @@ is_busy()
 
 replace_link()
 {
-	local start=${EPOCHREALTIME/./}
-
-	on "$1" rdma link delete "${DEV[$1]}"
-	note "the removal took $(((${EPOCHREALTIME/./} - start) / 1000)) ms"
+	timed delete_link "$1" "${DEV[$1]}"
 	on "$1" rdma link add "${DEV[$1]}" type "$DRIVER" netdev "${NIC[$1]}"
 	wait_ready "$1"
 }

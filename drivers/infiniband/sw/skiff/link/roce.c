@@ -167,6 +167,9 @@ static void roce_receive(struct net *net, struct sk_buff *skb, int ifindex)
 		.congested = INET_ECN_is_ce(tos),
 	};
 	roce_arrival(skb)->vlan = gid->vlan;
+	if (unlikely(rdma_is_multicast_addr(&dest)))
+		skiff_count_add(gid->port, SKIFF_RX_MULTICAST,
+				DIV_ROUND_UP(skb->len, skiff_arrival(skb)->stride));
 	gid->port->calls->receive(gid->port, skb);
 }
 
@@ -243,6 +246,8 @@ static void roce_transmit(struct skiff_port *port, struct skiff_path *path,
 {
 	const struct skiff_roce *roce = port->link;
 
+	if (unlikely(rdma_is_multicast_addr(&path->flow.dest)))
+		skiff_count_add(port, SKIFF_TX_MULTICAST, train->packets);
 	skiff_flow_send(port, &path->flow, train, READ_ONCE(roce->checksum));
 }
 

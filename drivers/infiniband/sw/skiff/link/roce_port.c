@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The state of a RoCE port, which is its NIC's, and the verbs that report it. */
+#include <linux/ethtool.h>
 #include <linux/igmp.h>
 #include <linux/inetdevice.h>
 #include <linux/rtnetlink.h>
@@ -39,7 +40,22 @@ void skiff_roce_nic_changed(struct skiff_nic *nic)
 		return;
 
 	roce->active = active;
+	if (!active)
+		skiff_count(port, SKIFF_LINK_DOWNS);
 	port->calls->event(port, active ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR);
+}
+
+/* ib_get_eth_speed() logs a warning each time that it is asked about a NIC without one. */
+static bool roce_port_nic_has_speed(struct net_device *ndev)
+{
+	struct ethtool_link_ksettings settings;
+	bool has_speed;
+
+	rtnl_lock();
+	has_speed = ndev->reg_state == NETREG_REGISTERED &&
+		    !__ethtool_get_link_ksettings(ndev, &settings);
+	rtnl_unlock();
+	return has_speed;
 }
 
 static int query_port(struct ib_device *ibdev, u32 port_num, struct ib_port_attr *attr)
@@ -67,8 +83,8 @@ static int query_port(struct ib_device *ibdev, u32 port_num, struct ib_port_attr
 	attr->bad_pkey_cntr = skiff_counters_read(port->counters, SKIFF_RX_BAD_PKEY);
 	attr->qkey_viol_cntr = skiff_counters_read(port->counters, SKIFF_RX_BAD_QKEY);
 
-	/* A NIC on its way out has no speed, but its port must still answer. */
-	if (ib_get_eth_speed(ibdev, port_num, &attr->active_speed, &attr->active_width)) {
+	if (!roce_port_nic_has_speed(nic->ndev) ||
+	    ib_get_eth_speed(ibdev, port_num, &attr->active_speed, &attr->active_width)) {
 		attr->active_speed = IB_SPEED_SDR;
 		attr->active_width = IB_WIDTH_1X;
 	}
@@ -168,11 +184,15 @@ static ssize_t parent_show(struct device *device, struct device_attribute *attr,
 	return sysfs_emit(buf, "%s\n", to_roce(rdma_device_to_ibdev(device))->nic.ndev->name);
 }
 static DEVICE_ATTR_RO(parent);
+static DEVICE_STRING_ATTR_RO(hca_type, 0444, "skiff");
+static DEVICE_STRING_ATTR_RO(board_id, 0444, "skiff");
 static DEVICE_STRING_ATTR_RO(skiff_abi, 0444, __stringify(SKIFF_ABI_VERSION));
 
 static struct attribute *roce_attrs[] = {
 	&dev_attr_udp_checksum.attr,
 	&dev_attr_parent.attr,
+	&dev_attr_hca_type.attr.attr,
+	&dev_attr_board_id.attr.attr,
 	&dev_attr_skiff_abi.attr.attr,
 	NULL
 };
@@ -181,8 +201,14 @@ static const struct attribute_group roce_group = {
 	.attrs = roce_attrs,
 };
 
+static const struct attribute_group *roce_port_groups[] = {
+	&skiff_roce_counters_group,
+	NULL
+};
+
 const struct ib_device_ops skiff_roce_device_ops = {
 	.device_group = &roce_group,
+	.port_groups = roce_port_groups,
 	.add_gid = skiff_gid_add,
 	.del_gid = skiff_gid_del,
 	.get_link_layer = get_link_layer,

@@ -21,6 +21,7 @@ struct skiff_roce {
 };
 
 extern const struct ib_device_ops skiff_roce_device_ops;
+extern const struct attribute_group skiff_roce_counters_group;
 
 void skiff_roce_nic_changed(struct skiff_nic *nic);
 int skiff_roce_join(struct skiff_port *port, const union ib_gid *group);

@@ -33,6 +33,8 @@ enum skiff_quota {
  * @node: in the module's list
  * @remove_work: unregisters the device and drops the module's reference
  * @removing: @remove_work has been queued
+ * @unregistering: its clients are being removed
+ * @nic_device: the NIC's own device, or NULL. It lasts as long as the link is open.
  * @held_bytes: memory held for peers
  */
 struct skiff_device {
@@ -52,6 +54,8 @@ struct skiff_device {
 	struct list_head node;
 	struct work_struct remove_work;
 	bool removing;
+	bool unregistering;
+	struct device *nic_device;
 
 	atomic_long_t held_bytes ____cacheline_aligned_in_smp;
 };

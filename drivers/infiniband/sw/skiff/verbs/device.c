@@ -10,6 +10,12 @@
 /* What the distributions' librxe binds to. */
 #define USER_ABI_VERSION	2
 
+/*
+ * A locally administered OUI, so no vendor has it. Programs know rxe by 0 and 0xffffff,
+ * and avoid features there that we have.
+ */
+#define VENDOR_ID		0x02736b
+
 /* 134 ms: we are software, and may have to wait for a CPU. */
 #define ACK_DELAY		15
 
@@ -39,7 +45,7 @@ static int query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
 
 	*attr = (struct ib_device_attr) {
 		.sys_image_guid = ibdev->node_guid,
-		.vendor_id = 0xffffff,
+		.vendor_id = VENDOR_ID,
 		.device_cap_flags = IB_DEVICE_BAD_PKEY_CNTR | IB_DEVICE_BAD_QKEY_CNTR |
 				    IB_DEVICE_PORT_ACTIVE_EVENT | IB_DEVICE_SYS_IMAGE_GUID |
 				    IB_DEVICE_RC_RNR_NAK_GEN | IB_DEVICE_SRQ_RESIZE |
@@ -77,6 +83,12 @@ static int query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
 	if (IS_ENABLED(CONFIG_INFINIBAND_ON_DEMAND_PAGING))
 		describe_paging(attr);
 	return skiff_context_describe(attr, udata);
+}
+
+/* There is no firmware. This is how libibverbs spells our fw_ver of 0. */
+static void get_dev_fw_str(struct ib_device *ibdev, char *str)
+{
+	strscpy(str, "0.0.0", IB_FW_VERSION_NAME_MAX);
 }
 
 static int modify_device(struct ib_device *ibdev, int mask, struct ib_device_modify *modify)
@@ -134,6 +146,7 @@ const struct ib_device_ops skiff_device_verbs = {
 	.alloc_hw_port_stats = alloc_port_stats,
 	.alloc_pd = alloc_pd,
 	.dealloc_pd = dealloc_pd,
+	.get_dev_fw_str = get_dev_fw_str,
 	.get_hw_stats = get_stats,
 	.modify_device = modify_device,
 	.query_device = query_device,

@@ -232,6 +232,15 @@ note()
 	echo "# $*" >&"$ktap"
 }
 
+# timed COMMAND...: note how long it takes.
+timed()
+{
+	local start=${EPOCHREALTIME/./}
+
+	"$@"
+	note "$1 took $(((${EPOCHREALTIME/./} - start) / 1000)) ms"
+}
+
 # subtests COMMAND...: nest the KTAP that it prints under the current case.
 subtests()
 {

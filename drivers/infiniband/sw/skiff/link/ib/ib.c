@@ -3,6 +3,7 @@
 #include <linux/if_arp.h>
 #include <linux/if_vlan.h>
 #include <linux/inetdevice.h>
+#include <linux/pci.h>
 #include <linux/unaligned.h>
 #include <net/addrconf.h>
 
@@ -19,8 +20,14 @@
 #define TRAIN_BYTES	64000
 #define GUID_MIDDLE	0x1b00
 
-/* IPoIB takes for granted that a device has a parent, which a virtual NIC cannot lend. */
-static struct device *parent;
+/*
+ * /sys/devices/skiff, the parent of all our InfiniBand devices. IPoIB takes for granted
+ * that there is one, and makes it the parent of its interfaces too, which udev would
+ * rename after a NIC's slot. net/smc/smc_ib.c reads any parent as a struct pci_dev. So
+ * it is one, all zero and on no bus.
+ */
+static struct pci_dev ib_parent;
+static DECLARE_COMPLETION(ib_parent_released);
 
 static void receive(struct net *net, struct sk_buff *skb, int ifindex)
 {
@@ -62,7 +69,7 @@ static __be64 make_guid(const struct net_device *ndev)
 static void init_port(struct skiff_port *port, struct net_device *ndev)
 {
 	port->ibdev.node_guid = make_guid(ndev);
-	port->ibdev.dev.parent = parent;
+	port->ibdev.dev.parent = &ib_parent.dev;
 	port->mtu = ib_mtu_enum_to_int(IB_MTU_4096);
 	port->headroom = SKIFF_FLOW_HEADROOM;
 	port->train_packets = SKIFF_TRAIN_PACKETS;
@@ -80,6 +87,10 @@ static int ib_open(struct skiff_port *port, struct net_device *ndev)
 		netdev_err(ndev, "a skiff_ib link cannot run over IPoIB\n");
 		return -EINVAL;
 	}
+
+	/* There, SMC also follows a pointer in the parent. */
+	if (IS_ENABLED(CONFIG_S390) && IS_ENABLED(CONFIG_SMC))
+		return -EOPNOTSUPP;
 
 	ib = kvzalloc(sizeof(*ib), GFP_KERNEL);
 	if (!ib)
@@ -152,17 +163,31 @@ const struct skiff_link_ops skiff_ib_ops = {
 	.group = skiff_ib_group,
 };
 
+static void ib_parent_release(struct device *parent)
+{
+	complete(&ib_parent_released);
+}
+
+/* A SCSI host keeps its parent until its last disk is closed. */
+static void ib_parent_put(void)
+{
+	put_device(&ib_parent.dev);
+	wait_for_completion(&ib_parent_released);
+}
+
 int __init skiff_ib_init(void)
 {
 	int err;
 
-	parent = root_device_register("skiff");
-	if (IS_ERR(parent))
-		return PTR_ERR(parent);
+	ib_parent.dev.init_name = "skiff";
+	ib_parent.dev.release = ib_parent_release;
+	err = device_register(&ib_parent.dev);
+	if (err)
+		goto put_parent;
 
 	err = skiff_sa_init();
 	if (err)
-		goto unregister_parent;
+		goto delete_parent;
 	err = skiff_ib_netlink_init();
 	if (err)
 		goto exit_sa;
@@ -170,8 +195,10 @@ int __init skiff_ib_init(void)
 
 exit_sa:
 	skiff_sa_exit();
-unregister_parent:
-	root_device_unregister(parent);
+delete_parent:
+	device_del(&ib_parent.dev);
+put_parent:
+	ib_parent_put();
 	return err;
 }
 
@@ -180,5 +207,6 @@ void skiff_ib_exit(void)
 {
 	skiff_ib_netlink_exit();
 	skiff_sa_exit();
-	root_device_unregister(parent);
+	device_del(&ib_parent.dev);
+	ib_parent_put();
 }

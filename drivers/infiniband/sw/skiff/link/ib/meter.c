@@ -5,9 +5,27 @@
  */
 #include "link/ib/port.h"
 
-static u64 total(struct skiff_ib *ib, enum skiff_ib_meter meter)
+static u64 meter_unicast(const struct skiff_port *port, enum skiff_counter all,
+			 enum skiff_counter multicast)
 {
-#define COUNT(name) skiff_counters_read(ib->port->counters, SKIFF_##name)
+	/* The two are not read at one instant. */
+	s64 count = skiff_counters_read(port->counters, all) -
+		    skiff_counters_read(port->counters, multicast);
+
+	return max(count, 0);
+}
+
+/**
+ * skiff_ib_meter_total() - one of InfiniBand's counters, as if it had never been cleared
+ * @port: of either kind of link
+ * @meter: which
+ *
+ * Context: any.
+ * Return: the count since the port was made.
+ */
+u64 skiff_ib_meter_total(const struct skiff_port *port, enum skiff_ib_meter meter)
+{
+#define COUNT(name) skiff_counters_read(port->counters, SKIFF_##name)
 	switch (meter) {
 	case SKIFF_IB_LINK_DOWNED:
 		return COUNT(LINK_DOWNS);
@@ -25,9 +43,9 @@ static u64 total(struct skiff_ib *ib, enum skiff_ib_meter meter)
 	case SKIFF_IB_RCV_PACKETS:
 		return COUNT(RX_PACKETS);
 	case SKIFF_IB_XMIT_UNICAST:
-		return COUNT(TX_PACKETS) - COUNT(TX_MULTICAST);
+		return meter_unicast(port, SKIFF_TX_PACKETS, SKIFF_TX_MULTICAST);
 	case SKIFF_IB_RCV_UNICAST:
-		return COUNT(RX_PACKETS) - COUNT(RX_MULTICAST);
+		return meter_unicast(port, SKIFF_RX_PACKETS, SKIFF_RX_MULTICAST);
 	case SKIFF_IB_XMIT_MULTICAST:
 		return COUNT(TX_MULTICAST);
 	case SKIFF_IB_RCV_MULTICAST:
@@ -48,7 +66,7 @@ static u64 total(struct skiff_ib *ib, enum skiff_ib_meter meter)
 u64 skiff_ib_meter(struct skiff_ib *ib, enum skiff_ib_meter meter, u64 limit)
 {
 	/* Two counters are not read at one instant, so their difference can dip. */
-	s64 count = total(ib, meter) - ib->cleared[meter];
+	s64 count = skiff_ib_meter_total(ib->port, meter) - ib->cleared[meter];
 
 	lockdep_assert_held(&ib->lock);
 	return count < 0 ? 0 : min_t(u64, count, limit);
@@ -57,5 +75,5 @@ u64 skiff_ib_meter(struct skiff_ib *ib, enum skiff_ib_meter meter, u64 limit)
 void skiff_ib_meter_clear(struct skiff_ib *ib, enum skiff_ib_meter meter)
 {
 	lockdep_assert_held(&ib->lock);
-	ib->cleared[meter] = total(ib, meter);
+	ib->cleared[meter] = skiff_ib_meter_total(ib->port, meter);
 }

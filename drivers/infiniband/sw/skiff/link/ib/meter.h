@@ -5,6 +5,7 @@
 #include <linux/types.h>
 
 struct skiff_ib;
+struct skiff_port;
 
 enum skiff_ib_meter {
 	SKIFF_IB_LINK_DOWNED,
@@ -25,6 +26,7 @@ enum skiff_ib_meter {
 	SKIFF_IB_METERS
 };
 
+u64 skiff_ib_meter_total(const struct skiff_port *port, enum skiff_ib_meter meter);
 u64 skiff_ib_meter(struct skiff_ib *ib, enum skiff_ib_meter meter, u64 limit);
 void skiff_ib_meter_clear(struct skiff_ib *ib, enum skiff_ib_meter meter);
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The subnet management agent: answers and obeys the subnet manager. */
 #include <linux/bitfield.h>
+#include <linux/unaligned.h>
 
 #include "link/ib/agents.h"
 #include "link/ib/port.h"
@@ -56,6 +57,7 @@ static void get_node_info(struct skiff_ib *ib, struct ib_node_info *info)
 		.partition_cap = cpu_to_be16(SKIFF_MAX_PKEYS),
 		.local_port_num = 1,
 	};
+	put_unaligned_be24(ib->port->ibdev.attrs.vendor_id, info->vendor_id);
 }
 
 static void get_port_info(struct skiff_ib *ib, struct ib_port_info *info, bool hide_mkey)

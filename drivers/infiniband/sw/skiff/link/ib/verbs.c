@@ -83,10 +83,14 @@ static ssize_t parent_show(struct device *device, struct device_attribute *attr,
 	return sysfs_emit(buf, "%s\n", to_ib(rdma_device_to_ibdev(device))->nic.ndev->name);
 }
 static DEVICE_ATTR_RO(parent);
+static DEVICE_STRING_ATTR_RO(hca_type, 0444, "skiff_ib");
+static DEVICE_STRING_ATTR_RO(board_id, 0444, "skiff");
 static DEVICE_STRING_ATTR_RO(skiff_abi, 0444, __stringify(SKIFF_ABI_VERSION));
 
 static struct attribute *device_attrs[] = {
 	&dev_attr_parent.attr,
+	&dev_attr_hca_type.attr.attr,
+	&dev_attr_board_id.attr.attr,
 	&dev_attr_skiff_abi.attr.attr,
 	NULL
 };
