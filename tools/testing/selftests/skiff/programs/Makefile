@@ -5,12 +5,12 @@ CFLAGS += -Wall -Wextra
 MPICC ?= mpicc
 
 # mpi.sh skips where there is no MPI to build its job with.
-all: transfer $(if $(shell command -v $(MPICC)),mpi_job)
+all: hog transfer $(if $(shell command -v $(MPICC)),mpi_job)
 
 transfer: LDLIBS += -libverbs
 mpi_job: CC = $(MPICC)
 
 clean:
-	$(RM) transfer mpi_job
+	$(RM) hog transfer mpi_job
 
 .PHONY: all clean
