@@ -105,10 +105,31 @@ stopped()
 	has second udp_checksum 1
 }
 
+# What rdma_rename did to a device on a PCI NIC before rdma-core 53.
+old_udev_keeps_name()
+{
+	local program=/usr/lib/udev/rdma_rename
+
+	cat >"$TMP/rdma_rename" <<-END
+		#!/bin/sh
+		rdma dev set "\$1" name "\${3:-rocep0s9}" && echo "\${3:-rocep0s9}" | tee -a $TMP/names
+	END
+	chmod +x "$TMP/rdma_rename"
+	mount --bind "$TMP/rdma_rename" $program
+	defer umount $program
+	add_nic named0
+	defer ip link delete named0
+	rdma link add chosen type skiff netdev named0
+	udevadm settle
+	has chosen parent named0
+	expect_eq "$(<"$TMP/names")" $'rocep0s9\nchosen' "its names"
+}
+
 check "links are there after the boot, despite a wrong line" at_boot
 check "the switch and a port wait for their address" late_address
 check "a NIC that comes late, goes and comes again" late_nic
 check "a NIC that is renamed" renamed_nic
 check "a name that udev is about to change does not count" passing_name
+check "a link keeps its name through an old udev rule" old_udev_keeps_name
 check "a deleted link comes back, and the others are left alone" comes_back
 check "links outlast the service, which sets them again as it starts" stopped
