@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 LINE = re.compile(
-    r"(?P<indent> *)(?:(?P<header>K?TAP version \d+)|1\.\.(?P<plan>\d+)"
+    r"(?P<indent> *)(?:(?P<header>K?TAP version \d+)|1\.\.(?P<plan>\d+)(?P<remark>.*)"
     r"|(?P<verdict>ok|not ok) \d+\b *(?P<name>.*))"
 )
 # KUnit gives no plan for the parameters of a case, which are this deep.
@@ -62,7 +62,8 @@ def _result(verdict: str, name: str, inner: Tally) -> Tally:
         return inner if inner.failed else inner + Tally(failed=[name])
     if inner:
         return inner
-    return Tally(skipped=[name]) if "# SKIP" in name.upper() else Tally(passed=1)
+    # An expected failure is listed with the skips: neither has shown that anything works.
+    return Tally(skipped=[name]) if re.search("# (SKIP|XFAIL)", name.upper()) else Tally(passed=1)
 
 
 def count(lines: Iterable[str]) -> Tally:
@@ -87,6 +88,8 @@ def count(lines: Iterable[str]) -> Tally:
         level.tally += inner
         if match["plan"]:
             level.plan = int(match["plan"])
+            if not level.plan and "# SKIP" not in match["remark"].upper():
+                level.tally.failed.append("no results")
         elif level.results:  # One report follows another.
             levels[-1] = _Level(indent, tally=level.close(len(levels)))
     unfinished = close_beyond(0)

@@ -51,6 +51,14 @@ class Counting(TestCase):
         self.assertEqual(ktap.count(line for line in REPORT if "first" not in line).failed,
                          ["2 results of 3"])
 
+    def test_a_nested_empty_plan_is_no_pass(self):
+        tally = ktap.count(["1..1", "  KTAP version 1", "  1..0", "ok 1 x.sh"])
+        self.assertEqual(tally, ktap.Tally(failed=["no results"]))
+
+    def test_an_expected_failure_is_no_pass(self):
+        tally = ktap.count(["1..1", "ok 1 x # XFAIL it crashed"])
+        self.assertEqual(tally, ktap.Tally(skipped=["x # XFAIL it crashed"]))
+
     def test_no_disorder_hides_a_failure(self):
         rng = random.Random(1)
         for _ in range(500):

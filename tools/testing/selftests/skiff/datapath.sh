@@ -129,7 +129,9 @@ survives()
 		need_skiff
 		tee "/sys/class/infiniband/"{"${DEV[a]}","${DEV[b]}"}/udp_checksum <<<0
 	fi
-	rises a "$name" 1 reliable_traffic
+	# a sends the requests, and b sees what became of them.
+	[[ $name == rx_* ]] && host=b || host=a
+	rises "$host" "$name" 1 reliable_traffic
 }
 
 loses_trains()
@@ -184,7 +186,7 @@ check "large messages of real-time processes" real_time
 check "lost packets" survives retransmits loss 3%
 check "bursts of lost packets" survives retransmits loss gemodel 2% 50%
 check "lost trains" loses_trains
-check "reordered packets" survives rx_packets delay 2ms reorder 90%
-check "duplicated packets" survives rx_packets duplicate 10%
+check "reordered packets" survives rx_kept_early delay 2ms reorder 90%
+check "duplicated packets" survives rx_duplicate duplicate 10%
 check "corrupted packets" survives rx_bad_icrc corrupt 3%
 check "an outage" outage

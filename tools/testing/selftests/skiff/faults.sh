@@ -95,8 +95,9 @@ check "5% loss, over IPv6" noticed a retransmits over_ipv6 under "netem loss 5%"
 check "1% corruption" noticed a retransmits under "netem corrupt 1%" faults.mixed
 check "1% corruption, without UDP checksums" \
 	noticed b rx_bad_icrc without_udp_checksum under "netem corrupt 1%" faults.mixed
-check "2% of packets 2 ms late" under "netem delay 2ms reorder 98%" faults.mixed
-check "5% duplicates" under "netem duplicate 5%" faults.mixed
+check "2% of packets 2 ms late" \
+	noticed b rx_kept_early under "netem delay 2ms reorder 98%" faults.mixed
+check "5% duplicates" noticed b rx_duplicate under "netem duplicate 5%" faults.mixed
 check "a 10 Mbit/s bottleneck with a short queue" under "$BOTTLENECK" faults.mixed
 check "atomics execute once" noticed a retransmits \
 	under "netem loss 10% duplicate 10% delay 1ms reorder 80%" faults.atomics

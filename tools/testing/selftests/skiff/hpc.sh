@@ -27,7 +27,9 @@ libfabric()
 
 	need "$program"
 	[[ $1 != rdm ]] || program=$HERE/lib/pingpong
+	export CRASH_MARK=$TMP/crash-$1-$2
 	rises a tx_bytes $((10 * $2)) between 47592 "$program" -p verbs -e "$1" -S "$2" -I 10 -c
+	[[ ! -e $CRASH_MARK ]] || xfail "fi_pingpong got SIGSEGV as it closed, after its results"
 }
 
 # UCX shares large messages out between the device and TCP, which are equally fast.

@@ -31,6 +31,7 @@ act_expect_idle()
 traced()
 {
 	[[ -d ${TRACE%/*} ]] || skip "tracefs is not mounted"
+	module_loaded "rdma_$DRIVER" || skip "a trace does not name a driver that is built in"
 	"$@"
 }
 

@@ -36,8 +36,13 @@ copy_there_and_back()
 # if its own device goes meanwhile, may fail requests with EINVAL or EIO.
 copy_until_told()
 {
+	local known="^dd: .*$MOUNT/file.*: (Invalid argument|Input/output error)$" error
+
 	until [[ -e $TMP/stop ]]; do
-		copy_there_and_back || [[ $1 == a ]]
+		copy_there_and_back 2>"$TMP/errors" && continue
+		error=$(grep '^dd: ' "$TMP/errors")
+		[[ $1 == a && $error =~ $known ]] || fail "$error"
+		xfail "the NFS client failed a request as its device went: ${error##*: }"
 	done
 }
 

@@ -42,6 +42,13 @@ skip()
 	exit "$EXIT_SKIP"
 }
 
+# xfail REASON: the case has met a known fault of another program. It goes on, and unless
+# it then fails, it is an expected failure and no pass. This works in a background job too.
+xfail()
+{
+	echo "$*" >"$TMP/xfail"
+}
+
 # need PROGRAM...: skip unless all are installed.
 need()
 {
@@ -171,6 +178,9 @@ report()
 		echo "ok $cases_run $2 # SKIP $(<"$TMP/skip")"
 		rm "$TMP/skip"
 		;;
+	xfail)
+		echo "ok $cases_run $2 # XFAIL $(<"$TMP/xfail")"
+		;;
 	*)
 		echo "not ok $cases_run $2"
 		cases_failed=$((cases_failed + 1))
@@ -222,8 +232,10 @@ check()
 		sed 's/^/# /' "$TMP/case.log"
 		show_kernel_log
 	fi
+	[[ $status != 0 || ! -e $TMP/xfail ]] || status=xfail
 	[[ $TIMES != 1 ]] || note "$((SECONDS - start)) s"
 	report "$status" "$name"
+	[[ ! -e $TMP/xfail ]] || rm "$TMP/xfail"
 }
 
 # note TEXT: a diagnostic line that always shows.
@@ -261,6 +273,8 @@ end_test()
 		report skip "${0##*/}"
 	elif ((status)); then
 		report 1 "${0##*/} runs to its end"
+	elif ((!cases_run)); then
+		report 1 "${0##*/} has a case that matches ONLY=$ONLY"
 	fi
 
 	status=0

@@ -43,6 +43,8 @@ def run(cases: list[unittest.TestCase]) -> dict[str, str]:
     Each case has a process of its own, whose exit releases its verbs objects.
     pyverbs can crash when the garbage collector does that, in the wrong order.
     """
+    if not cases:
+        sys.exit("no case matches ONLY_SUBTESTS")
     outcomes = {}
     print(f"KTAP version 1\n1..{len(cases)}", flush=True)
     gc.freeze()

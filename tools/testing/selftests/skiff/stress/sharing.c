@@ -1,18 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Flows share a bottleneck, which faults.sh supplies. The bounds only tell
- * starvation from sharing: how even the shares are depends on the machine.
+ * Flows share a bottleneck, which faults.sh supplies. Each must get a tenth of an
+ * even share, and TCP a tenth of the whole: how even they are depends on the machine.
  */
 #include "stream.h"
 #include "tcp.h"
 
 #define SENDERS		16
+#define ROUNDS		8
 #define MESSAGE		(8 * KiB)
 
 static void many_into_one(enum ibv_wr_opcode opcode, struct end *requester, struct end *responder)
 {
-	const uint64_t mean = scaled(24, 48);
-	uint64_t least = UINT64_MAX, most = 0;
+	const uint64_t round = scaled(24, 48);
+	uint64_t mean = 0, least, most = 0;
 	struct stream *streams[SENDERS];
 
 	array_for_each(stream, streams) {
@@ -22,22 +23,21 @@ static void many_into_one(enum ibv_wr_opcode opcode, struct end *requester, stru
 		*stream = stream_of(qp, opcode, MESSAGE);
 		(*stream)->depth = 4;
 	}
-	streams_run(streams, SENDERS, SENDERS * mean);
-	array_for_each(stream, streams) {
-		if ((*stream)->completed < least)
-			least = (*stream)->completed;
-		if ((*stream)->completed > most)
-			most = (*stream)->completed;
-	}
-	note("%d flows got from %.0f%% to %.0f%% of an even share", SENDERS, 100.0 * least / mean,
-	     100.0 * most / mean);
-	/* So short a run may be unlucky for a flow. A much longer one may not. */
-	array_for_each(stream, streams) {
-		for (int round = 0; (*stream)->completed < mean / 4; round++) {
-			check(round < 20 * mean);
-			streams_run(streams, SENDERS, SENDERS);
+	/* A short run may be unlucky for a flow, so it may catch up. The bound grows meanwhile. */
+	do {
+		check(mean < ROUNDS * round);
+		streams_run(streams, SENDERS, SENDERS * round);
+		mean += round;
+		least = UINT64_MAX;
+		array_for_each(stream, streams) {
+			if ((*stream)->completed < least)
+				least = (*stream)->completed;
+			if ((*stream)->completed > most)
+				most = (*stream)->completed;
 		}
-	}
+		note("%d flows got from %.0f%% to %.0f%% of an even share", SENDERS,
+		     100.0 * least / mean, 100.0 * most / mean);
+	} while (10 * least < mean);
 	array_for_each(stream, streams)
 		stream_drain(*stream);
 }
