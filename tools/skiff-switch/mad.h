@@ -1,8 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Management datagrams, as volume 1 of the InfiniBand specification lays them out. */
+/*
+ * What libibumad does not define of management datagrams, as volume 1 of the
+ * InfiniBand specification lays them out.
+ */
 #ifndef SKIFF_SWITCH_MAD_H
 #define SKIFF_SWITCH_MAD_H
 
+#include <infiniband/umad_sm.h>
+#include <infiniband/umad_types.h>
 #include <linux/types.h>
 #include <rdma/skiff_ib.h>
 
@@ -10,9 +15,9 @@
 #define LID_PERMISSIVE		0xffff
 #define PKEY_DEFAULT		0xffff
 #define PKEY_FULL_MEMBER	0x8000
-#define QKEY_GSI		0x80010000
 #define OPCODE_UD_SEND		0x64
 #define QPN_MASK		0xffffff
+#define PM_ATTR_PORT_COUNTERS	0x0012
 
 enum port_state {
 	PORT_NO_CHANGE,
@@ -29,42 +34,6 @@ enum phys_state {
 	PHYS_DISABLED,
 	PHYS_TRAINING,
 	PHYS_LINK_UP,
-};
-
-enum mad_class {
-	CLASS_SM_LID_ROUTED	= 0x01,
-	CLASS_PERFORMANCE	= 0x04,
-	CLASS_SM_DIRECTED	= 0x81,
-};
-
-enum mad_method {
-	METHOD_GET		= 0x01,
-	METHOD_SET		= 0x02,
-	METHOD_TRAP		= 0x05,
-	METHOD_TRAP_REPRESS	= 0x07,
-	METHOD_GET_RESPONSE	= 0x81,
-};
-
-enum mad_status {
-	STATUS_OK		= 0x0000,
-	STATUS_BAD_VERSION	= 0x0004,
-	STATUS_UNSUPPORTED	= 0x000c,
-	STATUS_BAD_VALUE	= 0x001c,
-	STATUS_RETURNING	= 0x8000,	/* a directed route's D bit */
-};
-
-enum mad_attribute {
-	ATTR_CLASS_PORT_INFO	= 0x01,
-	ATTR_NOTICE		= 0x02,
-	ATTR_NODE_DESCRIPTION	= 0x10,
-	ATTR_NODE_INFO		= 0x11,
-	ATTR_SWITCH_INFO	= 0x12,
-	ATTR_GUID_INFO		= 0x14,
-	ATTR_PORT_INFO		= 0x15,
-	ATTR_PKEY_TABLE		= 0x16,
-	ATTR_LINEAR_TABLE	= 0x19,
-	ATTR_MULTICAST_TABLE	= 0x1b,
-	ATTR_PORT_COUNTERS	= 0x12,		/* of the performance class */
 };
 
 struct node_info {
@@ -133,13 +102,6 @@ struct notice {
 	__be16 lid;
 };
 
-struct class_port_info {
-	__u8 base_version;
-	__u8 class_version;
-	__be16 capabilities;
-	__be32 response_time;
-};
-
 struct port_counters {
 	__u8 reserved;
 	__u8 port;
@@ -157,44 +119,22 @@ struct port_counters {
 	__be32 rcv_packets;
 };
 
-#define MAD_BLOCK	64
-#define MAD_MAX_HOPS	64
-
-union mad_data {
-	__u8 bytes[MAD_BLOCK];
-	__be16 halves[MAD_BLOCK / 2];
+union smp_data {
+	__u8 bytes[UMAD_LEN_SMP_DATA];
 	__be64 guid;
 	struct node_info node;
 	struct switch_info sw;
 	struct port_info port;
-	struct notice notice;
-	struct class_port_info class;
-	struct port_counters counters;
 };
 
-/* Subnet and performance management both put their data at byte 64. */
-struct mad {
-	__u8 base_version;
-	__u8 class;
-	__u8 class_version;
-	__u8 method;
-	__be16 status;
-	__u8 hop;
-	__u8 hop_count;
-	__be64 tid;
-	__be16 attribute;
-	__be16 reserved;
-	__be32 modifier;
-	__be64 mkey;
-	__be16 dr_slid;
-	__be16 dr_dlid;
-	__u8 reserved2[28];
-	union mad_data data;
-	__u8 initial_path[MAD_MAX_HOPS];
-	__u8 return_path[MAD_MAX_HOPS];
+/* A performance management packet has the layout of a device management one. */
+union mad {
+	struct umad_hdr hdr;
+	struct umad_smp smp;
+	struct umad_dm_packet pm;
 };
 
-_Static_assert(sizeof(struct mad) == 256, "a MAD has 256 bytes");
+_Static_assert(sizeof(union mad) == 256, "a MAD has 256 bytes");
 
 /* A whole datagram that carries a MAD. The structure's tail padding is not sent. */
 struct mad_packet {
@@ -206,7 +146,7 @@ struct mad_packet {
 	__be32 psn;
 	__be32 qkey;
 	__be32 src_qp;
-	struct mad mad;
+	union mad mad;
 	__le32 icrc;
 };
 

@@ -5,21 +5,24 @@
 
 #include "agents.h"
 
-static enum mad_status port_counters(struct ib_switch *sw, bool set, struct port_counters *data)
+static uint16_t port_counters(struct ib_switch *sw, bool set, uint8_t *data)
 {
-	uint16_t clear = set ? be16toh(data->select) : 0;
+	struct port_counters counters;
 	uint64_t *count;
+	uint16_t clear;
 
-	if (data->port > sw->port_count)
-		return STATUS_BAD_VALUE;
-	count = sw->ports[data->port].counters;
+	memcpy(&counters, data, sizeof(counters));
+	clear = set ? be16toh(counters.select) : 0;
+	if (counters.port > sw->port_count)
+		return UMAD_STATUS_INVALID_ATTR_VALUE;
+	count = sw->ports[counters.port].counters;
 	for (int i = 0; i < COUNT_MAX; i++)
 		if (clear & 1 << i)
 			count[i] = 0;
 
-	*data = (struct port_counters){
-		.port = data->port,
-		.select = data->select,
+	counters = (struct port_counters){
+		.port = counters.port,
+		.select = counters.select,
 		.link_downed = MIN(count[COUNT_LINK_DOWNED], UINT8_MAX),
 		.rcv_errors = htobe16(MIN(count[COUNT_RCV_ERRORS], UINT16_MAX)),
 		.relay_errors = htobe16(MIN(count[COUNT_RELAY_ERRORS], UINT16_MAX)),
@@ -28,36 +31,39 @@ static enum mad_status port_counters(struct ib_switch *sw, bool set, struct port
 		.xmit_packets = htobe32(MIN(count[COUNT_XMIT_PACKETS], UINT32_MAX)),
 		.rcv_packets = htobe32(MIN(count[COUNT_RCV_PACKETS], UINT32_MAX)),
 	};
-	return STATUS_OK;
+	memcpy(data, &counters, sizeof(counters));
+	return UMAD_STATUS_SUCCESS;
 }
 
-static enum mad_status serve(struct ib_switch *sw, struct mad *mad)
+static uint16_t serve(struct ib_switch *sw, struct umad_dm_packet *mad)
 {
-	bool set = mad->method == METHOD_SET;
+	bool set = mad->mad_hdr.method == UMAD_METHOD_SET;
+	struct umad_class_port_info info = {
+		.base_ver = UMAD_BASE_VERSION,
+		.class_ver = 1,
+		.cap_mask2_resp_time = htobe32(RESPONSE_TIME),
+	};
 
-	if (mad->class != CLASS_PERFORMANCE)
-		return STATUS_UNSUPPORTED;
-	if (mad->class_version != 1)
-		return STATUS_BAD_VERSION;
-	if (be16toh(mad->attribute) == ATTR_PORT_COUNTERS)
-		return port_counters(sw, set, &mad->data.counters);
-	if (be16toh(mad->attribute) != ATTR_CLASS_PORT_INFO || set)
-		return STATUS_UNSUPPORTED;
+	if (mad->mad_hdr.mgmt_class != UMAD_CLASS_PERF_MGMT)
+		return UMAD_STATUS_ATTR_NOT_SUPPORTED;
+	if (mad->mad_hdr.class_version != 1)
+		return UMAD_STATUS_BAD_VERSION;
+	if (be16toh(mad->mad_hdr.attr_id) == PM_ATTR_PORT_COUNTERS)
+		return port_counters(sw, set, mad->data);
+	if (be16toh(mad->mad_hdr.attr_id) != UMAD_ATTR_CLASS_PORT_INFO || set)
+		return UMAD_STATUS_ATTR_NOT_SUPPORTED;
 
-	memset(&mad->data, 0, sizeof(mad->data));
-	mad->data.class.base_version = 1;
-	mad->data.class.class_version = 1;
-	mad->data.class.response_time = htobe32(RESPONSE_TIME);
-	return STATUS_OK;
+	memcpy(mad->data, &info, sizeof(info));
+	return UMAD_STATUS_SUCCESS;
 }
 
-bool pma_process(struct ib_switch *sw, struct mad *mad)
+bool pma_process(struct ib_switch *sw, struct umad_dm_packet *mad)
 {
-	if (mad->method != METHOD_GET && mad->method != METHOD_SET) {
+	if (mad->mad_hdr.method != UMAD_METHOD_GET && mad->mad_hdr.method != UMAD_METHOD_SET) {
 		sw->drops[DROP_UNEXPECTED]++;
 		return false;
 	}
-	mad->status = htobe16(serve(sw, mad));
-	mad->method = METHOD_GET_RESPONSE;
+	mad->mad_hdr.status = htobe16(serve(sw, mad));
+	mad->mad_hdr.method = UMAD_METHOD_GET_RESP;
 	return true;
 }

@@ -70,33 +70,33 @@ static bool transmit_directed(struct ib_switch *sw, unsigned int number, struct 
 /* One step back along the return path, or on by LID from where that path began. */
 static bool relay_returning(struct ib_switch *sw, struct mad_packet *packet)
 {
-	struct mad *mad = &packet->mad;
+	struct umad_smp *smp = &packet->mad.smp;
 
-	if (--mad->hop)
-		return transmit_directed(sw, mad->return_path[mad->hop], packet);
-	packet->link.lrh.dlid = mad->dr_slid;
+	if (--smp->hop_ptr)
+		return transmit_directed(sw, smp->return_path[smp->hop_ptr], packet);
+	packet->link.lrh.dlid = smp->dr_slid;
 	packet->link.lrh.slid = switch_lid(sw);
 	return transmit_by_lid(sw, packet);
 }
 
 static bool relay_directed(struct ib_switch *sw, struct port *in, struct mad_packet *packet)
 {
-	struct mad *mad = &packet->mad;
+	struct umad_smp *smp = &packet->mad.smp;
 
-	if (mad->hop_count >= MAD_MAX_HOPS || mad->hop > mad->hop_count)
+	if (smp->hop_cnt >= UMAD_SMP_MAX_HOPS || smp->hop_ptr > smp->hop_cnt)
 		return false;
-	if (be16toh(mad->status) & STATUS_RETURNING)
-		return mad->hop && relay_returning(sw, packet);
+	if (be16toh(smp->status) & UMAD_SMP_DIRECTION)
+		return smp->hop_ptr && relay_returning(sw, packet);
 
-	if (mad->hop)
-		mad->return_path[mad->hop] = in->number;
-	if (++mad->hop <= mad->hop_count)
-		return transmit_directed(sw, mad->initial_path[mad->hop], packet);
-	if (be16toh(mad->dr_dlid) != LID_PERMISSIVE)
+	if (smp->hop_ptr)
+		smp->return_path[smp->hop_ptr] = in->number;
+	if (++smp->hop_ptr <= smp->hop_cnt)
+		return transmit_directed(sw, smp->initial_path[smp->hop_ptr], packet);
+	if (be16toh(smp->dr_dlid) != LID_PERMISSIVE)
 		return false;
-	if (!sma_process(sw, in, mad))
+	if (!sma_process(sw, in, smp))
 		return true;
-	mad->status |= htobe16(STATUS_RETURNING);
+	smp->status |= htobe16(UMAD_SMP_DIRECTION);
 	return relay_returning(sw, packet);
 }
 
@@ -119,22 +119,22 @@ static bool relay(struct ib_switch *sw, struct port *in, struct mad_packet *pack
 {
 	unsigned int qp = be32toh(packet->dest_qp) & QPN_MASK;
 	__be16 dlid = packet->link.lrh.dlid;
-	struct mad *mad = &packet->mad;
+	struct umad_smp *smp = &packet->mad.smp;
 
 	if (be16toh(dlid) != LID_PERMISSIVE && (!dlid || dlid != switch_lid(sw)))
 		return qp == 0 && transmit_by_lid(sw, packet);
 
-	if (qp == 0 && mad->class == CLASS_SM_DIRECTED)
+	if (qp == 0 && smp->mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE)
 		return relay_directed(sw, in, packet);
-	if (qp == 0 && mad->class == CLASS_SM_LID_ROUTED)
-		return !sma_process(sw, in, mad) || answer(sw, in, packet);
-	if (qp != 1 || be32toh(packet->qkey) != QKEY_GSI)
+	if (qp == 0 && smp->mgmt_class == UMAD_CLASS_SUBN_LID_ROUTED)
+		return !sma_process(sw, in, smp) || answer(sw, in, packet);
+	if (qp != 1 || be32toh(packet->qkey) != UMAD_QKEY)
 		return false;
 	if ((be16toh(packet->pkey) | PKEY_FULL_MEMBER) != PKEY_DEFAULT) {
 		sw->drops[DROP_BAD_PKEY]++;
 		return true;
 	}
-	return !pma_process(sw, mad) || answer(sw, in, packet);
+	return !pma_process(sw, &packet->mad.pm) || answer(sw, in, packet);
 }
 
 static bool is_mad(const struct mad_packet *packet, size_t len)
@@ -143,7 +143,8 @@ static bool is_mad(const struct mad_packet *packet, size_t len)
 
 	return len == MAD_PACKET_LEN && be16toh(lrh->words) == PACKET_WORDS &&
 	       (lrh->sl_lnh & SKIFF_IB_LRH_LNH) == SKIFF_IB_LNH_BTH &&
-	       packet->opcode == OPCODE_UD_SEND && packet->mad.base_version == 1;
+	       packet->opcode == OPCODE_UD_SEND &&
+	       packet->mad.hdr.base_version == UMAD_BASE_VERSION;
 }
 
 void relay_packet(struct ib_switch *sw, struct port *in, struct mad_packet *packet, size_t len)
@@ -183,7 +184,7 @@ void relay_trap(struct ib_switch *sw)
 
 	if (!sw->trap_pending || sw->now < sw->trap_due || !switch_lid(sw))
 		return;
-	sma_make_trap(sw, &packet.mad);
+	sma_make_trap(sw, &packet.mad.smp);
 	if (transmit_by_lid(sw, &packet))
 		sw->trap_due = sw->now + TRAP_REPEAT_MS;
 }

@@ -21,7 +21,6 @@
 #define MTU_4096		5
 #define ONE_VL			1
 #define PROTECT_SHIFT		6
-#define TRAP_LINK_STATE		128
 #define NOTICE_GENERIC_URGENT	0x81
 #define LIFETIME_MASK		0xf8
 
@@ -31,8 +30,8 @@ struct request {
 	bool set;
 	bool hide_mkey;
 	uint32_t modifier;
-	union mad_data value;		/* what a Set brought */
-	union mad_data *answer;		/* starts out zero */
+	union smp_data value;		/* what a Set brought */
+	union smp_data answer;		/* starts out zero */
 };
 
 void sma_init(struct ib_switch *sw)
@@ -62,16 +61,16 @@ void sma_init(struct ib_switch *sw)
 	sw->ports[0].info.response_time = RESPONSE_TIME;
 }
 
-static enum mad_status node_description(struct request *req)
+static uint16_t node_description(struct request *req)
 {
-	snprintf((char *)req->answer->bytes, MAD_BLOCK, "skiff-switch");
-	return req->set ? STATUS_UNSUPPORTED : STATUS_OK;
+	snprintf((char *)req->answer.bytes, UMAD_LEN_SMP_DATA, "skiff-switch");
+	return req->set ? UMAD_STATUS_ATTR_NOT_SUPPORTED : UMAD_STATUS_SUCCESS;
 }
 
-static enum mad_status node_info(struct request *req)
+static uint16_t node_info(struct request *req)
 {
-	req->answer->node = (struct node_info){
-		.base_version = 1,
+	req->answer.node = (struct node_info){
+		.base_version = UMAD_BASE_VERSION,
 		.class_version = 1,
 		.node_type = NODE_SWITCH,
 		.num_ports = req->sw->port_count,
@@ -81,19 +80,19 @@ static enum mad_status node_info(struct request *req)
 		.partition_cap = htobe16(PKEYS),
 		.local_port = req->in->number,
 	};
-	return req->set ? STATUS_UNSUPPORTED : STATUS_OK;
+	return req->set ? UMAD_STATUS_ATTR_NOT_SUPPORTED : UMAD_STATUS_SUCCESS;
 }
 
 /* The one GUID is read-only, so a Set changes nothing. */
-static enum mad_status guid_info(struct request *req)
+static uint16_t guid_info(struct request *req)
 {
 	if (req->modifier)
-		return STATUS_BAD_VALUE;
-	req->answer->guid = req->sw->guid;
-	return STATUS_OK;
+		return UMAD_STATUS_INVALID_ATTR_VALUE;
+	req->answer.guid = req->sw->guid;
+	return UMAD_STATUS_SUCCESS;
 }
 
-static enum mad_status switch_info(struct request *req)
+static uint16_t switch_info(struct request *req)
 {
 	const struct switch_info *new = &req->value.sw;
 	struct switch_info *info = &req->sw->info;
@@ -106,8 +105,8 @@ static enum mad_status switch_info(struct request *req)
 		info->linear_top = new->linear_top;
 		info->lifetime_change = (new->lifetime_change & LIFETIME_MASK) | changed;
 	}
-	req->answer->sw = *info;
-	return valid ? STATUS_OK : STATUS_BAD_VALUE;
+	req->answer.sw = *info;
+	return valid ? UMAD_STATUS_SUCCESS : UMAD_STATUS_INVALID_ATTR_VALUE;
 }
 
 static bool set_own_port(struct ib_switch *sw, const struct port_info *new)
@@ -156,17 +155,17 @@ static bool set_outer_port(struct ib_switch *sw, struct port *port, const struct
 	return true;
 }
 
-static enum mad_status port_info(struct request *req)
+static uint16_t port_info(struct request *req)
 {
 	/* The top bit only says that the manager knows of extended speeds. */
 	uint32_t number = req->modifier & 0x7fffffff;
-	struct port_info *info = &req->answer->port;
+	struct port_info *info = &req->answer.port;
 	enum phys_state phys = PHYS_LINK_UP;
 	bool valid = true;
 	struct port *port;
 
 	if (number > req->sw->port_count)
-		return STATUS_BAD_VALUE;
+		return UMAD_STATUS_INVALID_ATTR_VALUE;
 	port = &req->sw->ports[number];
 	if (req->set)
 		valid = number ? set_outer_port(req->sw, port, &req->value.port) :
@@ -180,60 +179,60 @@ static enum mad_status port_info(struct request *req)
 	info->phys_default = phys << 4 | PHYS_POLLING;
 	if (req->hide_mkey)
 		info->mkey = 0;
-	return valid ? STATUS_OK : STATUS_BAD_VALUE;
+	return valid ? UMAD_STATUS_SUCCESS : UMAD_STATUS_INVALID_ATTR_VALUE;
 }
 
-static enum mad_status table_block(struct request *req, void *table, size_t size, size_t block)
+static uint16_t table_block(struct request *req, void *table, size_t size, size_t block)
 {
 	uint8_t *bytes = table;
 
-	if (block >= size / MAD_BLOCK)
-		return STATUS_BAD_VALUE;
+	if (block >= size / UMAD_LEN_SMP_DATA)
+		return UMAD_STATUS_INVALID_ATTR_VALUE;
 	if (req->set)
-		memcpy(bytes + block * MAD_BLOCK, &req->value, MAD_BLOCK);
-	memcpy(req->answer, bytes + block * MAD_BLOCK, MAD_BLOCK);
-	return STATUS_OK;
+		memcpy(bytes + block * UMAD_LEN_SMP_DATA, &req->value, UMAD_LEN_SMP_DATA);
+	memcpy(&req->answer, bytes + block * UMAD_LEN_SMP_DATA, UMAD_LEN_SMP_DATA);
+	return UMAD_STATUS_SUCCESS;
 }
 
-static enum mad_status multicast_table(struct request *req)
+static uint16_t multicast_table(struct request *req)
 {
 	struct ib_switch *sw = req->sw;
 	unsigned int position = req->modifier >> 28;
 
 	if (position > sw->port_count / 16)
-		return STATUS_BAD_VALUE;
+		return UMAD_STATUS_INVALID_ATTR_VALUE;
 	return table_block(req, sw->multicast[position], sizeof(sw->multicast[0]),
 			   req->modifier & 0x1ff);
 }
 
-static enum mad_status serve(struct request *req, enum mad_attribute attribute)
+static uint16_t serve(struct request *req, uint16_t attribute)
 {
 	struct ib_switch *sw = req->sw;
 
 	switch (attribute) {
-	case ATTR_NODE_DESCRIPTION:
+	case UMAD_SM_ATTR_NODE_DESC:
 		return node_description(req);
-	case ATTR_NODE_INFO:
+	case UMAD_SM_ATTR_NODE_INFO:
 		return node_info(req);
-	case ATTR_SWITCH_INFO:
+	case UMAD_SM_ATTR_SWITCH_INFO:
 		return switch_info(req);
-	case ATTR_GUID_INFO:
+	case UMAD_SM_ATTR_GUID_INFO:
 		return guid_info(req);
-	case ATTR_PORT_INFO:
+	case UMAD_SM_ATTR_PORT_INFO:
 		return port_info(req);
-	case ATTR_PKEY_TABLE:
+	case UMAD_SM_ATTR_PKEY_TABLE:
 		return table_block(req, sw->pkeys, sizeof(sw->pkeys), req->modifier);
-	case ATTR_LINEAR_TABLE:
+	case UMAD_SM_ATTR_LINEAR_FT:
 		return table_block(req, sw->linear, sizeof(sw->linear), req->modifier);
-	case ATTR_MULTICAST_TABLE:
+	case UMAD_SM_ATTR_MCAST_FT:
 		return multicast_table(req);
 	default:
-		return STATUS_UNSUPPORTED;
+		return UMAD_STATUS_ATTR_NOT_SUPPORTED;
 	}
 }
 
 /* A violation starts the lease. Unless the key's owner shows up, protection then lapses. */
-static bool mkey_admits(struct request *req, const struct mad *mad)
+static bool mkey_admits(struct request *req, const struct umad_smp *smp)
 {
 	struct ib_switch *sw = req->sw;
 	struct port_info *info = &sw->ports[0].info;
@@ -243,12 +242,12 @@ static bool mkey_admits(struct request *req, const struct mad *mad)
 		sw->mkey_expires = 0;
 		info->protect_lmc = 0;
 	}
-	if (!info->mkey || mad->mkey == info->mkey) {
+	if (!info->mkey || smp->mkey == info->mkey) {
 		sw->mkey_expires = 0;
 		return true;
 	}
 	protection = info->protect_lmc >> PROTECT_SHIFT;
-	if (mad->method == METHOD_GET && protection < 2) {
+	if (smp->method == UMAD_METHOD_GET && protection < 2) {
 		req->hide_mkey = protection == 1;
 		return true;
 	}
@@ -260,52 +259,53 @@ static bool mkey_admits(struct request *req, const struct mad *mad)
 	return false;
 }
 
-bool sma_process(struct ib_switch *sw, const struct port *in, struct mad *mad)
+bool sma_process(struct ib_switch *sw, const struct port *in, struct umad_smp *smp)
 {
 	struct request req = {
 		.sw = sw,
 		.in = in,
-		.set = mad->method == METHOD_SET,
-		.modifier = be32toh(mad->modifier),
-		.value = mad->data,
-		.answer = &mad->data,
+		.set = smp->method == UMAD_METHOD_SET,
+		.modifier = be32toh(smp->attr_mod),
 	};
 
-	if (!mkey_admits(&req, mad))
+	if (!mkey_admits(&req, smp))
 		return false;
-	if (mad->method == METHOD_TRAP_REPRESS) {
+	if (smp->method == UMAD_METHOD_TRAP_REPRESS) {
 		/* Managers use the upper half of a transaction ID for themselves. */
-		if ((uint32_t)be64toh(mad->tid) == sw->trap_tid)
+		if ((uint32_t)be64toh(smp->tid) == sw->trap_tid)
 			sw->trap_pending = false;
 		return false;
 	}
-	if (mad->method != METHOD_GET && mad->method != METHOD_SET) {
+	if (smp->method != UMAD_METHOD_GET && smp->method != UMAD_METHOD_SET) {
 		sw->drops[DROP_UNEXPECTED]++;
 		return false;
 	}
 
-	memset(&mad->data, 0, sizeof(mad->data));
-	mad->method = METHOD_GET_RESPONSE;
-	mad->status = htobe16(mad->class_version == 1 ? serve(&req, be16toh(mad->attribute)) :
-							STATUS_BAD_VERSION);
+	memcpy(&req.value, smp->data, sizeof(smp->data));
+	smp->method = UMAD_METHOD_GET_RESP;
+	smp->status = htobe16(smp->class_version == 1 ? serve(&req, be16toh(smp->attr_id)) :
+							UMAD_STATUS_BAD_VERSION);
+	memcpy(smp->data, &req.answer, sizeof(smp->data));
 	return true;
 }
 
-void sma_make_trap(const struct ib_switch *sw, struct mad *mad)
+void sma_make_trap(const struct ib_switch *sw, struct umad_smp *smp)
 {
-	*mad = (struct mad){
-		.base_version = 1,
-		.class = CLASS_SM_LID_ROUTED,
-		.class_version = 1,
-		.method = METHOD_TRAP,
-		.tid = htobe64(sw->trap_tid),
-		.attribute = htobe16(ATTR_NOTICE),
-	};
-	mad->data.notice = (struct notice){
+	struct notice notice = {
 		.generic_type = NOTICE_GENERIC_URGENT,
 		.producer = { 0, 0, NODE_SWITCH },
-		.trap = htobe16(TRAP_LINK_STATE),
+		.trap = htobe16(UMAD_SM_LINK_STATE_CHANGED_TRAP),
 		.issuer_lid = switch_lid(sw),
 		.lid = switch_lid(sw),
 	};
+
+	*smp = (struct umad_smp){
+		.base_version = UMAD_BASE_VERSION,
+		.mgmt_class = UMAD_CLASS_SUBN_LID_ROUTED,
+		.class_version = 1,
+		.method = UMAD_METHOD_TRAP,
+		.tid = htobe64(sw->trap_tid),
+		.attr_id = htobe16(UMAD_ATTR_NOTICE),
+	};
+	memcpy(smp->data, &notice, sizeof(notice));
 }
