@@ -80,6 +80,7 @@ diagnostics_work()
 	says "caguid=0x${guid#0x0}|caguid=$guid" diag a ibnetdiscover
 	says "Active/ *LinkUp" diag a iblinkinfo
 	expect_eq "$(diag a smpquery nodeinfo "$lid" | field PortGuid)" "$guid" "GUID, by LID"
+	expect_eq "$(diag a smpquery nodeinfo "$lid" | field VendorId)" 0x02736b "vendor"
 	expect_eq "$(diag b smpquery -D portinfo 0,1 | field Lid)" "$(lid_of a)" "LID, by route"
 	expect_eq "$(diag b saquery "$lid" | field port_guid)" "$guid" "GUID, from the SA"
 	says "SMINFO_MASTER" diag b sminfo
