@@ -128,6 +128,23 @@ unequal_mtus()
 	transfer a b
 }
 
+# Multicast comes to one socket on whichever CPU, as unicast does beyond 64 CPUs. veth
+# keeps each sender's packets on its CPU.
+shared_socket()
+{
+	local program=$HERE/programs/datagrams group=239.1.2.3 cpu gid
+
+	(($(nproc) > 1)) || skip "this machine has one CPU"
+	two_hosts
+	gid=$(gid_index a)
+	serve b "$program" -d "${DEV[b]}" -a "$group" -n 30000 >"$TMP/qpn"
+	wait_for test -s "$TMP/qpn"
+	for cpu in 0 1; do
+		spawn a taskset -c "$cpu" "$program" -d "${DEV[a]}" -g "$gid" -a "$group" -n 1000000000
+	done
+	server_succeeds
+}
+
 load_driver
 check "IPv4, MTU 1500" ipv4 1500
 check "IPv4, MTU 9000" ipv4 9000
@@ -143,3 +160,4 @@ done
 check "between the initial namespace and another" initial_namespace
 check "namespaces with the same addresses stay apart" twin_namespaces
 check "ends with different MTUs" unequal_mtus
+check "two CPUs that share a socket keep each flow in order" shared_socket

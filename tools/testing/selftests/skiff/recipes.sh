@@ -137,7 +137,7 @@ mpi()
 containers()
 {
 	modinfo -n macvlan &>/dev/null || skip "this kernel has no macvlan module"
-	moves $((100 << 16)) Containers
+	moves $((200 << 16)) Containers
 }
 
 need_skiff
@@ -155,4 +155,5 @@ check "NFS" nfs
 check "NVMe over Fabrics" nvme_over_fabrics
 check "MPI" mpi
 check "containers" containers
+check "a routed host address" moves $((100 << 16)) "A routed host address"
 check "hardware peers" moves $((100 << 16)) "Hardware peers"

@@ -28,6 +28,7 @@
 	X(RX_WRONG_STATE,	rx_wrong_state)		\
 	X(RX_WRONG_TRANSPORT,	rx_wrong_transport)	\
 	X(RX_WRONG_PEER,	rx_wrong_peer)		\
+	X(RX_WRONG_INTERFACE,	rx_wrong_interface)	\
 	X(RX_BAD_PKEY,		rx_bad_pkey)		\
 	X(RX_BAD_QKEY,		rx_bad_qkey)		\
 	X(RX_OVERFLOW,		rx_overflow)		\

@@ -34,10 +34,11 @@
 
 struct skiff_port;
 
-/* An address vector as plain data, which is copied and compared bytewise. */
+/* An address vector as plain data, which is copied and compared bytewise. @netns is a cookie. */
 struct skiff_address {
 	struct in6_addr source;
 	struct in6_addr dest;
+	u64 netns;
 	int ifindex;
 	u32 flow_label;
 	u16 dlid;
@@ -144,7 +145,8 @@ static inline struct skiff_arrival *skiff_arrival(const struct sk_buff *skb)
  * @device_ops: the port's own verbs: query_port, get_port_immutable and so on
  * @open: attach to a NIC and fill in the port, before the device is registered
  * @close: undo @open, after it is unregistered. No callback follows the return.
- * @resolve: check an address vector and fill in a zeroed address; cannot sleep
+ * @resolve: check an address vector and fill in a zeroed address; cannot sleep.
+ *	@netns is the cookie of the user's network namespace, or 0 for the kernel.
  * @join: start receiving a multicast group
  * @leave: undo @join
  * @groups_class: lockdep's class for the lock that those two run under. One link
@@ -157,6 +159,7 @@ static inline struct skiff_arrival *skiff_arrival(const struct sk_buff *skb)
  * @seed: like @frame's result, for a received packet whose headers are well formed.
  *	Its path is NULL unless @from_peer has matched the train to it.
  * @from_peer: did this train come from that address, and go to its source?
+ * @serves: may a datagram QP that was made in @netns receive this train?
  * @describe: for a datagram of @len bytes, set the completion's addressing
  *	fields and, if it sets IB_WC_GRH, fill in the zeroed @grh
  * @group: the multicast group to which a train was sent; false if to none
@@ -168,7 +171,7 @@ struct skiff_link_ops {
 
 	int (*open)(struct skiff_port *port, struct net_device *ndev);
 	void (*close)(struct skiff_port *port);
-	int (*resolve)(struct skiff_port *port, const struct rdma_ah_attr *attr,
+	int (*resolve)(struct skiff_port *port, const struct rdma_ah_attr *attr, u64 netns,
 		       struct skiff_address *address);
 	int (*join)(struct skiff_port *port, const union ib_gid *group);
 	void (*leave)(struct skiff_port *port, const union ib_gid *group);
@@ -182,6 +185,7 @@ struct skiff_link_ops {
 
 	u32 (*seed)(const struct sk_buff *skb, u32 len, struct skiff_path *path);
 	bool (*from_peer)(const struct sk_buff *skb, const struct skiff_address *address);
+	bool (*serves)(struct skiff_port *port, const struct sk_buff *skb, u64 netns);
 	void (*describe)(const struct sk_buff *skb, u32 len, bool user, struct ib_wc *wc,
 			 union rdma_network_hdr *grh);
 	bool (*group)(const struct sk_buff *skb, union ib_gid *group);

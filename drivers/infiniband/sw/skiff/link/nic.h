@@ -37,6 +37,12 @@ static inline bool skiff_nic_is_up(const struct skiff_nic *nic)
 int skiff_nic_attach(struct skiff_nic *nic, struct net_device *ndev);
 void skiff_nic_detach(struct skiff_nic *nic);
 
+bool skiff_nic_is_dummy(const struct net_device *ndev);
+bool skiff_nic_accepts(struct net_device *ndev, const struct in6_addr *address, int ifindex);
+
+void skiff_net_hold(struct net *net);
+void skiff_net_put(struct net *net);
+
 int skiff_nic_init(void);
 void skiff_nic_exit(void);
 

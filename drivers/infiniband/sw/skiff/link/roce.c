@@ -18,9 +18,10 @@
 #define PACKET_TYPE_IPV6	1
 #define PACKET_TYPE_IPV4	2
 
-/* Our notes on a received train. */
+/* Our notes on a received train: the namespace and interface of the GID that it came to. */
 struct roce_arrival {
-	u16 vlan;
+	u64 netns;
+	int ifindex;
 };
 
 static struct roce_arrival *roce_arrival(const struct sk_buff *skb)
@@ -91,6 +92,11 @@ static u32 roce_seed(const struct sk_buff *skb, u32 len, struct skiff_path *path
 
 static bool roce_from_peer(const struct sk_buff *skb, const struct skiff_address *address)
 {
+	/* Containers and VRFs on one link may use the same addresses. */
+	if (roce_arrival(skb)->netns != address->netns ||
+	    roce_arrival(skb)->ifindex != address->ifindex)
+		return false;
+
 	if (is_ipv4(skb))
 		return ipv6_addr_v4mapped(&address->dest) &&
 		       ip_hdr(skb)->saddr == address->dest.s6_addr32[3] &&
@@ -98,6 +104,39 @@ static bool roce_from_peer(const struct sk_buff *skb, const struct skiff_address
 
 	return ipv6_addr_equal(&ipv6_hdr(skb)->saddr, &address->dest) &&
 	       ipv6_addr_equal(&ipv6_hdr(skb)->daddr, &address->source);
+}
+
+static bool roce_serves(struct skiff_port *port, const struct sk_buff *skb, u64 netns)
+{
+	const struct skiff_roce *roce = port->link;
+
+	return skiff_gid_table_serves(&roce->gids, roce_arrival(skb)->netns, netns);
+}
+
+static const struct skiff_gid *roce_find_gid(u64 netns, struct in6_addr *dest, int ifindex)
+{
+	return rdma_is_multicast_addr(dest) ? skiff_gid_by_interface(netns, ifindex) :
+					      skiff_gid_by_address(netns, dest, ifindex);
+}
+
+/*
+ * The core finds the GID that a request came to by its address and VLAN. Ask the
+ * core, and each time: its answer follows the devices below the GID's interface.
+ */
+static u16 roce_vlan(const struct sk_buff *skb)
+{
+	struct ib_gid_attr attr = {};
+	const struct skiff_gid *gid;
+	u16 vlan = SKIFF_NO_VLAN;
+	struct in6_addr dest;
+
+	get_dest(skb, &dest);
+	gid = roce_find_gid(roce_arrival(skb)->netns, &dest, roce_arrival(skb)->ifindex);
+	if (gid) {
+		RCU_INIT_POINTER(attr.ndev, gid->ndev);
+		rdma_read_gid_l2_fields(&attr, &vlan, NULL);
+	}
+	return vlan;
 }
 
 static void roce_describe(const struct sk_buff *skb, u32 len, bool user, struct ib_wc *wc,
@@ -122,10 +161,9 @@ static void roce_describe(const struct sk_buff *skb, u32 len, bool user, struct 
 
 	wc->wc_flags |= IB_WC_WITH_NETWORK_HDR_TYPE;
 	wc->network_hdr_type = is_ipv4(skb) ? RDMA_NETWORK_IPV4 : RDMA_NETWORK_IPV6;
-	if (roce_arrival(skb)->vlan != SKIFF_NO_VLAN) {
+	wc->vlan_id = roce_vlan(skb);
+	if (wc->vlan_id != SKIFF_NO_VLAN)
 		wc->wc_flags |= IB_WC_WITH_VLAN;
-		wc->vlan_id = roce_arrival(skb)->vlan;
-	}
 }
 
 static bool roce_group(const struct sk_buff *skb, union ib_gid *group)
@@ -145,10 +183,12 @@ static void roce_receive(struct net *net, struct sk_buff *skb, int ifindex)
 	u8 tos;
 
 	get_dest(skb, &dest);
-	gid = rdma_is_multicast_addr(&dest) ? skiff_gid_by_interface(net, ifindex) :
-					      skiff_gid_by_address(net, &dest, ifindex);
+	gid = roce_find_gid(net->net_cookie, &dest, ifindex);
 	if (unlikely(!gid))
 		return skiff_udp_refuse(net, skb);
+
+	if (gid->ifindex != ifindex && !skiff_nic_accepts(gid->ndev, &dest, ifindex))
+		return skiff_udp_refuse_interface(gid->port, skb);
 
 	/* RoCEv2 allows neither IPv4 options nor IPv6 extension headers. */
 	if (unlikely(!skb->len || skb_network_header_len(skb) !=
@@ -166,14 +206,15 @@ static void roce_receive(struct net *net, struct sk_buff *skb, int ifindex)
 		.covers_ip_id = ipv4,
 		.congested = INET_ECN_is_ce(tos),
 	};
-	roce_arrival(skb)->vlan = gid->vlan;
+	roce_arrival(skb)->netns = gid->netns;
+	roce_arrival(skb)->ifindex = gid->ifindex;
 	if (unlikely(rdma_is_multicast_addr(&dest)))
 		skiff_count_add(gid->port, SKIFF_RX_MULTICAST,
 				DIV_ROUND_UP(skb->len, skiff_arrival(skb)->stride));
 	gid->port->calls->receive(gid->port, skb);
 }
 
-static int roce_resolve(struct skiff_port *port, const struct rdma_ah_attr *attr,
+static int roce_resolve(struct skiff_port *port, const struct rdma_ah_attr *attr, u64 netns,
 			struct skiff_address *address)
 {
 	const struct ib_global_route *grh = rdma_ah_read_grh(attr);
@@ -194,9 +235,9 @@ static int roce_resolve(struct skiff_port *port, const struct rdma_ah_attr *attr
 	ndev = rcu_dereference(grh->sgid_attr->ndev);
 	if (!ndev)
 		return -ENODEV;
-	/* A VLAN in another namespace is out of our sockets' reach. */
-	if (!net_eq(dev_net(ndev), roce->nic.net))
-		return -ENETUNREACH;
+	address->netns = dev_net(ndev)->net_cookie;
+	if (!skiff_gid_table_serves(&roce->gids, address->netns, netns))
+		return -EADDRNOTAVAIL;
 
 	address->ifindex = ndev->ifindex;
 	address->flow_label = grh->flow_label & IB_GRH_FLOWLABEL_MASK;
@@ -221,8 +262,11 @@ static void roce_connect(struct skiff_port *port, struct skiff_path *path)
 		.dest_port = htons(ROCE_V2_UDP_DPORT),
 		.tos = address->traffic_class,
 		.ttl = address->hop_limit,
-		.route = { .net = roce->nic.net, .ifindex = address->ifindex },
+		.route.ifindex = address->ifindex,
 	};
+	/* A container's namespace is left to roce_transmit(). */
+	if (likely(address->netns == roce->nic.net->net_cookie))
+		path->flow.route.net = roce->nic.net;
 	path->prefix_len = 0;
 	path->covers_ip_id = skiff_flow_is_ipv4(&path->flow);
 
@@ -233,7 +277,14 @@ static void roce_connect(struct skiff_port *port, struct skiff_path *path)
 
 static void roce_disconnect(struct skiff_port *port, struct skiff_path *path)
 {
-	skiff_route_release(&path->flow.route);
+	const struct skiff_roce *roce = port->link;
+	struct skiff_route *route = &path->flow.route;
+
+	skiff_route_release(route);
+	if (unlikely(route->net && route->net != roce->nic.net)) {
+		put_net(route->net);
+		route->net = NULL;
+	}
 }
 
 static u32 roce_frame(struct skiff_port *port, const struct skiff_path *path, u32 len, u8 *prefix)
@@ -241,20 +292,59 @@ static u32 roce_frame(struct skiff_port *port, const struct skiff_path *path, u3
 	return skiff_icrc_resize(path->seeds.sent, path->covers_ip_id, len);
 }
 
+/*
+ * A route must not outlive its namespace, and the link does outlive a container's.
+ * So a path holds a reference to that, as a socket does. QP 1 belongs to no
+ * container and would never let go, so it keeps neither route nor reference.
+ */
+static void roce_transmit_for_container(struct skiff_port *port, struct skiff_path *path,
+					const struct skiff_departure *train, bool checksum)
+{
+	const struct skiff_address *address = &path->address;
+	const struct skiff_gid *gid;
+
+	if (!path->flow.route.net) {
+		gid = skiff_gid_by_address(address->netns, &address->source, address->ifindex);
+		if (gid)
+			path->flow.route.net = maybe_get_net(gid->net);
+	}
+	skiff_flow_send(port, &path->flow, train, checksum);
+	if (path->local_qpn == 1)
+		roce_disconnect(port, path);
+}
+
 static void roce_transmit(struct skiff_port *port, struct skiff_path *path,
 			  const struct skiff_departure *train)
 {
 	const struct skiff_roce *roce = port->link;
+	bool checksum = READ_ONCE(roce->checksum);
 
 	if (unlikely(rdma_is_multicast_addr(&path->flow.dest)))
 		skiff_count_add(port, SKIFF_TX_MULTICAST, train->packets);
-	skiff_flow_send(port, &path->flow, train, READ_ONCE(roce->checksum));
+	if (likely(path->flow.route.net == roce->nic.net))
+		skiff_flow_send(port, &path->flow, train, checksum);
+	else
+		roce_transmit_for_container(port, path, train, checksum);
+}
+
+/* From the MAC address, unless there is none, or the NIC shares its lower device's (ipvlan). */
+static __be64 roce_node_guid(const struct net_device *ndev)
+{
+	u8 mac[ETH_ALEN];
+	__be64 guid;
+
+	if (ndev->addr_len == ETH_ALEN && !is_zero_ether_addr(ndev->dev_addr) &&
+	    !(ndev->dev_id && ndev->rtnl_link_ops))
+		memcpy(mac, ndev->dev_addr, ETH_ALEN);
+	else
+		eth_random_addr(mac);
+	addrconf_addr_eui48((u8 *)&guid, mac);
+	return guid;
 }
 
 static int roce_open(struct skiff_port *port, struct net_device *ndev)
 {
 	struct skiff_roce *roce;
-	u8 mac[ETH_ALEN] = {};
 	int err;
 
 	if (is_vlan_dev(ndev)) {
@@ -275,19 +365,24 @@ static int roce_open(struct skiff_port *port, struct net_device *ndev)
 	port->train_bytes = SKIFF_TRAIN_BYTES;
 	port->pkey_count = 1;
 	port->pkeys[0] = IB_DEFAULT_PKEY_FULL;
-	memcpy(mac, ndev->dev_addr, min_t(size_t, ndev->addr_len, sizeof(mac)));
-	addrconf_addr_eui48((u8 *)&port->ibdev.node_guid, mac);
+	port->ibdev.node_guid = roce_node_guid(ndev);
 
 	err = skiff_nic_attach(&roce->nic, ndev);
 	if (err)
 		goto free;
 
-	roce->udp = skiff_udp_get(roce->nic.net, ROCE_V2_UDP_DPORT, roce_receive);
+	roce->udp = skiff_udp_get(roce->nic.net, ndev->ifindex, ROCE_V2_UDP_DPORT, roce_receive);
 	err = PTR_ERR_OR_ZERO(roce->udp);
 	if (err)
 		goto detach;
+
+	err = skiff_gid_table_open(&roce->gids, &roce->nic, roce_receive);
+	if (err)
+		goto put_udp;
 	return 0;
 
+put_udp:
+	skiff_udp_put(roce->udp);
 detach:
 	skiff_nic_detach(&roce->nic);
 free:
@@ -301,6 +396,7 @@ static void roce_close(struct skiff_port *port)
 
 	/* The core has deleted our GIDs. Wait for the packets that found one. */
 	synchronize_net();
+	skiff_gid_table_close(&roce->gids);
 	skiff_udp_put(roce->udp);
 	skiff_nic_detach(&roce->nic);
 	kfree(roce);
@@ -322,6 +418,7 @@ const struct skiff_link_ops skiff_roce_ops = {
 	.transmit = roce_transmit,
 	.seed = roce_seed,
 	.from_peer = roce_from_peer,
+	.serves = roce_serves,
 	.describe = roce_describe,
 	.group = roce_group,
 };

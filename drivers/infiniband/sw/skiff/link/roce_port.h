@@ -4,18 +4,21 @@
 #define SKIFF_LINK_ROCE_PORT_H
 
 #include "link/nic.h"
+#include "link/roce_gid.h"
 #include "link/udp.h"
 
 /**
  * struct skiff_roce - a RoCE port's side of the link
  * @nic: the NIC
  * @udp: the sockets of its namespace
+ * @gids: its addresses
  * @active: the state last reported, under RTNL
  * @checksum: send UDP checksums, without which there are no trains
  */
 struct skiff_roce {
 	struct skiff_nic nic;
 	struct skiff_udp *udp;
+	struct skiff_gid_table gids;
 	bool active;
 	bool checksum;
 };

@@ -7,7 +7,7 @@
 
 /**
  * struct skiff_route - the routing state of a struct skiff_flow
- * @net: the namespace to route in
+ * @net: the namespace to route in; with NULL there is no route
  * @ifindex: the interface that holds the source address
  * @cookie: what validates an IPv6 @dst
  * @dst: the cached route, or NULL

@@ -5,16 +5,23 @@
  * The stack splits a train up again before it reaches a tunnel socket's
  * encap_rcv. A plain socket with GRO on gets it whole, so we use those, and
  * empty each from sk_data_ready in the softirq that filled it. There is one
- * socket per CPU in a SO_REUSEPORT group, so that CPUs share no queue.
+ * socket per CPU in a SO_REUSEPORT group, so that CPUs seldom share a queue.
+ * They do for multicast and beyond MAX_SOCKETS, so drain() lets in one at a time.
  *
  * A large datagram that comes alone is likely to have others behind it. It stays
  * in the queue until the stack is through with its batch, to be merged with them.
  * While nothing comes of that, only one in a few waits.
+ *
+ * Packets from an interface in a VRF match only sockets that are bound to that
+ * VRF. So a namespace has one group of unbound sockets, which holds the port, and
+ * one more for each VRF in which a user's interface is.
  */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
 #include <linux/mutex.h>
+#include <net/ip.h>
 #include <net/ipv6.h>
+#include <net/l3mdev.h>
 #include <net/udp.h>
 
 #include "link/link.h"
@@ -32,40 +39,70 @@
 
 enum { IPV4, IPV6, FAMILIES };
 
+/* @drainers counts the CPUs that have entered drain() since the first of them did. */
 struct listener {
 	struct socket *sock;
-	struct skiff_udp *udp;
+	struct sock *sk;
+	struct udp_group *group;
 	struct work_struct batch_done;
+	atomic_t drainers;
 	/* Hints, which CPUs may race to change. */
 	u8 in_vain;
 	u8 skips;
 };
 
-struct skiff_udp {
+/* The sockets of one port in one namespace, bound to the VRF whose ifindex is @vrf, or to none. */
+struct udp_group {
 	struct list_head node;
 	struct net *net;
+	int vrf;
 	u16 port;
 	unsigned int users;
 	skiff_udp_receive_t *receive;
+	struct work_struct open_work;
+	int open_error;
 	struct listener listeners[FAMILIES][MAX_SOCKETS];
 };
 
-/* Covers the list and each entry's users. */
-static DEFINE_MUTEX(skiff_udp_lock);
-static LIST_HEAD(skiff_udps);
+/* One user. @in_vrf is NULL unless its interface is in a VRF. */
+struct skiff_udp {
+	struct list_head node;
+	int ifindex;
+	struct udp_group *unbound;
+	struct udp_group *in_vrf;
+};
 
-static void pass_up(const struct skiff_udp *udp, struct sk_buff *skb)
+/* Covers both lists, each group's users and each user's @in_vrf. Nests inside RTNL. */
+static DEFINE_MUTEX(skiff_udp_lock);
+static LIST_HEAD(skiff_udp_groups);
+static LIST_HEAD(skiff_udp_users);
+
+static int udp_ingress_ifindex(struct sk_buff *skb)
 {
-	if (skb)
-		udp->receive(udp->net, skb,
-			     skb->protocol == htons(ETH_P_IP) ? skb->skb_iif : IP6CB(skb)->iif);
+	if (skb->protocol != htons(ETH_P_IP))
+		return IP6CB(skb)->iif;
+	/* A VRF puts its own index in skb_iif. */
+	if (unlikely(ipv4_l3mdev_skb(IPCB(skb)->flags)))
+		return PKTINFO_SKB_CB(skb)->ipi_ifindex;
+	return skb->skb_iif;
 }
 
-static void drain(const struct skiff_udp *udp, struct sock *sk)
+static void pass_up(const struct udp_group *group, struct sk_buff *skb)
 {
+	if (skb)
+		group->receive(group->net, skb, skb->skb_iif);
+}
+
+static void drain(struct listener *listener, struct sock *sk)
+{
+	const struct udp_group *group = listener->group;
 	struct skiff_merge train = {};
 	struct sk_buff *skb;
 	int err;
+
+	/* A second CPU could pass a flow's next packet up while the first still holds this one. */
+	if (unlikely(atomic_fetch_inc(&listener->drainers)))
+		return;
 
 	do {
 		skb = skb_recv_udp(sk, MSG_DONTWAIT, &err);
@@ -73,19 +110,24 @@ static void drain(const struct skiff_udp *udp, struct sock *sk)
 			break;
 
 		skb->dev = NULL;
+		skb->skb_iif = udp_ingress_ifindex(skb);
 		if (train.skb && skiff_merge_add(&train, skb))
 			continue;
-		pass_up(udp, train.skb);
+		pass_up(group, train.skb);
 		train = (struct skiff_merge) { .skb = skb, .last = skb };
 	} while (!skb_queue_empty_lockless(&udp_sk(sk)->reader_queue));
-	pass_up(udp, train.skb);
+	pass_up(group, train.skb);
+
+	/* Not a loop, which other CPUs could keep going for ever. */
+	if (unlikely(atomic_xchg(&listener->drainers, 0) > 1))
+		queue_work(system_bh_wq, &listener->batch_done);
 }
 
 static void batch_done(struct work_struct *work)
 {
 	struct listener *listener = container_of(work, struct listener, batch_done);
 	u8 in_vain = READ_ONCE(listener->in_vain);
-	struct sock *sk = listener->sock->sk;
+	struct sock *sk = listener->sk;
 
 	if (skb_queue_len_lockless(&sk->sk_receive_queue) != 1)
 		WRITE_ONCE(listener->in_vain, 0);
@@ -95,7 +137,7 @@ static void batch_done(struct work_struct *work)
 		WRITE_ONCE(listener->skips, SKIPPED_WAITS);
 
 	guard(rcu)();
-	drain(listener->udp, sk);
+	drain(listener, sk);
 }
 
 static bool ends_with_a_large_one(struct sk_buff_head *queue)
@@ -123,7 +165,7 @@ static void data_ready(struct sock *sk)
 		queue_work(system_bh_wq, &listener->batch_done);
 		return;
 	}
-	drain(listener->udp, sk);
+	drain(listener, sk);
 }
 
 /* Drop what no port is there to count. It shows as UdpNoPorts. */
@@ -131,6 +173,20 @@ void skiff_udp_refuse(struct net *net, struct sk_buff *skb)
 {
 	SNMP_INC_STATS(net->mib.udp_statistics, UDP_MIB_NOPORTS);
 	kfree_skb_reason(skb, SKB_DROP_REASON_NO_SOCKET);
+}
+
+/**
+ * skiff_udp_refuse_interface() - drop and count what skiff_nic_accepts() has refused
+ * @port: the one that it was addressed to
+ * @skb: as the sockets pass it on; consumed
+ *
+ * Context: bottom halves off.
+ */
+void skiff_udp_refuse_interface(struct skiff_port *port, struct sk_buff *skb)
+{
+	skiff_drop(port, SKIFF_RX_WRONG_INTERFACE,
+		   skb->len ? DIV_ROUND_UP(skb->len, skiff_udp_stride(skb)) : 1);
+	kfree_skb_reason(skb, SKB_DROP_REASON_IP_RPFILTER);
 }
 
 static int set_option(struct socket *sock, int level, int name, int value)
@@ -155,6 +211,9 @@ static int configure(struct socket *sock, unsigned int cpu)
 	if (ipv6) {
 		err = err ?: set_option(sock, SOL_IPV6, IPV6_V6ONLY, 1);
 		err = err ?: set_option(sock, SOL_UDP, UDP_NO_CHECK6_RX, 1);
+	} else if (IS_ENABLED(CONFIG_NET_L3_MASTER_DEV)) {
+		/* For udp_ingress_ifindex(). Unbound ones need it with udp_l3mdev_accept. */
+		err = err ?: set_option(sock, SOL_IP, IP_PKTINFO, 1);
 	}
 	if (err || nr_cpu_ids == 1)
 		return err;
@@ -162,29 +221,33 @@ static int configure(struct socket *sock, unsigned int cpu)
 	/* Multicast goes to every socket that wants it: let only one. */
 	err = ipv6 ? set_option(sock, SOL_IPV6, IPV6_MULTICAST_ALL, !cpu) :
 		     set_option(sock, SOL_IP, IP_MULTICAST_ALL, !cpu);
-	err = err ?: set_option(sock, SOL_SOCKET, SO_REUSEPORT, cpu > 0);
 	return err ?: set_option(sock, SOL_SOCKET, SO_INCOMING_CPU, cpu);
 }
 
-static int open_socket(struct skiff_udp *udp, int family, unsigned int cpu)
+static int open_socket(struct udp_group *group, int family, unsigned int cpu)
 {
-	struct sockaddr_in6 any6 = { .sin6_family = AF_INET6, .sin6_port = htons(udp->port) };
-	struct sockaddr_in any4 = { .sin_family = AF_INET, .sin_port = htons(udp->port) };
-	struct listener *listener = &udp->listeners[family][cpu];
+	struct sockaddr_in6 any6 = { .sin6_family = AF_INET6, .sin6_port = htons(group->port) };
+	struct sockaddr_in any4 = { .sin_family = AF_INET, .sin_port = htons(group->port) };
+	struct listener *listener = &group->listeners[family][cpu];
 	struct socket *sock;
 	int err;
 
-	err = sock_create_kern(udp->net, family == IPV6 ? AF_INET6 : AF_INET, SOCK_DGRAM,
+	err = sock_create_kern(group->net, family == IPV6 ? AF_INET6 : AF_INET, SOCK_DGRAM,
 			       IPPROTO_UDP, &sock);
 	if (err)
 		return err;
 
 	listener->sock = sock;
-	listener->udp = udp;
+	listener->sk = sock->sk;
+	listener->group = group;
 	INIT_WORK(&listener->batch_done, batch_done);
 	sock->sk->sk_user_data = listener;
 	sock->sk->sk_data_ready = data_ready;
-	err = configure(sock, cpu);
+	/* Swap and writeback wait for replies, which may come in skbs from the reserves. */
+	sk_set_memalloc(sock->sk);
+	err = configure(sock, cpu) ?: sock_bindtoindex(sock->sk, group->vrf, true);
+	/* A namespace's first socket binds alone, or it could join some program's group. */
+	err = err ?: set_option(sock, SOL_SOCKET, SO_REUSEPORT, cpu || group->vrf);
 	if (err)
 		return err;
 
@@ -194,34 +257,47 @@ static int open_socket(struct skiff_udp *udp, int family, unsigned int cpu)
 		err = kernel_bind(sock, (void *)&any4, sizeof(any4));
 	if (err || nr_cpu_ids == 1)
 		return err;
-
-	/* The first socket binds alone, or it could join some program's group. */
 	return set_option(sock, SOL_SOCKET, SO_REUSEPORT, 1);
 }
 
-static int open_family(struct skiff_udp *udp, int family)
+/*
+ * A socket belongs for life to the cgroup of the task that creates it, whose BPF
+ * programs filter what it receives. A worker is in the root cgroup.
+ */
+static void udp_open_work(struct work_struct *work)
 {
-	unsigned int cpu;
+	struct udp_group *group = container_of(work, struct udp_group, open_work);
+	unsigned int sockets = min_t(unsigned int, nr_cpu_ids, MAX_SOCKETS);
 	int err = 0;
 
-	for (cpu = 0; cpu < min_t(unsigned int, nr_cpu_ids, MAX_SOCKETS) && !err; cpu++)
-		err = open_socket(udp, family, cpu);
-	return err;
+	for (int family = IPV4; family <= (ipv6_mod_enabled() ? IPV6 : IPV4); family++)
+		for (unsigned int cpu = 0; cpu < sockets && !err; cpu++)
+			err = open_socket(group, family, cpu);
+	group->open_error = err;
 }
 
-static void close_sockets(struct skiff_udp *udp)
+static void close_sockets(struct udp_group *group)
 {
+	struct listener *listener;
 	unsigned int family, cpu;
 
 	for (family = 0; family < FAMILIES; family++) {
-		for (cpu = 0; cpu < MAX_SOCKETS && udp->listeners[family][cpu].sock; cpu++) {
-			disable_work_sync(&udp->listeners[family][cpu].batch_done);
-			sock_release(udp->listeners[family][cpu].sock);
+		for (cpu = 0; cpu < MAX_SOCKETS && group->listeners[family][cpu].sock; cpu++) {
+			listener = &group->listeners[family][cpu];
+			disable_work_sync(&listener->batch_done);
+			sock_hold(listener->sk);
+			sock_release(listener->sock);
 		}
 	}
 
-	/* Wait for data_ready(). */
+	/* Wait for data_ready(). Nor does sk_clear_memalloc() lock the receive path out. */
 	synchronize_net();
+	for (family = 0; family < FAMILIES; family++) {
+		for (cpu = 0; cpu < MAX_SOCKETS && group->listeners[family][cpu].sk; cpu++) {
+			sk_clear_memalloc(group->listeners[family][cpu].sk);
+			sock_put(group->listeners[family][cpu].sk);
+		}
+	}
 }
 
 static void report_holder(struct net *net, u16 port)
@@ -244,60 +320,149 @@ static void report_holder(struct net *net, u16 port)
 	spin_unlock_bh(&slot->lock);
 }
 
-static struct skiff_udp *open_port(struct net *net, u16 port, skiff_udp_receive_t *receive)
+/* The first user of a group binds its sockets, and the last releases them. */
+static struct udp_group *udp_group_get(struct net *net, int vrf, u16 port,
+				       skiff_udp_receive_t *receive)
 {
-	struct skiff_udp *udp = kzalloc(sizeof(*udp), GFP_KERNEL);
+	struct udp_group *group;
 	int err;
 
-	if (!udp)
+	lockdep_assert_held(&skiff_udp_lock);
+	list_for_each_entry(group, &skiff_udp_groups, node) {
+		if (net_eq(group->net, net) && group->vrf == vrf && group->port == port) {
+			group->users++;
+			return group;
+		}
+	}
+
+	group = kvzalloc(sizeof(*group), GFP_KERNEL);
+	if (!group)
 		return ERR_PTR(-ENOMEM);
 
-	udp->net = net;
-	udp->port = port;
-	udp->receive = receive;
-	udp->users = 1;
-	err = open_family(udp, IPV4) ?: open_family(udp, IPV6);
-	/* A host without IPv6 makes do with IPv4. */
-	if (err && err != -EAFNOSUPPORT) {
-		close_sockets(udp);
-		kfree(udp);
+	group->net = net;
+	group->vrf = vrf;
+	group->port = port;
+	group->receive = receive;
+	group->users = 1;
+	INIT_WORK(&group->open_work, udp_open_work);
+	queue_work(system_long_wq, &group->open_work);
+	flush_work(&group->open_work);
+	err = group->open_error;
+	if (err) {
+		close_sockets(group);
+		kvfree(group);
 		if (err == -EADDRINUSE)
 			report_holder(net, port);
 		return ERR_PTR(err);
 	}
 
-	list_add(&udp->node, &skiff_udps);
-	return udp;
+	list_add(&group->node, &skiff_udp_groups);
+	return group;
 }
 
-/* The first user of a port in a namespace binds it, and the last releases it. */
-struct skiff_udp *skiff_udp_get(struct net *net, u16 port, skiff_udp_receive_t *receive)
+static void udp_group_put(struct udp_group *group)
 {
-	struct skiff_udp *udp;
+	lockdep_assert_held(&skiff_udp_lock);
+	if (!group || --group->users)
+		return;
+
+	list_del(&group->node);
+	close_sockets(group);
+	kvfree(group);
+}
+
+static int udp_follow_vrf(struct skiff_udp *udp)
+{
+	const struct udp_group *unbound = udp->unbound;
+	int vrf = l3mdev_master_ifindex_by_index(unbound->net, udp->ifindex);
+	struct udp_group *group = NULL;
+
+	if (vrf) {
+		/* A lone socket has done without, as it makes each lookup dearer. */
+		for (int family = IPV4; family < FAMILIES; family++)
+			if (unbound->listeners[family]->sk)
+				sock_set_reuseport(unbound->listeners[family]->sk);
+		group = udp_group_get(unbound->net, vrf, unbound->port, unbound->receive);
+	}
+	udp_group_put(udp->in_vrf);
+	udp->in_vrf = IS_ERR(group) ? NULL : group;
+	return PTR_ERR_OR_ZERO(group);
+}
+
+/**
+ * skiff_udp_get() - receive what comes to a UDP port through an interface
+ * @net: the interface's namespace, which the caller keeps until skiff_udp_put()
+ * @ifindex: the interface, which is followed into and out of VRFs
+ * @port: the UDP port
+ * @receive: the same for all users of @port. It gets the packets of other interfaces too.
+ *
+ * Context: sleeps; RTNL may be held.
+ * Return: a handle, or an ERR_PTR().
+ */
+struct skiff_udp *skiff_udp_get(struct net *net, int ifindex, u16 port,
+				skiff_udp_receive_t *receive)
+{
+	struct skiff_udp *udp __free(kfree) = kzalloc(sizeof(*udp), GFP_KERNEL);
+	int err;
+
+	if (!udp)
+		return ERR_PTR(-ENOMEM);
 
 	guard(mutex)(&skiff_udp_lock);
-	list_for_each_entry(udp, &skiff_udps, node) {
-		if (net_eq(udp->net, net) && udp->port == port) {
-			udp->users++;
-			return udp;
-		}
+	udp->ifindex = ifindex;
+	udp->unbound = udp_group_get(net, 0, port, receive);
+	if (IS_ERR(udp->unbound))
+		return ERR_CAST(udp->unbound);
+
+	err = udp_follow_vrf(udp);
+	if (err) {
+		udp_group_put(udp->unbound);
+		return ERR_PTR(err);
 	}
-	return open_port(net, port, receive);
+
+	list_add(&udp->node, &skiff_udp_users);
+	return_ptr(udp);
 }
 
+/**
+ * skiff_udp_put() - undo skiff_udp_get()
+ * @udp: the handle, which is freed
+ *
+ * Context: sleeps; RTNL may be held.
+ */
 void skiff_udp_put(struct skiff_udp *udp)
 {
 	guard(mutex)(&skiff_udp_lock);
-	if (--udp->users)
-		return;
-
 	list_del(&udp->node);
-	close_sockets(udp);
+	udp_group_put(udp->in_vrf);
+	udp_group_put(udp->unbound);
 	kfree(udp);
+}
+
+/**
+ * skiff_udp_vrf_changed() - follow an interface that has joined or left a VRF
+ * @ndev: any interface
+ *
+ * Context: sleeps, under RTNL.
+ */
+void skiff_udp_vrf_changed(struct net_device *ndev)
+{
+	struct skiff_udp *udp;
+	int err;
+
+	guard(mutex)(&skiff_udp_lock);
+	list_for_each_entry(udp, &skiff_udp_users, node) {
+		if (udp->ifindex != ndev->ifindex || !net_eq(udp->unbound->net, dev_net(ndev)))
+			continue;
+		err = udp_follow_vrf(udp);
+		if (err)
+			netdev_err(ndev, "skiff cannot open UDP port %u in this VRF: %pe\n",
+				   udp->unbound->port, ERR_PTR(err));
+	}
 }
 
 /* No IPv6 flow may be used unless this is true. */
 bool skiff_udp_has_ipv6(const struct skiff_udp *udp)
 {
-	return udp->listeners[IPV6][0].sock;
+	return udp->unbound->listeners[IPV6][0].sock;
 }

@@ -5,6 +5,7 @@
 
 #include <linux/skbuff.h>
 
+struct skiff_port;
 struct skiff_udp;
 
 /*
@@ -15,10 +16,13 @@ struct skiff_udp;
  */
 typedef void skiff_udp_receive_t(struct net *net, struct sk_buff *skb, int ifindex);
 
-struct skiff_udp *skiff_udp_get(struct net *net, u16 port, skiff_udp_receive_t *receive);
+struct skiff_udp *skiff_udp_get(struct net *net, int ifindex, u16 port,
+				skiff_udp_receive_t *receive);
 void skiff_udp_put(struct skiff_udp *udp);
+void skiff_udp_vrf_changed(struct net_device *ndev);
 bool skiff_udp_has_ipv6(const struct skiff_udp *udp);
 void skiff_udp_refuse(struct net *net, struct sk_buff *skb);
+void skiff_udp_refuse_interface(struct skiff_port *port, struct sk_buff *skb);
 
 /* The size of each datagram but the last in a received skb. */
 static inline u32 skiff_udp_stride(const struct sk_buff *skb)

@@ -365,6 +365,7 @@ struct skiff_qp_attr {
  * @reliable: that is RC or XRC
  * @qpn: its number
  * @serial: its identity
+ * @netns: the cookie of the network namespace that made it; 0 for the kernel
  * @dev: its device
  * @ibqp: the core's part, which is freed a grace period before this
  * @xrcd: the domain of an XRC target, else NULL. Such a QP has no @send_cq, and
@@ -413,6 +414,7 @@ struct skiff_qp {
 	bool reliable;
 	u32 qpn;
 	u64 serial;
+	u64 netns;
 	struct skiff_device *dev;
 	struct ib_qp *ibqp;
 	const struct ib_xrcd *xrcd;

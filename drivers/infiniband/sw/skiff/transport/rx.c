@@ -288,9 +288,9 @@ static enum skiff_counter check_train(const struct skiff_run *run, const struct 
 
 	if (unlikely(!is_receiving(qp)))
 		return SKIFF_RX_WRONG_STATE;
-	if (!skiff_qp_is_datagram(qp) && !run->port->ops->from_peer(skb, &qp->path.address))
-		return SKIFF_RX_WRONG_PEER;
-	return 0;
+	if (skiff_qp_is_datagram(qp))
+		return run->port->ops->serves(run->port, skb, qp->netns) ? 0 : SKIFF_RX_NO_QP;
+	return run->port->ops->from_peer(skb, &qp->path.address) ? 0 : SKIFF_RX_WRONG_PEER;
 }
 
 /* Count what is left of a train in, or with a @sign of -1, out again. */

@@ -40,7 +40,7 @@ static int create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init, struct 
 	struct skiff_ah *ah = to_skiff_ah(ibah);
 	int err;
 
-	err = port->ops->resolve(port, init->ah_attr, &ah->address);
+	err = port->ops->resolve(port, init->ah_attr, skiff_caller_netns(udata), &ah->address);
 	return err || !udata ? err : publish(ah, udata);
 }
 

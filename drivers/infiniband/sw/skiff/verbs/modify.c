@@ -87,7 +87,9 @@ static int acquire(struct skiff_qp *qp, const struct ib_qp_attr *attr, int mask,
 		if (!new->replies || !new->results)
 			return -ENOMEM;
 	}
-	return mask & IB_QP_AV ? port->ops->resolve(port, &attr->ah_attr, &new->address) : 0;
+	if (!(mask & IB_QP_AV))
+		return 0;
+	return port->ops->resolve(port, &attr->ah_attr, qp->netns, &new->address);
 }
 
 static void set_values(struct skiff_qp_attr *to, const struct ib_qp_attr *attr, int mask)

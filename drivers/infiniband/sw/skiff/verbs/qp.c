@@ -180,6 +180,7 @@ static int create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib
 	if (!qp)
 		return -ENOMEM;
 
+	qp->netns = skiff_caller_netns(udata);
 	qp->sq.has_threshold = skiff_caller_has(udata, SKIFF_FEATURE_DOORBELL_THRESHOLD);
 	err = is_xrc(qp->type) ? create_xrc_queues(qp, &qp->cap, skiff_caller(udata)) :
 				 create_queues(qp, &qp->cap, skiff_caller(udata));

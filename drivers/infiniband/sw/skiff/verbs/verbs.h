@@ -36,6 +36,12 @@ static inline struct ib_ucontext *skiff_caller(struct ib_udata *udata)
 	return &rdma_udata_to_drv_context(udata, struct skiff_context, ibcontext)->ibcontext;
 }
 
+/* The cookie of the calling process's network namespace, or 0 for a kernel consumer. */
+static inline u64 skiff_caller_netns(struct ib_udata *udata)
+{
+	return udata ? current->nsproxy->net_ns->net_cookie : 0;
+}
+
 /* Has the caller's provider agreed on this? A kernel consumer has agreed on nothing. */
 static inline bool skiff_caller_has(struct ib_udata *udata, enum skiff_feature feature)
 {

@@ -5,6 +5,8 @@
 
 # The address whose GID a host uses, where that is not its IP4.
 declare -A VIA=()
+# If set, an rdma_cm client binds to that address, and does not leave it to the route.
+BIND_CLIENT=
 
 gid_in_use()
 {
@@ -56,12 +58,13 @@ transfer()
 # so count the replies that it prints.
 cm_ping()
 {
-	local address=${3:-${VIA[$2]:-${IP4[$2]}}} replies
+	local address=${3:-${VIA[$2]:-${IP4[$2]}}} bind=() replies
 
 	need rping
+	[[ -z $BIND_CLIENT ]] || bind=(-I "${VIA[$1]:-${IP4[$1]}}")
 	at "$2" serve "$2" rping -s -a "$address" -p 18601 -C 3 -S 5000 -V
 	at "$2" wait_for cm_listening "$2" 18601
-	replies=$(on "$1" rping -c -a "${4:-$address}" -p 18601 -C 3 -S 5000 -V -v)
+	replies=$(on "$1" rping -c "${bind[@]}" -a "${4:-$address}" -p 18601 -C 3 -S 5000 -V -v)
 	at "$2" server_succeeds
 	expect_eq "$(grep -c '^ping data' <<<"$replies")" 3 "replies to rping"
 }

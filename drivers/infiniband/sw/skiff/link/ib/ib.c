@@ -2,7 +2,6 @@
 /* The InfiniBand link: making a port, and taking it away. */
 #include <linux/if_arp.h>
 #include <linux/if_vlan.h>
-#include <linux/inetdevice.h>
 #include <linux/pci.h>
 #include <linux/unaligned.h>
 #include <net/addrconf.h>
@@ -28,23 +27,6 @@
  */
 static struct pci_dev ib_parent;
 static DECLARE_COMPLETION(ib_parent_released);
-
-static void receive(struct net *net, struct sk_buff *skb, int ifindex)
-{
-	struct net_device *owner = NULL;
-	struct skiff_ib *ib = NULL;
-
-	/* An IPv4 address takes packets from any interface, the loopback included. */
-	if (skb->protocol == htons(ETH_P_IP))
-		owner = __ip_dev_find(net, ip_hdr(skb)->daddr, false);
-	if (owner)
-		ib = skiff_ib_by_nic(net, owner->ifindex);
-	ib = ib ?: skiff_ib_by_nic(net, ifindex);
-	if (likely(ib))
-		skiff_ib_receive(ib, skb);
-	else
-		skiff_udp_refuse(net, skb);
-}
 
 static void nic_changed(struct skiff_nic *nic)
 {
@@ -112,7 +94,7 @@ static int ib_open(struct skiff_port *port, struct net_device *ndev)
 	if (err)
 		goto free;
 
-	ib->udp = skiff_udp_get(ib->nic.net, SKIFF_IB_HOST_PORT, receive);
+	ib->udp = skiff_udp_get(ib->nic.net, ib->ifindex, SKIFF_IB_HOST_PORT, skiff_ib_receive);
 	err = PTR_ERR_OR_ZERO(ib->udp);
 	if (err)
 		goto detach;
@@ -159,6 +141,7 @@ const struct skiff_link_ops skiff_ib_ops = {
 	.transmit = skiff_ib_transmit,
 	.seed = skiff_ib_seed,
 	.from_peer = skiff_ib_from_peer,
+	.serves = skiff_ib_serves,
 	.describe = skiff_ib_describe,
 	.group = skiff_ib_group,
 };

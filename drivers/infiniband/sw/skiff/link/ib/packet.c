@@ -11,7 +11,7 @@
 #define GRH_FLOW_LABEL		GENMASK(19, 0)
 #define GRH_NEXT_IS_BTH		0x1b
 
-int skiff_ib_resolve(struct skiff_port *port, const struct rdma_ah_attr *attr,
+int skiff_ib_resolve(struct skiff_port *port, const struct rdma_ah_attr *attr, u64 netns,
 		     struct skiff_address *address)
 {
 	const struct ib_global_route *grh = rdma_ah_read_grh(attr);

@@ -51,7 +51,7 @@ bool skiff_ib_prefixes_match(const struct skiff_ib_prefix *a, const struct skiff
 u16 skiff_ib_source_lid(const struct skiff_port *port, const struct skiff_path *path);
 
 /* For struct skiff_link_ops. */
-int skiff_ib_resolve(struct skiff_port *port, const struct rdma_ah_attr *attr,
+int skiff_ib_resolve(struct skiff_port *port, const struct rdma_ah_attr *attr, u64 netns,
 		     struct skiff_address *address);
 u32 skiff_ib_frame(struct skiff_port *port, const struct skiff_path *path, u32 len, u8 *bytes);
 u32 skiff_ib_seed(const struct sk_buff *skb, u32 len, struct skiff_path *path);

@@ -13,6 +13,7 @@
 
 #include "link/ib/packet.h"
 #include "link/ib/rx.h"
+#include "link/ib/table.h"
 #include "wire/header.h"
 
 #define ADMITTED	SKIFF_COUNTER_COUNT
@@ -242,13 +243,21 @@ static bool hop_is_valid(const struct skiff_ib_hop *hop, bool ipv4)
 	       ipv6_addr_v4mapped(&hop->local) == ipv4 && skiff_ib_is_host_address(&hop->local);
 }
 
-/* Consumes an skb as the sockets pass it on. */
-void skiff_ib_receive(struct skiff_ib *ib, struct sk_buff *skb)
+/**
+ * skiff_ib_receive() - take what the sockets pass on to its port
+ * @net: the sockets' namespace
+ * @skb: consumed
+ * @ifindex: the ingress interface
+ *
+ * Context: bottom halves off, under RCU.
+ */
+void skiff_ib_receive(struct net *net, struct sk_buff *skb, int ifindex)
 {
 	struct skiff_ib_hop from = { .udp_port = udp_hdr(skb)->source };
-	struct intake in = { .ib = ib, .from = &from };
 	bool ipv4 = skb->protocol == htons(ETH_P_IP);
-	bool intact = control_is_intact(skb);
+	struct intake in = { .from = &from };
+	struct skiff_ib *ib;
+	bool intact;
 
 	if (ipv4) {
 		ipv6_addr_set_v4mapped(ip_hdr(skb)->saddr, &from.remote);
@@ -258,6 +267,14 @@ void skiff_ib_receive(struct skiff_ib *ib, struct sk_buff *skb)
 		from.local = ipv6_hdr(skb)->daddr;
 	}
 
+	ib = skiff_ib_by_address(net, &from.local, ifindex);
+	if (unlikely(!ib))
+		return skiff_udp_refuse(net, skb);
+	if (ib->ifindex != ifindex && !skiff_nic_accepts(ib->nic.ndev, &from.local, ifindex))
+		return skiff_udp_refuse_interface(ib->port, skb);
+
+	in.ib = ib;
+	intact = control_is_intact(skb);
 	skiff_ib_span_init(&in.span, skb, skiff_udp_stride(skb));
 	if (unlikely(!hop_is_valid(&from, ipv4)))
 		skiff_drop(ib->port, SKIFF_RX_STRANGER, 1);
@@ -273,4 +290,18 @@ void skiff_ib_receive(struct skiff_ib *ib, struct sk_buff *skb)
 void skiff_ib_receive_own(struct skiff_ib *ib, struct sk_buff *skb, u32 stride)
 {
 	take_train(ib, NULL, skb, stride);
+}
+
+/**
+ * skiff_ib_serves() - the link's @serves
+ * @port: any
+ * @skb: any
+ * @netns: any
+ *
+ * Context: any.
+ * Return: true, as a LID belongs to no namespace.
+ */
+bool skiff_ib_serves(struct skiff_port *port, const struct sk_buff *skb, u64 netns)
+{
+	return true;
 }

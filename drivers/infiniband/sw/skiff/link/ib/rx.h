@@ -4,7 +4,8 @@
 
 #include "link/ib/port.h"
 
-void skiff_ib_receive(struct skiff_ib *ib, struct sk_buff *skb);
+void skiff_ib_receive(struct net *net, struct sk_buff *skb, int ifindex);
+bool skiff_ib_serves(struct skiff_port *port, const struct sk_buff *skb, u64 netns);
 void skiff_ib_receive_own(struct skiff_ib *ib, struct sk_buff *skb, u32 stride);
 
 #endif /* SKIFF_IB_RX_H */

@@ -6,7 +6,8 @@
 
 void skiff_ib_table_add(struct skiff_ib *ib);
 void skiff_ib_table_remove(struct skiff_ib *ib);
-struct skiff_ib *skiff_ib_by_nic(const struct net *net, int ifindex);
+struct skiff_ib *skiff_ib_by_address(const struct net *net, const struct in6_addr *address,
+				     int ifindex);
 struct skiff_ib *skiff_ib_get_next(const struct net *net, u32 index);
 
 static inline void skiff_ib_put(struct skiff_ib *ib)
