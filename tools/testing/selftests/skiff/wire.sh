@@ -1,8 +1,9 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 #
-# The wire, as scapy sees it at a switch between two hosts. The cases are in
-# wire/; ONLY_SUBTESTS selects among them.
+# The wire, as scapy sees it at a switch between two hosts, and loss recovery
+# against a scripted peer there. The cases are in wire/; ONLY_SUBTESTS selects
+# among them.
 
 # shellcheck source=tools/testing/selftests/skiff/lib.sh
 source "$(dirname "$0")/lib.sh"
@@ -21,6 +22,17 @@ describe()
 	done
 }
 
+# The switch has every address of this network, for the scripted peers.
+add_peer_network()
+{
+	local gateway=${IP4[a]%.*}.254
+
+	export PEER_NETWORK=198.19.0.0/16
+	ip_on s address add "$gateway/24" dev switch
+	ip_on s route add local "$PEER_NETWORK" dev lo
+	ip_on a route add "$PEER_NETWORK" via "$gateway"
+}
+
 # The counters are only in the initial namespace's sysfs.
 wire()
 {
@@ -31,5 +43,6 @@ wire()
 }
 
 need_python scapy pyverbs
-two_switched_hosts
+two_switched_hosts 4200
+add_peer_network
 check "the wire is exact RoCEv2" wire

@@ -26,6 +26,7 @@ MTU = 1024
 BUFFER_SIZE = 32768
 FIRST_PSN = 0xFFFFFA
 QKEY = 0x11223344
+RNR_TIMER = 12
 HOP_LIMIT = 64  # the core replaces any other with that of the route
 TRAFFIC_CLASS = 0x68
 FLOW_LABEL = 0x54321
@@ -58,8 +59,8 @@ TRANSPORTS = {
 generator = random.Random(1)
 
 
-def wait_for(condition, what):
-    end = time.monotonic() + DEADLINE
+def wait_for(condition, what, seconds=DEADLINE):
+    end = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < end, f"gave up waiting for {what}"
         time.sleep(0.005)
@@ -100,7 +101,7 @@ class End:
         self.context = Context(name=host.device)
         self.gid = self.context.query_gid(1, host.gid_index[version])
         self.pd = PD(self.context)
-        self.cq = CQ(self.context, 16)
+        self.cq = CQ(self.context, 32)
         access = REMOTE_ACCESS | e.IBV_ACCESS_LOCAL_WRITE | e.IBV_ACCESS_MW_BIND
         self.mr = MR(self.pd, BUFFER_SIZE, access)
         ctypes.memmove(self.mr.buf, generator.randbytes(BUFFER_SIZE), BUFFER_SIZE)
@@ -112,15 +113,18 @@ class End:
             scq=self.cq,
             rcq=self.cq,
             pd=self.pd,
-            cap=QPCap(max_send_wr=4, max_recv_wr=4),
+            cap=QPCap(max_send_wr=32, max_recv_wr=4),
             comp_mask=e.IBV_QP_INIT_ATTR_PD | e.IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
             send_ops_flags=operations,
         )
         return QPEx(self.context, init)
 
     def connect(self, peer):
+        self.connect_to(peer.gid, peer.qp.qp_num)
+
+    def connect_to(self, gid, qpn, **attributes):
         route = GlobalRoute(
-            dgid=peer.gid,
+            dgid=gid,
             sgid_index=self.host.gid_index[self.version],
             hop_limit=HOP_LIMIT,
             traffic_class=TRAFFIC_CLASS,
@@ -129,14 +133,16 @@ class End:
         path = AHAttr(is_global=1, gr=route)
         attr = QPAttr(path_mtu=e.IBV_MTU_1024)
         attr.ah_attr = path
-        attr.dest_qp_num = peer.qp.qp_num
+        attr.dest_qp_num = qpn
         attr.qp_access_flags = REMOTE_ACCESS
         attr.qkey = QKEY
         attr.rq_psn = attr.sq_psn = FIRST_PSN
         attr.max_rd_atomic = attr.max_dest_rd_atomic = 4
-        attr.min_rnr_timer = 12
+        attr.min_rnr_timer = RNR_TIMER
         attr.timeout = 20
         attr.retry_cnt = 7
+        for name, value in attributes.items():
+            setattr(attr, name, value)
         self.qp.to_rts(attr)
         self.ah = AH(self.pd, attr=path)
 

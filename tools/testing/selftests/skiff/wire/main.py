@@ -6,5 +6,7 @@ import unittest
 
 import ktap
 
-suite = unittest.defaultTestLoader.loadTestsFromNames(["test_received", "test_sent", "test_xrc"])
+MODULES = ["test_received", "test_requester", "test_responder", "test_sent", "test_xrc"]
+
+suite = unittest.defaultTestLoader.loadTestsFromNames(MODULES)
 sys.exit("fail" in ktap.run(list(ktap.cases_in(suite))).values())

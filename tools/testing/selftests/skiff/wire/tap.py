@@ -4,7 +4,7 @@
 import socket
 import struct
 
-from ends import FLOW_LABEL, HOP_LIMIT, IS_SKIFF, TRAFFIC_CLASS, wait_for
+from ends import FLOW_LABEL, HOP_LIMIT, IS_SKIFF, MTU, TRAFFIC_CLASS, wait_for
 from scapy.contrib.roce import BTH
 from scapy.layers.inet import IP, UDP, in4_chksum
 from scapy.layers.inet6 import IPv6, in6_chksum
@@ -27,6 +27,16 @@ SEND_LAST_INV, SEND_ONLY_INV, FLUSH, ATOMIC_WRITE = 0x16, 0x17, 0x1C, 0x1D
 
 def reth(address, key, length):
     return struct.pack("!QII", address, key, length)
+
+
+def segments(data, opcodes, head=b"", tail=b""):
+    """A message as (opcode, body) for each packet."""
+    first, middle, last, only = opcodes
+    parts = [data[at : at + MTU] for at in range(0, len(data), MTU)]
+    if len(parts) <= 1:
+        return [(only, head + tail + data)]
+    middles = [(middle, part) for part in parts[1:-1]]
+    return [(first, head + parts[0]), *middles, (last, tail + parts[-1])]
 
 
 class Seen:

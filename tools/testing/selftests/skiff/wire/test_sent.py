@@ -20,16 +20,6 @@ def patched(memory, offset, data):
     return memory[:offset] + data + memory[offset + len(data) :]
 
 
-def segments(data, opcodes, head=b"", tail=b""):
-    """A message as (opcode, body) for each packet."""
-    first, middle, last, only = opcodes
-    parts = [data[at : at + MTU] for at in range(0, len(data), MTU)]
-    if len(parts) == 1:
-        return [(only, head + tail + data)]
-    middles = [(middle, part) for part in parts[1:-1]]
-    return [(first, head + parts[0]), *middles, (last, tail + parts[-1])]
-
-
 class Conversation:
     """Requests from a to b, one at a time, and the packets that each must cause.
 
@@ -121,7 +111,7 @@ class Conversation:
         self.case.assertEqual(self.b.completion().byte_len, length)
         data = self.before[0][FROM : FROM + length]
         opcodes = (t.SEND_FIRST, t.SEND_MIDDLE, *ends)
-        self.expect_message(segments(data, opcodes, tail=tail), solicited=True)
+        self.expect_message(t.segments(data, opcodes, tail=tail), solicited=True)
         self.expect_memory(at_b=(TO, data))
 
     def write(self, length, immediate):
@@ -137,7 +127,7 @@ class Conversation:
         self.finish(FROM, length)
         data = self.before[0][FROM : FROM + length]
         opcodes = (t.WRITE_FIRST, t.WRITE_MIDDLE, *ends)
-        self.expect_message(segments(data, opcodes, t.reth(address, key, length), tail))
+        self.expect_message(t.segments(data, opcodes, t.reth(address, key, length), tail))
         if immediate:
             self.b.completion()
         t.wait_for(lambda: self.b.memory()[TO : TO + length] == data, "the data")
@@ -151,7 +141,7 @@ class Conversation:
         data = self.before[1][TO + MTU : TO + MTU + length]
         self.expect_requests([(t.READ_REQUEST, t.reth(address, key, length))])
         opcodes = (t.READ_FIRST, t.READ_MIDDLE, t.READ_LAST, t.READ_ONLY)
-        packets = segments(data, opcodes)
+        packets = t.segments(data, opcodes)
         for index, (opcode, part) in enumerate(packets):
             self.expect_reply(index, opcode, part)
         self.psn += len(packets)
