@@ -293,6 +293,58 @@ reaches_b()
 	! have_ipv6 || reaches "${IP6[a]}" "${IP6[b]}" "$@"
 }
 
+in_vrf()
+{
+	# It cannot be unloaded.
+	modprobe -q vrf || skip "this kernel has no vrf module"
+	add_host a
+	add_host b
+	add_cable a b
+	ip_on a link add blue up type vrf table 10
+	ip_on a link set "${NIC[a]}" master blue
+	add_addresses a 1
+	add_addresses b 2
+	link_hosts a b
+	reaches_b -I blue
+	finds problem route "cannot send" 198.18.9.9
+}
+
+# No route names the dummy's address as its source, so ping takes the NIC's.
+on_dummy()
+{
+	load_module dummy numdummies=0
+	two_nics
+	ip_on b route add default via "${IP4[a]}"
+	! have_ipv6 || ip_on b route add default via "${IP6[a]}"
+	NIC[a]=host0
+	ip_on a link add host0 up type dummy
+	add_addresses a 1 7
+	link_hosts a b
+	reaches_b
+}
+
+# The link is the host's, and doctor runs in the container.
+on_macvlan()
+{
+	load_module macvlan
+	add_host h
+	add_host b
+	add_cable h b
+	add_addresses h 3
+	add_addresses b 2
+	link_hosts h b
+	add_host a
+	finds problem link "no NIC"
+	NIC[a]=box0
+	DEV[a]=${DEV[h]}
+	ip_on h link add box0 link "${NIC[h]}" netns "${NS[a]}" type macvlan
+	ip_on a link set box0 up
+	add_addresses a 1
+	wait_ready a
+	reaches_b
+	finds problem gid-index "no GID at index" "${IP4[b]}" "$PATIENT" --gid-index "$(gid_index h)"
+}
+
 # Ping leaves by the first NIC, and the link is on the second.
 two_nics_in_one_subnet()
 {
@@ -361,6 +413,9 @@ check "a program holds the UDP port" port_held_by_program
 check "no carrier, no address, and GRO off" bare_nic
 check "a router's smaller MTU" narrow_route
 check "a NIC's own RoCE engine" roce_engine
+check "where ping gets through: in a VRF" in_vrf
+check "where ping gets through: from a dummy" on_dummy
+check "where ping gets through: from a container's macvlan" on_macvlan
 check "where ping gets through: two NICs in one subnet" two_nics_in_one_subnet
 check "where ping gets through: link-local addresses" link_local_only
 check "where ping gets through: no link on that NIC" link_on_another_nic
