@@ -13,14 +13,16 @@
 #include <string.h>
 #include <unistd.h>
 
-#define DEPTH		4096
+#define DEPTH		1024
 #define MAX_SENDERS	8
 #define MULTICAST_QPN	0xffffff
+#define PAYLOAD		1024	/* so large that it waits in the socket, to be merged */
 #define QKEY		0x1234
 
 static struct slot {
 	struct ibv_grh grh;
 	uint64_t number;
+	char padding[PAYLOAD - sizeof(uint64_t)];
 } slots[DEPTH];
 
 static struct ibv_comp_channel *channel;
@@ -89,7 +91,7 @@ static struct ibv_wc next_completion(void)
 
 static void send_all(union ibv_gid *dest, int gid_index, uint32_t qpn, uint64_t count)
 {
-	struct ibv_sge sge = { (uintptr_t)&slots->number, sizeof(slots->number), mr->lkey };
+	struct ibv_sge sge = { (uintptr_t)&slots->number, PAYLOAD, mr->lkey };
 	struct ibv_send_wr *bad, wr = { .sg_list = &sge, .num_sge = 1, .opcode = IBV_WR_SEND };
 	struct ibv_ah_attr attr = {
 		.grh = { .dgid = *dest, .sgid_index = gid_index, .hop_limit = 1 },
