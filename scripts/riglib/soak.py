@@ -35,7 +35,7 @@ Coverage = dict[str, dict[int, bool]]
 def _under_watch(test: suite.Test) -> suite.Test:
     memory = MEMORY_AT_SCALE if "scale.sh" in test.name else MEMORY
     machine = replace(test.machine, memory=memory)
-    return suite.Test(test.name, machine, ["scripts/guest/soak", *test.command])
+    return replace(test, machine=machine, command=["scripts/guest/soak", *test.command])
 
 
 def _with_kmemleak(test: suite.Test) -> suite.Test:

@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 """Run KUnit and the selftests, each in a guest of its own."""
 
+import subprocess
 import sys
+import tempfile
 import time
 import unittest
 from collections.abc import Callable, Sequence
@@ -9,12 +11,13 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from . import guest, kernel, ktap, slots, tree
+from . import guest, kernel, ktap, root, slots, tree
 from .ktap import Tally
 from .qemu import Machine
-from .util import CANCELLED, CHECKOUT, RigError, read_list, say
+from .util import CACHE, CANCELLED, CHECKOUT, Command, RigError, read_list, say
 
 SELFTESTS = "tools/testing/selftests/skiff"
+EXIT_SKIP = 4
 # The kinds of machine that the selftests' list may ask for.
 MACHINES = {
     "single": Machine(cpus=2),
@@ -31,10 +34,21 @@ class Test:
     name: str
     machine: Machine
     command: list[str]
+    # Fills the shared directory before the guest boots, and returns whether it could.
+    stage: Callable[[kernel.Kernel, Path], bool] | None = None
+
+
+def _install_kselftest(linux: kernel.Kernel, shared: Path) -> bool:
+    command: Command = ["scripts/guest/install-kselftest", linux.release,
+                        root.inside(shared / "kselftest"), *tree.make(linux)]
+    with tree.copy("kselftest") as copy:
+        return not subprocess.run(root.chroot(command, copy), stdin=subprocess.DEVNULL,
+                                  stdout=sys.stderr, check=False).returncode
 
 
 def _listed() -> list[Test]:
-    tests = [Test("kunit", Machine(), ["scripts/guest/kunit"])]
+    tests = [Test("kunit", Machine(), ["scripts/guest/kunit"]),
+             Test("kselftest", Machine(cpus=2), ["scripts/guest/kselftest"], _install_kselftest)]
     for line in read_list(CHECKOUT / SELFTESTS / "tests"):
         kind, *words = line.split()
         if kind not in MACHINES:
@@ -73,9 +87,10 @@ def judge(lines: list[str], outcome: guest.Outcome, pair: bool) -> Tally:
         tally = a + Tally(failed=[name for name in b.failed if name not in a.failed])
     else:
         tally = ktap.count(lines)
+    all_skipped = outcome.status == EXIT_SKIP and tally.skipped and not tally.passed
     if outcome.fault:
         tally.failed.append(outcome.fault)
-    elif outcome.status and not tally.failed:
+    elif outcome.status and not all_skipped and not tally.failed:
         tally.failed.append(f"exit status {outcome.status}")
     elif not tally:
         tally.failed.append("no results")
@@ -84,8 +99,12 @@ def judge(lines: list[str], outcome: guest.Outcome, pair: bool) -> Tally:
 
 def _run_one(test: Test, timeout: int, shared: Path | None) -> tuple[Tally, str]:
     lines: list[str] = []
-    outcome = guest.run(test.machine, test.command, timeout, lines.append, shared)
     title = f"Linux {test.machine.kernel}, {test.name}"
+    with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
+        shared = shared or Path(scratch)
+        if test.stage and not test.stage(kernel.prepare(test.machine.kernel), shared):
+            return Tally(failed=["its build failed"]).within(title), f"{title}: FAILED to build"
+        outcome = guest.run(test.machine, test.command, timeout, lines.append, shared)
     tally = judge(lines, outcome, test.machine.pair).within(title)
     verdict = "FAILED" if tally.failed else "ok"
     return tally, "\n".join([f"{title}: {verdict} in {outcome.seconds:.0f} s", *lines])
@@ -103,8 +122,8 @@ def run(kernels: Sequence[str], only: Sequence[str], env: Sequence[str], timeout
         adapt: Callable[[Test], Test] = lambda test: test, keep: Path | None = None) -> Tally:
     """Each test's shared directory is kept in "keep", if that is given."""
     tests = [
-        Test(test.name, replace(test.machine, kernel=name),
-             ["env", f"TEST_TIMEOUT={timeout}", *env, *test.command])
+        replace(test, machine=replace(test.machine, kernel=name),
+                command=["env", f"TEST_TIMEOUT={timeout}", *env, *test.command])
         for test, name in choose(_listed(), kernels, only, env)
     ]
     # A pair waits for the machine to empty, so it wastes least at the end.

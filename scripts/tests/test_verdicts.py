@@ -73,6 +73,11 @@ class Judging(TestCase):
         for outcome in (Outcome(3, None, 1), Outcome(1, "the guest died", 1)):
             self.assertTrue(judge(REPORT, outcome, pair=False).failed)
 
+    def test_status_4_is_a_skip_only_if_the_report_agrees(self):
+        for result, failed in (("ok 1 x # SKIP why", []), ("ok 1 x", ["exit status 4"])):
+            tally = judge(["1..1", result], Outcome(4, None, 1), pair=False)
+            self.assertEqual(tally.failed, failed)
+
     def test_an_empty_plan_fails(self):
         self.assertEqual(judge(["1..0"], CLEAN, pair=False).failed, ["no results"])
 

@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 #
 # Each subdirectory with a Makefile builds programs, or a module for the kernel
-# in KDIR, that the scripts here use.
+# in KDIR, that the scripts here use. In a kernel tree, kselftest.mk takes
+# the place of this file.
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
 export KDIR

@@ -7,7 +7,7 @@
 # shellcheck source=tools/testing/selftests/skiff/lib.sh
 source "$(dirname "$0")/lib.sh"
 
-need skiff-links
+need skiff-links skiffctl
 
 readonly FILE=$TMP/skiff.conf
 readonly PLAIN='link Ab0 type skiff netdev Eth0 udp_checksum on

@@ -25,6 +25,7 @@ suites()
 }
 
 load_module kunit enable=1
+[[ -e $MODULE ]] || skip "${MODULE##*/} was not built"
 two_hosts
 check "between two devices" suites a b
 check "on one device" suites a a

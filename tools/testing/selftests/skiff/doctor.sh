@@ -250,7 +250,7 @@ roce_engine()
 	local module=$HERE/roce_nic/skiff_roce_nic.ko
 
 	need devlink
-	[[ -e $module ]] || skip "this kernel has no devlink"
+	[[ -e $module ]] || skip "${module##*/} was not built: it needs a kernel with devlink"
 	load_module bridge
 	load_module dummy numdummies=0
 	insmod "$module"

@@ -32,7 +32,7 @@ against_switch()
 	says "dropped: ${2:-}" cat "$TMP/switch"
 }
 
-need python3
+need python3 skiffctl skiff-switch
 need_skiff
 two_nics
 keep_flows_in_order a b

@@ -10,6 +10,7 @@
 #	check "an idle link is silent" sends_nothing
 #
 # Any command that fails ends its case, or the test if it is outside a case.
+# The exit status is 1 if a case failed, 4 if all were skipped, and otherwise 0.
 #
 # Environment:
 #	DRIVER		link type under test: skiff (default) or rxe
@@ -54,4 +55,5 @@ source "$HERE/lib/topology.sh"
 source "$HERE/lib/traffic.sh"
 
 begin_test
+need ip rdma
 [[ -z ${PROVIDER:-} ]] || use_provider "$PROVIDER"

@@ -9,6 +9,7 @@ readonly KERNEL_TROUBLE='WARNING:|BUG:|Oops|Call Trace|UBSAN:|blocked for more t
 deferred=()
 cases_run=0
 cases_failed=0
+cases_skipped=0
 
 # defer COMMAND...: run it when the current case (or else the test) ends, last first.
 defer()
@@ -177,6 +178,7 @@ report()
 	skip)
 		echo "ok $cases_run $2 # SKIP $(<"$TMP/skip")"
 		rm "$TMP/skip"
+		cases_skipped=$((cases_skipped + 1))
 		;;
 	xfail)
 		echo "ok $cases_run $2 # XFAIL $(<"$TMP/xfail")"
@@ -288,6 +290,7 @@ end_test()
 
 	echo "1..$cases_run"
 	rm -rf --one-file-system "$TMP"
+	((cases_skipped < cases_run)) || exit "$EXIT_SKIP"
 	exit $((cases_failed > 0))
 }
 

@@ -137,6 +137,7 @@ bridge_hosts()
 # start_switch HOST ADDRESS [OPTION...]: $SWITCH is its process, $TMP/switch its log.
 start_switch()
 {
+	need skiff-switch
 	: >"$TMP/switch"
 	daemon_on "$1" skiff-switch --listen "${@:2}" &>>"$TMP/switch"
 	# shellcheck disable=SC2034

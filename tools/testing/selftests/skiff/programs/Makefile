@@ -1,14 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0
 
 CFLAGS ?= -O2 -g
-CFLAGS += -Wall -Wextra
+override CFLAGS += -Wall -Wextra
 MPICC ?= mpicc
 
 # mpi.sh skips where there is no MPI to build its job with.
 all: datagrams hog transfer $(if $(shell command -v $(MPICC)),mpi_job)
 
 datagrams transfer: LDLIBS += -libverbs
-mpi_job: CC = $(MPICC)
+mpi_job: override CC = $(MPICC)
 
 clean:
 	$(RM) datagrams hog transfer mpi_job

@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 
+UAPI ?= ../../../../../include/uapi
 CFLAGS ?= -O2 -g
 override CFLAGS += -Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare
-override CPPFLAGS += -D_GNU_SOURCE -MMD -I../verbs -I../../../../../include/uapi
+override CPPFLAGS += -D_GNU_SOURCE -MMD -I../verbs -I$(UAPI)
 LDLIBS := -libverbs -lrdmacm -pthread
 
 # Objects of our own, so that this can build while ../verbs does.

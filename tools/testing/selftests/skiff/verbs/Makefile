@@ -2,10 +2,11 @@
 #
 # Other test programs can link harness/libharness.a, which has main().
 
+UAPI ?= ../../../../../include/uapi
 CFLAGS ?= -O2 -g
 override CFLAGS += -Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare \
 		   -Wno-unused-parameter
-override CPPFLAGS += -D_GNU_SOURCE -MMD -I../../../../../include/uapi
+override CPPFLAGS += -D_GNU_SOURCE -MMD -I$(UAPI)
 LDLIBS := -libverbs -lrdmacm -pthread
 
 cases := $(patsubst %.c,%.o,$(sort $(wildcard *.c)))
