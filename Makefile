@@ -2,6 +2,7 @@
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
 PREFIX ?= /usr/local
+CONFIG_RDMA_SKIFF_IB ?= y
 export PREFIX DESTDIR
 override RDMA_CORE := $(abspath $(RDMA_CORE))
 
@@ -16,7 +17,7 @@ PROGRAMS := skiffctl skiff-links skiff-switch
 PROGRAM_HEADERS := infiniband/umad_sm.h libmnl/libmnl.h rdma/rdma_cma.h systemd/sd-device.h
 
 .PHONY: all modules headers programs provider tools selftests install uninstall deb clean help
-.PHONY: demo demo-ipoib shell lint test test-install test-ports soak bench python3
+.PHONY: demo demo-ipoib shell netlink lint test test-install test-ports soak bench python3
 
 # The module is of use without the programs.
 all: modules
@@ -29,7 +30,8 @@ all: modules
 	fi
 
 modules: headers
-	$(MAKE) -C $(KDIR) M=$(CURDIR)/$(DRIVER) CONFIG_RDMA_SKIFF=m modules
+	$(MAKE) -C $(KDIR) M=$(CURDIR)/$(DRIVER) CONFIG_RDMA_SKIFF=m \
+		CONFIG_RDMA_SKIFF_IB=$(CONFIG_RDMA_SKIFF_IB) modules
 
 headers:
 	@test -e $(KDIR)/Makefile || { \
@@ -75,7 +77,7 @@ clean:
 
 # The rest runs in QEMU guests, never on this machine: see Documentation/testing.rst.
 
-demo demo-ipoib shell lint test test-install test-ports soak bench: python3
+demo demo-ipoib shell netlink lint test test-install test-ports soak bench: python3
 
 python3:
 	@command -v python3 >/dev/null || { \
@@ -91,6 +93,9 @@ demo-ipoib:
 
 shell:
 	@scripts/rig shell --cpus 2 --nic virtio
+
+netlink:
+	@scripts/rig chroot -- scripts/guest/netlink-gen
 
 lint:
 	@scripts/rig lint $(FILES)
@@ -123,6 +128,7 @@ help:
 	@echo 'make demo        run perftest between two guests'
 	@echo 'make demo-ipoib  run OpenSM and IPoIB between two guests'
 	@echo 'make shell       a prompt in a guest'
+	@echo 'make netlink     generate the netlink code from Documentation/netlink/specs'
 	@echo 'make lint        run the linters (FILES=...)'
 	@echo 'make test        the linters, KUnit and the selftests, across two kernels (TESTS=...)'
 	@echo 'make test-install  install on a clean guest, from packages and from source'

@@ -6,15 +6,18 @@ import re
 from collections.abc import Iterator
 
 DRIVER = "drivers/infiniband/sw/skiff/"
-FOUNDATION = ("base/", "wire/")
+FOUNDATION = ("base/", "wire/", "diag/")
+LINK = ("link/link.h", "link/packet/builder.h", "link/packet/verifier.h")
 # What each directory may include, besides its own headers and those at the driver's top.
+# A QP embeds the transport's parts, and they are given the QP, so those two see each other.
 BELOW = {
-    "verbs": ("transport/", "mem/", "obj/", "link/link.h", *FOUNDATION),
-    "transport": ("mem/", "obj/", "link/link.h", *FOUNDATION),
-    "mem": ("obj/", *FOUNDATION),
-    "obj": ("link/link.h", *FOUNDATION),
-    "link": ("sa/", *FOUNDATION),
-    "sa": ("base/",),
+    "verbs": ("qp/", "queue/", "mem/", "link/packet/skb.h", *FOUNDATION),
+    "qp": ("transport/", "queue/", "mem/", *LINK, *FOUNDATION),
+    "transport": ("qp/qp.h", "queue/", "mem/", *LINK, *FOUNDATION),
+    "queue": ("mem/", *FOUNDATION),
+    "mem": FOUNDATION,
+    "link": FOUNDATION,
+    "diag": ("qp/timer.h", "transport/recovery.h", "base/"),
     "wire": ("base/",),
     "base": (),
 }

@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+from . import boundaries, layers, root, tree
 from . import kernel as kernels
-from . import layers, root, tree
 from .ktap import Tally
 from .util import CACHE, CHECKOUT, Command, RigError, digest, lock, output, read, say
 
@@ -21,9 +21,10 @@ CHECKPATCH = ["--no-tree", "--file", "--strict", "--terse", "--no-summary", "--s
               "--ignore", "CAMELCASE,MACRO_ARG_REUSE,ALLOC_WITH_SIZEOF"]
 # Files whose macros are a language of their own, and what checkpatch cannot parse in each.
 IDIOMS = {
-    "base/counters.h": "COMPLEX_MACRO,MACRO_ARG_UNUSED",
-    "base/counters.c": "MACRO_ARG_UNUSED",
-    "trace/events/skiff.h": "PARENTHESIS_ALIGNMENT",
+    "diag/counters.h": "COMPLEX_MACRO,MACRO_ARG_UNUSED",
+    "diag/counters.c": "MACRO_ARG_UNUSED",
+    "diag/trace.h": "PARENTHESIS_ALIGNMENT,COMPLEX_MACRO,TRAILING_SEMICOLON,MACRO_ARG_UNUSED,"
+                    "SPACING",
 }
 # Advice to use what only the kernel has.
 KERNEL_ONLY = (
@@ -35,6 +36,7 @@ KERNEL_ONLY = (
 # sparse cannot see guard() release a lock, and Linux 7.3 no longer has it count them at all.
 SPARSE = ["KBUILD_CHECKSRC=1",
           "CHECK=sparse -Wsparse-error -Wno-context -include /skiff/scripts/sparse.h"]
+INDEXER = "CHECK=/skiff/scripts/guest/check-source -include /skiff/scripts/sparse.h"
 SPARSE_PROBE = re.compile(r".*(checker-valid\.sh|is not available or not up to date).*\n")
 TESTS = ("tools/testing/", "scripts/tests/")
 RUFF = "ruff=0.14"
@@ -99,17 +101,36 @@ def _compile(name: str, _files: list[str]) -> str:
     kernel = kernels.prepare(name)
     with tree.copy(f"{kernel.directory.name}-lint") as copy:
         command = [*tree.make(kernel), "-k", "W=1", "KCFLAGS=-Werror -g0", *SPARSE]
+        # Only the newer Kbuild runs in the driver's directory, which is what semind indexes.
+        indexing = name == kernels.SUPPORTED[-1]
+        command += [INDEXER] if indexing else []
         found = _complaints(root.chroot([*command, "modules", "selftests"], copy))
-    return SPARSE_PROBE.sub("", found)
+        found = SPARSE_PROBE.sub("", found)
+        return found or (_boundaries(copy / layers.DRIVER) if indexing else "")
+
+
+def _boundaries(driver: Path) -> str:
+    mentions = [mention for mention in boundaries.read_index(driver / "semind.sqlite")
+                if (driver / mention.file).exists()]
+    if not mentions:
+        return "semind has indexed nothing\n"
+    complaints = [*boundaries.trespasses(mentions, lambda name: read(driver / name)),
+                  *boundaries.cycles(mentions)]
+    return "".join(f"{complaint}\n" for complaint in complaints)
 
 
 def _compile_only(version: str, _files: list[str]) -> str:
     if not (kdir := kernels.headers(version)):
         raise Unavailable(f"Debian's archive has no headers of Linux {version}")
+    make = ["make", "-sk", tree.JOBS, f"KDIR={kdir}", "W=1", "KCFLAGS=-Werror -g0",
+            "CONFIG_DEBUG_INFO_BTF_MODULES=", "modules"]
     with tree.copy(f"{kdir.name}-lint") as copy:
-        return _complaints(root.chroot(["make", "-sk", tree.JOBS, f"KDIR={kdir}", "W=1",
-                                        "KCFLAGS=-Werror -g0", "CONFIG_DEBUG_INFO_BTF_MODULES=",
-                                        "modules"], copy))
+        return "".join(_complaints(root.chroot([*make, f"CONFIG_RDMA_SKIFF_IB={option}"], copy))
+                       for option in "ny")
+
+
+def _netlink(_files: list[str]) -> str:
+    return _in_chroot("scripts/guest/netlink-gen", "--check")
 
 
 def _shellcheck(files: list[str]) -> str:
@@ -157,6 +178,7 @@ def run(kernel_names: Sequence[str], paths: Sequence[Path]) -> Tally:
     built = [name for name in c if _is_kernel_code(name) and not name.startswith("scripts/")]
     linters: list[tuple[str, Callable[[list[str]], str], list[str]]] = [
         ("checkpatch", _checkpatch, c),
+        ("netlink", _netlink, [name for name in languages if "netlink" in name]),
         ("layers", _layers, built),
         *((f"W=1 on {name}", partial(_compile_only, name), built) if name in kernels.COMPILED_ONLY
           else (f"sparse and W=1 on {name}", partial(_compile, name), built)

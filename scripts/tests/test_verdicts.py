@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 from unittest import TestCase
 
-from riglib import ktap, layers, suite
+from riglib import boundaries, ktap, layers, suite
 from riglib.guest import Guest, Outcome
 from riglib.suite import judge
 from riglib.util import RigError
@@ -128,15 +128,43 @@ class Choosing(TestCase):
         self.assertRaises(RigError, suite.is_due, test, "7.3", [])
 
 
+class Boundaries(TestCase):
+    HEADER = "struct a {\n\tint open;\n\t/* private: */\n\tint own;\n};\n" \
+             "struct b {\n\t/* private: mem/ */\n\tint shared;\n};\n"
+
+    def test_private_fields_stay_in_their_module(self):
+        fields = [boundaries.Mention("mem/a.h", line, name, boundaries.MEMBER,
+                                     boundaries.DEFINITION)
+                  for line, name in ((2, "a.open"), (4, "a.own"), (8, "b.shared"))]
+        for file, field, allowed in (
+            ("qp/x.c", "a.open", True), ("mem/a.c", "a.own", True), ("tests/x.c", "a.own", True),
+            ("mem/access.c", "a.own", False), ("mem/access.c", "b.shared", True),
+            ("qp/x.c", "b.shared", False),
+        ):
+            use = boundaries.Mention(file, 1, field, boundaries.MEMBER, 4)
+            found = list(boundaries.trespasses([*fields, use], lambda _: self.HEADER))
+            self.assertEqual(not found, allowed, (file, field))
+
+    def test_cycles_of_calls_are_found(self):
+        def mentions(*calls):
+            return [boundaries.Mention(f"{name}.c", 1, name, boundaries.FUNCTION,
+                                       boundaries.DEFINITION) for name in "abc"] + [
+                boundaries.Mention(f"{caller}.c", 2, callee, boundaries.FUNCTION, 16)
+                for caller, callee in calls]
+
+        self.assertFalse(list(boundaries.cycles(mentions("ab", "bc", "ac", "cc"))))
+        self.assertTrue(list(boundaries.cycles(mentions("ab", "bc", "ca"))))
+
+
 class Layers(TestCase):
     def test_includes_point_down(self):
         for source, header, allowed in (
-            ("verbs/qp.c", "transport/engine.h", True),
-            ("transport/rx.c", "link/link.h", True),
-            ("transport/rx.c", "link/udp.h", False),
-            ("mem/mr.c", "../transport/engine.h", False),
-            ("base/pool.c", "obj/qp.h", False),
-            ("main.c", "link/udp.h", True),
+            ("verbs/qp.c", "qp/engine.h", True),
+            ("transport/input.c", "link/link.h", True),
+            ("transport/input.c", "link/packet/icrc.h", False),
+            ("mem/mr.c", "../qp/qp.h", False),
+            ("base/pool.c", "qp/qp.h", False),
+            ("main.c", "link/packet/udp.h", True),
         ):
             found = list(layers.violations(layers.DRIVER + source, f'#include "{header}"'))
             self.assertEqual(not found, allowed, (source, header))

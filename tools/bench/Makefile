@@ -5,7 +5,7 @@ override CFLAGS += -Wall -Wextra
 override CPPFLAGS += -D_GNU_SOURCE
 LDLIBS := -lrdmacm -libverbs
 
-PROGRAMS := cost overtake
+PROGRAMS := cost
 
 all: $(PROGRAMS)
 

@@ -12,7 +12,7 @@
 #include "print.h"
 #include "util.h"
 
-static struct nlmsghdr *start_for(const char *device, enum skiff_command command)
+static struct nlmsghdr *start_for(const char *device, uint8_t command)
 {
 	struct nlmsghdr *request;
 

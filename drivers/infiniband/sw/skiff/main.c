@@ -4,7 +4,7 @@
  *
  * Several parties may unregister a device: "rdma link delete", and we ourselves
  * when the NIC or the module goes. The core lets one of them do it, and ends with
- * release_device(). The module keeps the ib_device itself until a worker has seen
+ * skiff_device_release_link(). The module keeps the ib_device itself until a worker has seen
  * that caller leave our code.
  */
 #include <linux/module.h>
@@ -14,25 +14,24 @@
 
 #include "base/compat.h"
 #include "base/rxe_pin.h"
-#include "base/scratch.h"
 #include "base/work.h"
+#include "device.h"
 #include "link/ib/ib.h"
 #include "link/nic.h"
-#include "link/roce.h"
-#include "obj/device.h"
-#include "transport/dispatch.h"
-#include "verbs/teardown.h"
+#include "link/packet/icrc.h"
+#include "link/packet/skb.h"
+#include "link/roce/roce.h"
+#include "qp/mcast.h"
 #include "verbs/verbs.h"
-#include "wire/icrc.h"
-#include "wire/opcode.h"
+#include "wire/header.h"
 
 /* Covers the list, and is held while a device is being added. */
 static DEFINE_MUTEX(skiff_devices_lock);
 static LIST_HEAD(skiff_devices);
-/* Once any caller of remove_soon() has returned, the work is queued and a flush finds it. */
+/* Once any call of skiff_device_remove_soon() has returned, a flush finds the work. */
 static DEFINE_SPINLOCK(skiff_removing_lock);
 
-static void remove_device(struct work_struct *work)
+static void skiff_device_remove_work(struct work_struct *work)
 {
 	struct skiff_device *dev = container_of(work, struct skiff_device, remove_work);
 	bool registered;
@@ -47,7 +46,7 @@ static void remove_device(struct work_struct *work)
 	put_device(&dev->port.ibdev.dev);
 }
 
-static void remove_soon(struct skiff_port *port)
+static void skiff_device_remove_soon(struct skiff_port *port)
 {
 	struct skiff_device *dev = to_skiff_device(&port->ibdev);
 
@@ -59,7 +58,7 @@ static void remove_soon(struct skiff_port *port)
 	queue_work(skiff_slow_wq, &dev->remove_work);
 }
 
-static void release_device(struct ib_device *ibdev)
+static void skiff_device_release_link(struct ib_device *ibdev)
 {
 	struct skiff_device *dev = to_skiff_device(ibdev);
 
@@ -68,10 +67,10 @@ static void release_device(struct ib_device *ibdev)
 	dev->port.ops->close(&dev->port);
 	skiff_device_destroy(dev);
 	skiff_rxe_unpin();
-	remove_soon(&dev->port);
+	skiff_device_remove_soon(&dev->port);
 }
 
-static void report_event(struct skiff_port *port, enum ib_event_type type)
+static void skiff_device_report_event(struct skiff_port *port, enum ib_event_type type)
 {
 	struct ib_event event = {
 		.device = &port->ibdev,
@@ -86,7 +85,7 @@ static void report_event(struct skiff_port *port, enum ib_event_type type)
 }
 
 /* While it was being registered, or moved to another namespace, the port could report nothing. */
-static void report_missed_event(struct ib_device *ibdev)
+static void skiff_device_report_missed_event(struct ib_device *ibdev)
 {
 	enum ib_port_state cached;
 	struct ib_port_attr attr;
@@ -95,16 +94,17 @@ static void report_missed_event(struct ib_device *ibdev)
 	    ib_query_port(ibdev, SKIFF_PORT_NUM, &attr) || attr.state == cached)
 		return;
 
-	report_event(&to_skiff_device(ibdev)->port,
-		     attr.state == IB_PORT_ACTIVE ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR);
+	skiff_device_report_event(&to_skiff_device(ibdev)->port,
+				  attr.state == IB_PORT_ACTIVE ? IB_EVENT_PORT_ACTIVE :
+								 IB_EVENT_PORT_ERR);
 }
 
 /* Runs before udev hears of the device, and again after each move to another namespace. */
-static int enable_device(struct ib_device *ibdev)
+static int skiff_device_enable(struct ib_device *ibdev)
 {
 	struct device *nic_device = to_skiff_device(ibdev)->nic_device;
 
-	report_missed_event(ibdev);
+	skiff_device_report_missed_event(ibdev);
 	if (!nic_device || nic_device == ibdev->dev.parent)
 		return 0;
 
@@ -117,7 +117,7 @@ static int enable_device(struct ib_device *ibdev)
  * The PCI function that the NIC is, or sits directly on as virtio's do; or NULL. No other
  * device may be our parent: net/smc/smc_ib.c reads any parent as a struct pci_dev.
  */
-static struct device *pci_function_of(struct device *nic_device)
+static struct device *skiff_device_pci_function(struct device *nic_device)
 {
 	if (nic_device && !dev_is_pci(nic_device))
 		nic_device = nic_device->parent;
@@ -130,18 +130,19 @@ static const struct device_type skiff_device_type = {
 };
 
 static const struct skiff_link_calls link_calls = {
-	.receive = skiff_dispatch,
-	.event = report_event,
-	.remove = remove_soon,
+	.receive = skiff_engine_receive,
+	.receive_multicast = skiff_mcast_receive,
+	.event = skiff_device_report_event,
+	.remove = skiff_device_remove_soon,
 };
 
-static int set_up(struct skiff_device *dev, const char *name, struct net_device *ndev)
+static int skiff_device_set_up(struct skiff_device *dev, const char *name, struct net_device *ndev)
 {
 	struct ib_device *ibdev = &dev->port.ibdev;
 	int err;
 
 	ib_set_device_ops(ibdev, dev->port.ops->device_ops);
-	if (dev->port.ops == &skiff_ib_ops)
+	if (IS_ENABLED(CONFIG_RDMA_SKIFF_IB) && dev->port.ops == &skiff_ib_ops)
 		ib_set_device_ops(ibdev, &skiff_teardown_verbs);
 	skiff_verbs_install(ibdev);
 	ib_mark_name_assigned_by_user(ibdev);
@@ -158,10 +159,10 @@ static int set_up(struct skiff_device *dev, const char *name, struct net_device 
 		goto destroy;
 
 	dev->nic_device = ndev->dev.parent;
-	ibdev->dev.parent = ibdev->dev.parent ?: pci_function_of(dev->nic_device);
+	ibdev->dev.parent = ibdev->dev.parent ?: skiff_device_pci_function(dev->nic_device);
 	ibdev->dev.type = &skiff_device_type;
-	ibdev->ops.enable_driver = enable_device;
-	ibdev->ops.dealloc_driver = release_device;
+	ibdev->ops.enable_driver = skiff_device_enable;
+	ibdev->ops.dealloc_driver = skiff_device_release_link;
 	return ib_register_device(ibdev, name, NULL);
 
 destroy:
@@ -171,7 +172,8 @@ unpin:
 	return err;
 }
 
-static int add_device(const char *name, struct net_device *ndev, const struct skiff_link_ops *ops)
+static int skiff_device_add_link(const char *name, struct net_device *ndev,
+				 const struct skiff_link_ops *ops)
 {
 	struct skiff_device *dev;
 	int err;
@@ -183,14 +185,14 @@ static int add_device(const char *name, struct net_device *ndev, const struct sk
 	dev->port.ops = ops;
 	dev->port.calls = &link_calls;
 	INIT_LIST_HEAD(&dev->node);
-	INIT_WORK(&dev->remove_work, remove_device);
+	INIT_WORK(&dev->remove_work, skiff_device_remove_work);
 	get_device(&dev->port.ibdev.dev);
 
 	guard(mutex)(&skiff_devices_lock);
-	err = set_up(dev, name, ndev);
+	err = skiff_device_set_up(dev, name, ndev);
 	if (err) {
 		ib_dealloc_device(&dev->port.ibdev);
-		remove_soon(&dev->port);
+		skiff_device_remove_soon(&dev->port);
 		return err;
 	}
 
@@ -198,19 +200,47 @@ static int add_device(const char *name, struct net_device *ndev, const struct sk
 	return 0;
 }
 
-static int add_roce(const char *name, struct net_device *ndev)
+static int skiff_device_add_roce(const char *name, struct net_device *ndev)
 {
-	return add_device(name, ndev, &skiff_roce_ops);
+	return skiff_device_add_link(name, ndev, &skiff_roce_ops);
 }
 
-static int add_ib(const char *name, struct net_device *ndev)
+#ifdef CONFIG_RDMA_SKIFF_IB
+static int skiff_device_add_ib(const char *name, struct net_device *ndev)
 {
-	return add_device(name, ndev, &skiff_ib_ops);
+	return skiff_device_add_link(name, ndev, &skiff_ib_ops);
 }
+
+static int __init skiff_infiniband_init(void)
+{
+	int err = skiff_ib_init();
+
+	if (err)
+		return err;
+
+	err = skiff_teardown_init();
+	if (err)
+		skiff_ib_exit();
+	return err;
+}
+
+static void skiff_infiniband_exit(void)
+{
+	skiff_teardown_exit();
+	skiff_ib_exit();
+}
+
+MODULE_ALIAS_RDMA_LINK("skiff_ib");
+#else
+static int __init skiff_infiniband_init(void) { return 0; }
+static void skiff_infiniband_exit(void) { }
+#endif
 
 static struct rdma_link_ops link_types[] = {
-	{ .type = "skiff", .newlink = add_roce },
-	{ .type = "skiff_ib", .newlink = add_ib },
+	{ .type = "skiff", .newlink = skiff_device_add_roce },
+#ifdef CONFIG_RDMA_SKIFF_IB
+	{ .type = "skiff_ib", .newlink = skiff_device_add_ib },
+#endif
 };
 
 static int __init skiff_init(void)
@@ -223,38 +253,38 @@ static int __init skiff_init(void)
 	if (err)
 		return err;
 
-	err = skiff_work_init();
+	err = skiff_output_module_init();
 	if (err)
 		goto exit_icrc;
+
+	err = skiff_work_init();
+	if (err)
+		goto exit_output;
 
 	err = skiff_nic_init();
 	if (err)
 		goto exit_work;
 
-	err = skiff_ib_init();
+	err = skiff_infiniband_init();
 	if (err)
 		goto exit_nic;
 
-	err = skiff_teardown_init();
-	if (err)
-		goto exit_ib;
-
 	err = skiff_rxe_pin_init();
 	if (err)
-		goto exit_teardown;
+		goto exit_infiniband;
 
 	for (i = 0; i < ARRAY_SIZE(link_types); i++)
 		rdma_link_register(&link_types[i]);
 	return 0;
 
-exit_teardown:
-	skiff_teardown_exit();
-exit_ib:
-	skiff_ib_exit();
+exit_infiniband:
+	skiff_infiniband_exit();
 exit_nic:
 	skiff_nic_exit();
 exit_work:
 	skiff_work_exit();
+exit_output:
+	skiff_output_module_exit();
 exit_icrc:
 	skiff_icrc_exit();
 	return err;
@@ -270,14 +300,14 @@ static void __exit skiff_exit(void)
 
 	scoped_guard(mutex, &skiff_devices_lock)
 		list_for_each_entry(dev, &skiff_devices, node)
-			remove_soon(&dev->port);
+			skiff_device_remove_soon(&dev->port);
 
 	flush_workqueue(skiff_slow_wq);
 	skiff_rxe_pin_exit();
-	skiff_teardown_exit();
-	skiff_ib_exit();
+	skiff_infiniband_exit();
 	skiff_nic_exit();
 	skiff_work_exit();
+	skiff_output_module_exit();
 	skiff_scratch_exit();
 	skiff_icrc_exit();
 }
@@ -289,4 +319,3 @@ module_exit(skiff_exit);
 MODULE_DESCRIPTION("RDMA over any Ethernet NIC");
 MODULE_LICENSE("GPL");
 MODULE_ALIAS_RDMA_LINK("skiff");
-MODULE_ALIAS_RDMA_LINK("skiff_ib");

@@ -78,6 +78,7 @@ end_by_lid()
 over_infiniband()
 {
 	two_ports
+	keep_flows_in_order a b
 	connect_pair
 	start_sm a
 	wait_state ACTIVE a b

@@ -4,7 +4,9 @@
 #define SKIFF_BASE_BULK_H
 
 #include <linux/instrumented.h>
+#include <linux/minmax.h>
 #include <linux/string.h>
+#include <linux/uio.h>
 
 /* Below this, starting a string instruction costs more than it saves. */
 #define SKIFF_BULK_MIN	512
@@ -39,5 +41,16 @@ static __always_inline void skiff_bulk_copy(void *to, const void *from, size_t l
 #else
 #define skiff_bulk_copy memcpy
 #endif
+
+/* Copy the first @len bytes of pieces that hold at least as many. */
+static inline void skiff_kvec_gather(void *to, const struct kvec *from, u32 len)
+{
+	u32 done, step;
+
+	for (done = 0; done < len; done += step, from++) {
+		step = min_t(u32, len - done, from->iov_len);
+		skiff_bulk_copy(to + done, from->iov_base, step);
+	}
+}
 
 #endif /* SKIFF_BASE_BULK_H */

@@ -6,7 +6,9 @@
 #ifndef SKIFF_BASE_COMPAT_H
 #define SKIFF_BASE_COMPAT_H
 
+#include <linux/export.h>
 #include <linux/hrtimer.h>
+#include <linux/stringify.h>
 #include <rdma/ib_umem.h>
 #include <rdma/ib_verbs.h>
 
@@ -63,6 +65,13 @@ static inline void hrtimer_setup(struct hrtimer *timer,
 #define SKIFF_CRC32_BY_SHASH	false
 #else
 #define SKIFF_CRC32_BY_SHASH	true
+#endif
+
+/* Like EXPORT_SYMBOL_IF_KUNIT(), but only when our own tests are built. */
+#ifdef SKIFF_WITH_TESTS
+#define EXPORT_SYMBOL_IF_SKIFF_TESTS(symbol)	EXPORT_SYMBOL_GPL(symbol)
+#else
+#define EXPORT_SYMBOL_IF_SKIFF_TESTS(symbol)	static_assert(sizeof(__stringify(symbol)))
 #endif
 
 #endif /* SKIFF_BASE_COMPAT_H */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Every limit that a consumer or a peer can meet. */
+/* Every limit that a ULP or a peer can meet. */
 #ifndef SKIFF_BASE_LIMITS_H
 #define SKIFF_BASE_LIMITS_H
 
@@ -20,27 +20,27 @@
 #define SKIFF_MAX_INLINE	768
 #define SKIFF_MAX_RD_ATOMIC	128
 
-/* Messages and regions. */
+/* Messages and MRs. */
 #define SKIFF_MAX_MESSAGE	0x80000000U
 #define SKIFF_MAX_MTU		4096
 #define SKIFF_MAX_FAST_PAGES	65536
 #define SKIFF_MAX_PREFETCH	SZ_4G
 
-/* Unacknowledged packets of one QP, and so the early ones that a responder keeps. */
-#define SKIFF_MAX_WINDOW	512
+/* Unacknowledged PSNs of one QP, and so the out-of-order packets that a responder keeps. */
+#define SKIFF_MAX_CWND	512
 
 /* Destinations that have a txq of their own, and what each may keep queued for the NIC. */
 #define SKIFF_MAX_TXQS		4096
 #define SKIFF_MIN_TXQ_BYTES	SZ_4K
 #define SKIFF_MAX_TXQ_BYTES	SZ_8M
 
-/* Trains of one QP that carry region pages at one time. Further ones are copies. */
+/* Trains of one QP that carry an MR's pages at one time. Further ones are copies. */
 #define SKIFF_MAX_ZEROCOPY_TRAINS	16
 
 /* For how long errors and deregistration wait for such a train, from when it was sent. */
 #define SKIFF_ZEROCOPY_PATIENCE		(2 * HZ)
 
-/* Memory held for peers: trains that wait for a busy QP, and early packets. */
+/* Memory held for peers: trains that wait for a busy QP, and out-of-order packets. */
 #define SKIFF_QP_HELD_BYTES	SZ_8M
 #define SKIFF_DEVICE_HELD_BYTES	SZ_64M
 

@@ -4,9 +4,15 @@
 
 #include "base/pool.h"
 
-/*
- * Numbers go round from a random start, so that one comes back as late as can
- * be, and is unlikely to on a device that replaces this one.
+/**
+ * skiff_pool_init() - make an empty pool
+ * @pool: the pool
+ * @first: its least number
+ * @last: its greatest
+ * @capacity: how many may be in use
+ *
+ * Numbers go round from a random start, so that one comes back as late as can be, and is
+ * unlikely to on a device that replaces this one.
  */
 void skiff_pool_init(struct skiff_pool *pool, u32 first, u32 last, u32 capacity)
 {
@@ -16,13 +22,26 @@ void skiff_pool_init(struct skiff_pool *pool, u32 first, u32 last, u32 capacity)
 	atomic_set(&pool->room, capacity);
 }
 
+/**
+ * skiff_pool_destroy() - free a pool
+ * @pool: which is empty
+ *
+ * Context: process.
+ */
 void skiff_pool_destroy(struct skiff_pool *pool)
 {
 	WARN_ON(!xa_empty(&pool->objects));
 	xa_destroy(&pool->objects);
 }
 
-/* Take a number, which finds nothing until it is published. */
+/**
+ * skiff_pool_reserve() - take a number, which finds nothing until it is published
+ * @pool: the pool
+ * @number: the result
+ *
+ * Context: process.
+ * Return: 0 or -ENOMEM.
+ */
 int skiff_pool_reserve(struct skiff_pool *pool, u32 *number)
 {
 	if (atomic_dec_if_positive(&pool->room) < 0)
@@ -36,7 +55,14 @@ int skiff_pool_reserve(struct skiff_pool *pool, u32 *number)
 	return 0;
 }
 
-/* Take a well-known number: -EBUSY if someone has it. */
+/**
+ * skiff_pool_reserve_at() - take a well-known number
+ * @pool: the pool
+ * @number: which
+ *
+ * Context: process.
+ * Return: 0, -ENOMEM, or -EBUSY if someone has it.
+ */
 int skiff_pool_reserve_at(struct skiff_pool *pool, u32 number)
 {
 	int err;
@@ -50,35 +76,15 @@ int skiff_pool_reserve_at(struct skiff_pool *pool, u32 number)
 	return err;
 }
 
-/* Make @new the shortcut for its number, or with NULL remove that. The newest number wins. */
-static void set_shortcut(struct skiff_pool *pool, u32 number, struct skiff_shortcut *new)
-{
-	struct skiff_shortcut __rcu **slot = &pool->shortcuts[number % SKIFF_POOL_SHORTCUTS];
-	struct skiff_shortcut *old;
-
-	xa_lock(&pool->objects);
-	old = rcu_dereference_protected(*slot, lockdep_is_held(&pool->objects.xa_lock));
-	if (new || (old && old->number == number)) {
-		rcu_assign_pointer(*slot, new);
-		kfree_rcu(old, rcu);
-	}
-	xa_unlock(&pool->objects);
-}
-
-void skiff_pool_publish(struct skiff_pool *pool, u32 number, void *object)
-{
-	struct skiff_shortcut *shortcut = kmalloc(sizeof(*shortcut), GFP_KERNEL);
-
-	/* The slot exists, so this cannot fail. */
-	xa_store(&pool->objects, number, object, GFP_KERNEL);
-	if (shortcut)
-		*shortcut = (struct skiff_shortcut) { .number = number, .object = object };
-	set_shortcut(pool, number, shortcut);
-}
-
+/**
+ * skiff_pool_remove() - give a number back
+ * @pool: the pool
+ * @number: reserved or published. Readers may have its object until a grace period has passed.
+ *
+ * Context: process.
+ */
 void skiff_pool_remove(struct skiff_pool *pool, u32 number)
 {
-	set_shortcut(pool, number, NULL);
 	xa_erase(&pool->objects, number);
 	atomic_inc(&pool->room);
 }

@@ -10,17 +10,8 @@
 
 #include <linux/xarray.h>
 
-#define SKIFF_POOL_SHORTCUTS	256
-
-/* Numbers are random, so the xarray is four levels deep. Most lookups can skip it. */
-struct skiff_shortcut {
-	u32 number;
-	void *object;
-	struct rcu_head rcu;
-};
-
 struct skiff_pool {
-	struct skiff_shortcut __rcu *shortcuts[SKIFF_POOL_SHORTCUTS];
+	/* private: */
 	struct xarray objects;
 	struct xa_limit numbers;
 	u32 next;
@@ -31,16 +22,22 @@ void skiff_pool_init(struct skiff_pool *pool, u32 first, u32 last, u32 capacity)
 void skiff_pool_destroy(struct skiff_pool *pool);
 int skiff_pool_reserve(struct skiff_pool *pool, u32 *number);
 int skiff_pool_reserve_at(struct skiff_pool *pool, u32 number);
-void skiff_pool_publish(struct skiff_pool *pool, u32 number, void *object);
 void skiff_pool_remove(struct skiff_pool *pool, u32 number);
+
+/* The number is reserved, so this cannot fail. Context: process. */
+static inline void skiff_pool_publish(struct skiff_pool *pool, u32 number, void *object)
+{
+	xa_store(&pool->objects, number, object, GFP_KERNEL);
+}
+
+/* The first object from *@number on, which is set to its number; or NULL. Under RCU. */
+static inline void *skiff_pool_next(struct skiff_pool *pool, unsigned long *number)
+{
+	return xa_find(&pool->objects, number, U32_MAX, XA_PRESENT);
+}
 
 static inline void *skiff_pool_find(struct skiff_pool *pool, u32 number)
 {
-	struct skiff_shortcut *shortcut;
-
-	shortcut = rcu_dereference(pool->shortcuts[number % SKIFF_POOL_SHORTCUTS]);
-	if (shortcut && shortcut->number == number)
-		return shortcut->object;
 	return xa_load(&pool->objects, number);
 }
 

@@ -49,6 +49,11 @@ int __init skiff_work_init(void)
 	return -ENOMEM;
 }
 
+/**
+ * skiff_work_exit() - wait until the stack has freed our last skb, and destroy the workqueues
+ *
+ * Context: module exit, after the last device has gone.
+ */
 void skiff_work_exit(void)
 {
 	wait_var_event(&skiff_unload_delays, !atomic_read(&skiff_unload_delays));

@@ -2,15 +2,17 @@
 /*
  * The boundary between the transport and a link.
  *
- * Both directions move trains. A train is an skb that holds packets back to
- * back, all of one size except that the last may be shorter:
+ * The transport sends and receives segments (wire/segment.h). link/packet/ cuts them
+ * into packets with an ICRC, and checks and joins those that arrive. Below it, both
+ * directions move trains. A train is a GSO skb that holds packets back to back, all of
+ * one size except that the last may be shorter:
  *
  *	| prefix | BTH | other headers | payload | pad | ICRC | prefix | BTH ...
  *
  * The prefix is the link's own header (RoCE has none), and the packets of one
- * train share their source, destination and prefix length. The transport owns
- * everything from the BTH on. The ICRC also covers what the link puts in
- * front, so the link supplies the value that the CRC has on reaching the BTH.
+ * train share their source, destination and prefix length. The ICRC also covers
+ * what the link puts in front, so the link supplies the value that the CRC has on
+ * reaching the BTH.
  */
 #ifndef SKIFF_LINK_LINK_H
 #define SKIFF_LINK_LINK_H
@@ -19,9 +21,9 @@
 #include <linux/skbuff.h>
 #include <rdma/ib_verbs.h>
 
-#include "base/counters.h"
 #include "base/limits.h"
-#include "link/route.h"
+#include "diag/counters.h"
+#include "link/packet/flow.h"
 #include "link/txq.h"
 
 #define SKIFF_MAX_PREFIX	64
@@ -48,18 +50,6 @@ struct skiff_address {
 	u8 hop_limit;
 	bool global;
 	u8 reserved;
-};
-
-/* A UDP flow and its cached route. IPv4 addresses are v4-mapped. */
-struct skiff_flow {
-	struct in6_addr source;
-	struct in6_addr dest;
-	u32 label;
-	__be16 source_port;
-	__be16 dest_port;
-	u8 tos;
-	u8 ttl;
-	struct skiff_route route;
 };
 
 /**
@@ -91,7 +81,7 @@ struct skiff_path {
 };
 
 /**
- * struct skiff_departure - a train on its way out
+ * struct skiff_tx_desc - a train on its way out
  * @skb: the packets, all in fragments, behind the port's headroom
  * @stride: the size of each packet but the last, prefix and ICRC included
  * @packets: how many there are
@@ -100,7 +90,7 @@ struct skiff_path {
  * @datagram: its sender has other destinations, and must not wait for this one's neighbour
  * @gfp: for any memory that the link needs to send it
  */
-struct skiff_departure {
+struct skiff_tx_desc {
 	struct sk_buff *skb;
 	u16 stride;
 	u16 packets;
@@ -111,7 +101,7 @@ struct skiff_departure {
 };
 
 /**
- * struct skiff_arrival - a received train, described in its skb->cb
+ * struct skiff_skb_cb - a received train, described in its skb->cb
  * @offset: where in the skb its first packet starts
  * @end: where its last packet ends
  * @stride: the size of each packet but the last, prefix and ICRC included
@@ -119,11 +109,11 @@ struct skiff_departure {
  * @prefix_len: the bytes in front of each BTH
  * @covers_ip_id: the ICRC covers an IPv4 ID
  * @congested: a router marked the train
- * @link: the link's own notes
+ * @link: the link's own
  *
- * The transport may clone a train and narrow each clone to whole packets.
+ * A train may be cloned, and each clone narrowed to whole packets.
  */
-struct skiff_arrival {
+struct skiff_skb_cb {
 	u32 offset;
 	u32 end;
 	u16 stride;
@@ -134,10 +124,10 @@ struct skiff_arrival {
 	u8 link[32] __aligned(8);
 };
 
-static inline struct skiff_arrival *skiff_arrival(const struct sk_buff *skb)
+static inline struct skiff_skb_cb *skiff_skb_cb(const struct sk_buff *skb)
 {
-	BUILD_BUG_ON(sizeof(struct skiff_arrival) > sizeof(skb->cb));
-	return (struct skiff_arrival *)skb->cb;
+	BUILD_BUG_ON(sizeof(struct skiff_skb_cb) > sizeof(skb->cb));
+	return (struct skiff_skb_cb *)skb->cb;
 }
 
 /**
@@ -181,7 +171,7 @@ struct skiff_link_ops {
 	void (*disconnect)(struct skiff_port *port, struct skiff_path *path);
 	u32 (*frame)(struct skiff_port *port, const struct skiff_path *path, u32 len, u8 *prefix);
 	void (*transmit)(struct skiff_port *port, struct skiff_path *path,
-			 const struct skiff_departure *train);
+			 const struct skiff_tx_desc *train);
 
 	u32 (*seed)(const struct sk_buff *skb, u32 len, struct skiff_path *path);
 	bool (*from_peer)(const struct sk_buff *skb, const struct skiff_address *address);
@@ -193,12 +183,15 @@ struct skiff_link_ops {
 
 /**
  * struct skiff_link_calls - all that a link may ask of the layers above
- * @receive: take a train whose arrival is filled in; bottom halves off, under RCU
+ * @receive: take a train whose packets all name one QP; bottom halves off, under RCU
+ * @receive_multicast: likewise, for a group
  * @event: report a port event; any context, and ignored unless registered
  * @remove: unregister the device soon; any context, any number of times
  */
 struct skiff_link_calls {
-	void (*receive)(struct skiff_port *port, struct sk_buff *skb);
+	void (*receive)(struct skiff_port *port, struct sk_buff *skb, u32 qpn);
+	void (*receive_multicast)(struct skiff_port *port, struct sk_buff *skb,
+				  const union ib_gid *group);
 	void (*event)(struct skiff_port *port, enum ib_event_type type);
 	void (*remove)(struct skiff_port *port);
 };

@@ -16,13 +16,13 @@
 #include <net/netns/generic.h>
 
 #include "link/nic.h"
-#include "link/udp.h"
+#include "link/packet/udp.h"
 
 static LIST_HEAD(skiff_nics);
 static unsigned int skiff_net_id __read_mostly;
 static DECLARE_WAIT_QUEUE_HEAD(skiff_net_wait);
 
-static atomic_t *net_users(struct net *net)
+static atomic_t *nic_net_users(struct net *net)
 {
 	return net_generic(net, skiff_net_id);
 }
@@ -37,7 +37,7 @@ static atomic_t *net_users(struct net *net)
  */
 void skiff_net_hold(struct net *net)
 {
-	atomic_inc(net_users(net));
+	atomic_inc(nic_net_users(net));
 }
 
 /**
@@ -48,7 +48,7 @@ void skiff_net_hold(struct net *net)
  */
 void skiff_net_put(struct net *net)
 {
-	atomic_dec(net_users(net));
+	atomic_dec(nic_net_users(net));
 	wake_up_all(&skiff_net_wait);
 }
 
@@ -117,7 +117,7 @@ bool skiff_nic_accepts(struct net_device *ndev, const struct in6_addr *address, 
 	return nic_segment(ingress) == nic_segment(ndev) || nic_has_subnet_of(ingress, address);
 }
 
-static int check_nic(const struct skiff_nic *nic, struct net_device *ndev)
+static int nic_check(const struct skiff_nic *nic, struct net_device *ndev)
 {
 	const struct skiff_nic *other;
 
@@ -134,12 +134,20 @@ static int check_nic(const struct skiff_nic *nic, struct net_device *ndev)
 	return 0;
 }
 
+/**
+ * skiff_nic_attach() - hold a NIC and follow its events
+ * @nic: whose port and callback are set
+ * @ndev: the NIC
+ *
+ * Context: process; takes RTNL.
+ * Return: 0, -ENODEV if the NIC is going, or -EEXIST if it has a link of this type.
+ */
 int skiff_nic_attach(struct skiff_nic *nic, struct net_device *ndev)
 {
 	int err;
 
 	rtnl_lock();
-	err = check_nic(nic, ndev);
+	err = nic_check(nic, ndev);
 	if (!err) {
 		netdev_hold(ndev, &nic->tracker, GFP_KERNEL);
 		nic->ndev = ndev;
@@ -152,7 +160,12 @@ int skiff_nic_attach(struct skiff_nic *nic, struct net_device *ndev)
 	return err;
 }
 
-/* The last step of closing a link: its namespace may go at once. */
+/**
+ * skiff_nic_detach() - the last step of closing a link: its namespace may go at once
+ * @nic: attached
+ *
+ * Context: process; takes RTNL.
+ */
 void skiff_nic_detach(struct skiff_nic *nic)
 {
 	rtnl_lock();
@@ -198,13 +211,13 @@ static struct notifier_block skiff_nic_notifier = {
  * The namespace's NICs have left it, so their devices are being removed. Their
  * sockets and routes point into the namespace until that is done.
  */
-static void __net_exit net_wait_for_links(struct net *net)
+static void __net_exit nic_net_exit(struct net *net)
 {
-	wait_event(skiff_net_wait, !atomic_read(net_users(net)));
+	wait_event(skiff_net_wait, !atomic_read(nic_net_users(net)));
 }
 
 static struct pernet_operations skiff_net_ops = {
-	.exit = net_wait_for_links,
+	.exit = nic_net_exit,
 	.id = &skiff_net_id,
 	.size = sizeof(atomic_t),
 };

@@ -149,7 +149,7 @@ static struct skiff_txq_waiter *txq_next_waiter(struct skiff_txq *txq)
 
 	waiter = list_first_entry(&txq->waiters, struct skiff_txq_waiter, node);
 	list_del_init(&waiter->node);
-	/* Pairs with the sender's acquire: it may join a line again. */
+	/* Pairs with skiff_txq_take_quantum(). */
 	smp_store_release(&waiter->quantum,
 			  clamp(ROUND_LIMITS * txq->limit / txq->waiter_count, 1, txq->limit / 2));
 	WRITE_ONCE(txq->waiter_count, txq->waiter_count - 1);
@@ -343,7 +343,8 @@ static struct skiff_txq *txq_find(struct skiff_txq_table *table, const struct sk
 	struct skiff_txq *txq;
 
 	hash_for_each_possible_rcu(table->buckets, txq, node, hash)
-		if (!memcmp(&txq->key, key, sizeof(*key)) && atomic_inc_unless_negative(&txq->users))
+		if (!memcmp(&txq->key, key, sizeof(*key)) &&
+		    atomic_inc_unless_negative(&txq->users))
 			return txq;
 	return NULL;
 }
@@ -408,6 +409,13 @@ void skiff_txq_put(struct skiff_txq *txq)
 	atomic_dec_return_release(&txq->users);
 }
 
+/**
+ * skiff_txq_table_init() - make an empty table
+ * @table: a new port's
+ *
+ * Context: process.
+ * Return: 0 or -ENOMEM.
+ */
 int skiff_txq_table_init(struct skiff_txq_table *table)
 {
 	hash_init(table->buckets);
@@ -420,7 +428,12 @@ int skiff_txq_table_init(struct skiff_txq_table *table)
 	return table->shared ? 0 : -ENOMEM;
 }
 
-/* No path is left. A txq lives on until its last skb is freed. */
+/**
+ * skiff_txq_table_destroy() - let go of all txqs; each lives on until its last skb is freed
+ * @table: of a port that has no path left
+ *
+ * Context: any.
+ */
 void skiff_txq_table_destroy(struct skiff_txq_table *table)
 {
 	struct hlist_node *next;

@@ -9,20 +9,14 @@
 struct skiff_address;
 struct skiff_txq;
 
-/**
- * struct skiff_txq_table - a port's queues, by destination
- * @buckets: read under RCU
- * @lock: covers changes to @buckets, and @count
- * @count: the queues in @buckets
- * @seed: of the hash, as peers choose the addresses that we answer
- * @shared: serves the destinations for which no queue can be made
- */
+/* A port's queues, by destination. */
 struct skiff_txq_table {
-	DECLARE_HASHTABLE(buckets, 8);
-	spinlock_t lock; /* taken with bottom halves off */
+	/* private: */
+	DECLARE_HASHTABLE(buckets, 8);	/* read under RCU */
+	spinlock_t lock;		/* covers changes to buckets, and count; BH-safe */
 	unsigned int count;
-	u32 seed;
-	struct skiff_txq *shared;
+	u32 seed;			/* of the hash, as peers choose the addresses */
+	struct skiff_txq *shared;	/* serves the destinations for which no queue can be made */
 };
 
 /**
@@ -37,6 +31,16 @@ struct skiff_txq_waiter {
 	u32 quantum;
 	void (*wake)(struct skiff_txq_waiter *waiter);
 };
+
+/* Returns 0 while the waiter is still in line. Else it is out of it, and may join again. */
+static inline u32 skiff_txq_take_quantum(struct skiff_txq_waiter *waiter)
+{
+	u32 quantum = smp_load_acquire(&waiter->quantum); /* pairs with txq_next_waiter() */
+
+	if (quantum)
+		waiter->quantum = 0;
+	return quantum;
+}
 
 int skiff_txq_table_init(struct skiff_txq_table *table);
 void skiff_txq_table_destroy(struct skiff_txq_table *table);

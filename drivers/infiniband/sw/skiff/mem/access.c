@@ -1,130 +1,289 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The rarer parts of reaching a consumer's memory: another key, another page, a fault. */
-#include "mem/access.h"
-#include "mem/fast.h"
-#include "mem/odp.h"
-#include "mem/window.h"
+/*
+ * The one way from a key to memory.
+ *
+ * mem_find() gives the memory at one place of an SG list, a page at a time, and asks
+ * skiff_rights_allow() each time. It never faults: it notes a missing page and fails
+ * with -EAGAIN, and the caller tries again when a worker has fetched that. An access
+ * that is not allowed fails with -EFAULT.
+ */
+#include <linux/highmem.h>
 
-void __skiff_cursor_release(struct skiff_cursor *cursor)
-{
-	if (cursor->region)
-		skiff_gate_leave(&cursor->region->lock);
-	if (cursor->window)
-		skiff_gate_leave(&cursor->window->lock);
-	cursor->grant = NULL;
-}
+#include "base/bulk.h"
+#include "mem/access.h"
 
 /* Lock whatever has the key's index, in any state. */
-static bool hold(struct skiff_cursor *cursor, u32 key)
+static bool mem_hold(struct skiff_cursor *cursor, u32 key)
 {
-	struct skiff_device *dev = cursor->qp->dev;
-
 	skiff_cursor_release(cursor);
-	if (key & SKIFF_KEY_WINDOW) {
-		cursor->window = skiff_window_find(dev, key);
-		if (!cursor->window)
+	if (key & SKIFF_KEY_MW) {
+		cursor->mw = skiff_mw_find(cursor->dev, key);
+		if (!cursor->mw)
 			return false;
-		skiff_gate_enter(&cursor->window->lock);
-		cursor->region = cursor->window->region;
-		cursor->grant = &cursor->window->grant;
+		skiff_read_lock(&cursor->mw->lock);
+		cursor->mr = cursor->mw->mr;
+		cursor->rights = &cursor->mw->rights;
 	} else {
-		cursor->window = NULL;
-		cursor->region = skiff_region_find(dev, key);
-		if (!cursor->region)
+		cursor->mw = NULL;
+		cursor->mr = skiff_mr_find(cursor->dev, key);
+		if (!cursor->mr)
 			return false;
-		cursor->grant = &cursor->region->grant;
+		cursor->rights = &cursor->mr->rights;
 	}
 
-	if (cursor->region)
-		skiff_gate_enter(&cursor->region->lock);
+	if (cursor->mr)
+		skiff_read_lock(&cursor->mr->lock);
 	cursor->piece.bv_len = 0;
 	cursor->position = 0;
 	return true;
 }
 
-/* May this QP use the key for @access at all? */
-bool skiff_mem_allows_key(struct skiff_cursor *cursor, u32 key, u32 access, const struct ib_pd *pd)
+/* The access ends @reach bytes after the start of the SGE, or with it. */
+static __always_inline bool mem_check(struct skiff_cursor *cursor, const struct skiff_sgl *sgl,
+				      const struct ib_sge *sge, u64 reach)
 {
-	if ((!cursor->grant || cursor->grant->key != key) && !hold(cursor, key))
+	u32 length = sgl->receive ? min_t(u64, reach, sge->length) : sge->length;
+
+	if (unlikely(!cursor->rights || cursor->rights->key != sge->lkey) &&
+	    !mem_hold(cursor, sge->lkey))
 		return false;
-	return skiff_cursor_allows(cursor, key, access, pd);
+	return skiff_rights_allow(cursor->rights, sge->lkey, sgl->pd, cursor->qp_serial,
+				  sgl->access, sge->addr, length);
 }
 
-/* A receive need only be good as far as it is filled: perftest's SRQ buffers rely on that. */
-static bool is_receive(const struct skiff_qp *qp, const struct skiff_span *span)
+/**
+ * skiff_mem_allows_sge() - check an SG list of one entry, and its key even if it is empty
+ * @cursor: the caller's
+ * @sgl: the list
+ *
+ * Return: true if the access is allowed.
+ */
+bool skiff_mem_allows_sge(struct skiff_cursor *cursor, const struct skiff_sgl *sgl)
 {
-	return qp->resp.receive && span->sge == qp->resp.receive->sge;
+	return mem_check(cursor, sgl, sgl->sge, sgl->sge->length);
 }
 
-bool __skiff_mem_check(struct skiff_cursor *cursor, const struct skiff_span *span,
-		       const struct ib_sge *sge, u64 reach)
-{
-	u32 length = is_receive(cursor->qp, span) ? min_t(u64, reach, sge->length) : sge->length;
-
-	return skiff_mem_allows_key(cursor, sge->lkey, span->access, span->pd) &&
-	       skiff_grant_covers(cursor->grant, sge->addr, length);
-}
-
-bool __skiff_mem_allows(struct skiff_cursor *cursor, const struct skiff_span *span, u32 offset,
-			u32 len)
+/**
+ * skiff_mem_allows() - check each SGE that has any of a range
+ * @cursor: the caller's
+ * @sgl: the list
+ * @offset: where in it the range starts
+ * @len: its length. An empty range needs no key.
+ *
+ * Return: true if the access is allowed.
+ */
+bool skiff_mem_allows(struct skiff_cursor *cursor, const struct skiff_sgl *sgl, u32 offset, u32 len)
 {
 	u64 start = 0, end = (u64)offset + len;
 	const struct ib_sge *sge;
 
-	for (sge = span->sge; len && start < end; start += sge++->length) {
-		if (sge == span->sge + span->count)
+	for (sge = sgl->sge; len && start < end; start += sge++->length) {
+		if (sge == sgl->sge + sgl->count)
 			return false;
 		if (sge->length && start + sge->length > offset &&
-		    !skiff_mem_check(cursor, span, sge, end - start))
+		    !mem_check(cursor, sgl, sge, end - start))
 			return false;
 	}
 	return true;
 }
 
-/* Ask for a missing page, unless that is what we did last and it could not be had. */
-static int want_fault(struct skiff_cursor *cursor, u64 position, u32 length, bool write)
+/* The SGE that has the byte at *@offset, which is made an offset into that; or NULL. */
+static __always_inline const struct ib_sge *mem_sge_at(const struct skiff_sgl *sgl, u32 *offset)
 {
-	struct skiff_fault *fault = &cursor->qp->fault;
-	u32 key = cursor->region->grant.key;
+	const struct ib_sge *sge;
 
-	/* A receive's SGE may ask for more than there is. */
-	length = min_t(u64, length, cursor->grant->length - (position - cursor->grant->origin));
-
-	if (fault->state == SKIFF_FAULT_FAILED && fault->key == key &&
-	    fault->position == position && fault->write == write) {
-		WRITE_ONCE(fault->state, SKIFF_FAULT_NONE);
-		return -EFAULT;
-	}
-
-	fault->odp = skiff_odp_hold(cursor->region);
-	if (!fault->odp)
-		return -EFAULT;
-
-	fault->write = write;
-	fault->key = key;
-	fault->length = length;
-	fault->position = position;
-	WRITE_ONCE(fault->state, SKIFF_FAULT_WANTED);
-	return -EAGAIN;
+	for (sge = sgl->sge; sge != sgl->sge + sgl->count; *offset -= sge++->length)
+		if (*offset < sge->length)
+			return sge;
+	return NULL;
 }
 
 /* Make the cursor's piece start at @position. A fault would ask for @length bytes. */
-int skiff_cursor_seek(struct skiff_cursor *cursor, u64 position, u32 length, bool write)
+static int mem_seek(struct skiff_cursor *cursor, u64 position, u32 length, bool write)
 {
-	int err = cursor->region->ops->find(cursor->region, position, write, &cursor->piece);
+	const struct skiff_rights *rights = cursor->rights;
+	int err = cursor->mr->ops->find(cursor->mr, position, write, &cursor->piece);
 
-	if (unlikely(err))
-		return err == -EAGAIN ? want_fault(cursor, position, length, write) : err;
+	if (likely(!err)) {
+		cursor->position = position;
+		cursor->writable = write;
+	} else if (err == -EAGAIN) {
+		/* A receive's SGE may ask for more than there is. */
+		length = min_t(u64, length, rights->length - (position - rights->origin));
+		err = skiff_fault_request(cursor->fault, cursor->mr, position, length, write);
+	}
+	return err;
+}
 
-	cursor->position = position;
-	cursor->write = write;
+/* Find from one byte to @len, within a page. They stay accessible while the key is held. */
+static __always_inline int mem_find(struct skiff_cursor *cursor, const struct skiff_sgl *sgl,
+				    const struct ib_sge *sge, u32 offset, u32 len,
+				    struct bio_vec *piece)
+{
+	bool write = sgl->access & SKIFF_ACCESS_WRITES;
+	u64 position, skip;
+	int err;
+
+	if (unlikely(!sge || !mem_check(cursor, sgl, sge, (u64)offset + len)))
+		return -EFAULT;
+
+	position = skiff_rights_position(cursor->rights, sge->addr) + offset;
+	skip = position - cursor->position;
+	if (skip >= cursor->piece.bv_len || write > cursor->writable) {
+		err = mem_seek(cursor, position, sge->length - offset, write);
+		if (unlikely(err))
+			return err;
+		skip = 0;
+	}
+
+	bvec_set_page(piece, cursor->piece.bv_page,
+		      min3(len, sge->length - offset, cursor->piece.bv_len - (u32)skip),
+		      cursor->piece.bv_offset + skip);
 	return 0;
 }
 
-/* Once this returns true, no request reaches memory through the key. */
-bool skiff_mem_invalidate(struct skiff_cursor *cursor, u32 key)
+/**
+ * skiff_mem_map() - find memory to read, as far as one key goes
+ * @cursor: keeps the memory accessible until it is next used or released
+ * @sgl: the list
+ * @offset: where in it to start
+ * @len: how much is wanted; not 0
+ * @pieces: the result, each within a page
+ * @max_pieces: how many there may be
+ *
+ * Return: the bytes found, which are at least one; -EAGAIN; or -EFAULT.
+ */
+int skiff_mem_map(struct skiff_cursor *cursor, const struct skiff_sgl *sgl, u32 offset, u32 len,
+		  struct kvec *pieces, u32 max_pieces)
+{
+	struct bio_vec piece;
+	u32 done;
+
+	for (done = 0; done < len && max_pieces--; done += piece.bv_len) {
+		u32 at = offset + done;
+		const struct ib_sge *sge = mem_sge_at(sgl, &at);
+		int err;
+
+		if (done && sge && sge->lkey != cursor->rights->key)
+			break;
+		err = mem_find(cursor, sgl, sge, at, len - done, &piece);
+		if (unlikely(err))
+			return err;
+		*pieces++ = (struct kvec) { bvec_virt(&piece), piece.bv_len };
+	}
+	return done;
+}
+
+/*
+ * Programs wait for a message by polling its last bytes, as adapters write in
+ * order. memcpy() does not promise to, so those bytes go separately.
+ */
+static __always_inline void mem_place(void *to, const void *from, u32 len)
+{
+	if (len >= sizeof(u64)) {
+		len -= sizeof(u64);
+		skiff_bulk_copy(to, from, len);
+		smp_wmb(); /* the last bytes after the others */
+		memcpy(to + len, from + len, sizeof(u64));
+	} else {
+		memcpy(to, from, len);
+	}
+	smp_wmb(); /* and before the next piece */
+}
+
+/**
+ * skiff_mem_write() - place bytes; none, if any SGE that they reach is bad
+ * @cursor: the caller's
+ * @sgl: where
+ * @offset: into that
+ * @from: pieces that hold at least @len bytes
+ * @len: how many
+ *
+ * Return: 0, -EAGAIN or -EFAULT.
+ */
+int skiff_mem_write(struct skiff_cursor *cursor, const struct skiff_sgl *sgl, u32 offset,
+		    const struct kvec *from, u32 len)
+{
+	struct bio_vec piece;
+	u32 done, used = 0;
+
+	if (sgl->count > 1 && !skiff_mem_allows(cursor, sgl, offset, len))
+		return -EFAULT;
+
+	for (done = 0; done < len; done += piece.bv_len) {
+		u32 step, at = offset + done;
+		const struct ib_sge *sge = mem_sge_at(sgl, &at);
+		int err = mem_find(cursor, sgl, sge, at, len - done, &piece);
+		void *memory;
+
+		if (unlikely(err))
+			return err;
+
+		/* As with DMA, it is for an MR's users to keep out of each other's way. */
+		kcsan_disable_current();
+		memory = bvec_kmap_local(&piece);
+		for (at = 0; at < piece.bv_len; at += step, used += step) {
+			if (used == from->iov_len) {
+				from++;
+				used = 0;
+			}
+			step = min_t(u32, piece.bv_len - at, from->iov_len - used);
+			mem_place(memory + at, from->iov_base + used, step);
+		}
+		kunmap_local(memory);
+		flush_dcache_page(piece.bv_page);
+		kcsan_enable_current();
+	}
+	return 0;
+}
+
+/**
+ * skiff_mem_atomic() - change eight bytes atomically
+ * @cursor: the caller's
+ * @sgl: one SGE, of those bytes
+ * @op: how
+ * @operand: what to store or add
+ * @compare: for SKIFF_COMPARE_SWAP
+ * @original: set to what they held
+ *
+ * Return: 0, -EAGAIN, -EFAULT, or -EINVAL if the memory behind the IOVA is not aligned.
+ */
+int skiff_mem_atomic(struct skiff_cursor *cursor, const struct skiff_sgl *sgl,
+		     enum skiff_atomic_op op, u64 operand, u64 compare, u64 *original)
+{
+	struct bio_vec piece;
+	atomic64_t *word;
+	int err;
+
+	err = mem_find(cursor, sgl, sgl->sge, 0, sizeof(u64), &piece);
+	if (err)
+		return err;
+	if (piece.bv_len != sizeof(u64) || !IS_ALIGNED(piece.bv_offset, sizeof(u64)))
+		return -EINVAL;
+
+	word = bvec_kmap_local(&piece);
+	if (op == SKIFF_COMPARE_SWAP)
+		*original = atomic64_cmpxchg(word, compare, operand);
+	else if (op == SKIFF_FETCH_ADD)
+		*original = atomic64_fetch_add(operand, word);
+	else
+		*original = atomic64_xchg(word, operand);
+	kunmap_local(word);
+	flush_dcache_page(piece.bv_page);
+	return 0;
+}
+
+/**
+ * skiff_mem_invalidate() - execute a local or remote invalidation
+ * @cursor: the caller's, which is released
+ * @pd: in whose name
+ * @key: a fast MR's or a type 2 MW's
+ *
+ * Return: true once no request reaches memory through the key; false if that is not allowed.
+ */
+bool skiff_mem_invalidate(struct skiff_cursor *cursor, const struct ib_pd *pd, u32 key)
 {
 	skiff_cursor_release(cursor);
-	return key & SKIFF_KEY_WINDOW ? skiff_window_invalidate(cursor->qp, key) :
-					skiff_fast_invalidate(cursor->qp, key);
+	return key & SKIFF_KEY_MW ? skiff_mw_invalidate(pd, cursor->qp_serial, key) :
+				    skiff_fast_invalidate(pd, key);
 }

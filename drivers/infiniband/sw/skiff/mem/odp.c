@@ -1,19 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * On-demand regions.
+ * On-demand MRs.
  *
  * The xarray mirrors the process's page tables: its index is the virtual page
  * number, and a tag says that the page may be written. We hold no references.
- * Instead the MMU notifier erases the entries, and then takes the region's lock
+ * Instead the MMU notifier erases the entries, and then takes the MR's lock
  * to wait out whoever is still using one, before the kernel may move the page.
  *
  * The data path never faults. It reports the missing page and its QP waits for
- * a worker. An implicit region is simply one that spans the address space.
+ * a worker. An implicit MR is simply one that spans the address space.
  *
  * A fault can take for ever, on a frozen file system or with userfaultfd, and
  * cannot be cancelled. So only workers fault, and nothing that removes an object
  * waits for them. A worker holds the struct skiff_odp and the module, and knows
- * neither the device nor the region.
+ * neither the device nor the MR.
  */
 #include <linux/highmem.h>
 #include <linux/hmm.h>
@@ -38,18 +38,18 @@
 #define PREFETCH_POLL	(HZ / 10)
 
 /**
- * struct skiff_odp - the tie between a region and an address space
+ * struct skiff_odp - the tie between an MR and an address space
  * @notifier: tells us when the page tables change
- * @pages: the mirror of the page tables, read under the region's lock
- * @lock: covers @region, and changes to @pages. Reclaim takes it.
- * @region: NULL once it is deregistered; @pages then stays empty
- * @users: the region, and each fault in progress
+ * @pages: the mirror of the page tables, read under the MR's lock
+ * @lock: covers @mr, and changes to @pages. Reclaim takes it.
+ * @mr: NULL once it is deregistered; @pages then stays empty
+ * @users: the MR, and each fault in progress
  */
 struct skiff_odp {
 	struct mmu_interval_notifier notifier;
 	struct xarray pages;
 	struct mutex lock; /* taken in MMU notifiers: allocate nothing under it */
-	struct skiff_region *region;
+	struct skiff_mr *mr;
 	refcount_t users;
 };
 
@@ -75,7 +75,7 @@ struct skiff_prefetch {
 	refcount_t users;
 };
 
-static int odp_find(struct skiff_region *region, u64 position, bool write, struct bio_vec *piece)
+static int odp_find(struct skiff_mr *mr, u64 position, bool write, struct bio_vec *piece)
 {
 	u32 offset = offset_in_page(position);
 	void *entry;
@@ -83,7 +83,7 @@ static int odp_find(struct skiff_region *region, u64 position, bool write, struc
 	if (position != (unsigned long)position)
 		return -EFAULT;
 
-	entry = xa_load(&region->odp->pages, position >> PAGE_SHIFT);
+	entry = xa_load(&mr->odp->pages, position >> PAGE_SHIFT);
 	if (!entry || (write && xa_pointer_tag(entry) != WRITABLE))
 		return -EAGAIN;
 
@@ -92,8 +92,8 @@ static int odp_find(struct skiff_region *region, u64 position, bool write, struc
 }
 
 /* We write without the page tables noticing, so a writable page counts as written. */
-static void forget_pages(struct skiff_odp *odp, unsigned long first, unsigned long last,
-			 bool may_sleep)
+static void odp_forget(struct skiff_odp *odp, unsigned long first, unsigned long last,
+		       bool may_sleep)
 {
 	unsigned long index;
 	void *entry;
@@ -107,8 +107,8 @@ static void forget_pages(struct skiff_odp *odp, unsigned long first, unsigned lo
 	}
 }
 
-static bool invalidate(struct mmu_interval_notifier *notifier,
-		       const struct mmu_notifier_range *range, unsigned long sequence)
+static bool odp_invalidate(struct mmu_interval_notifier *notifier,
+			   const struct mmu_notifier_range *range, unsigned long sequence)
 {
 	struct skiff_odp *odp = container_of(notifier, struct skiff_odp, notifier);
 
@@ -118,16 +118,16 @@ static bool invalidate(struct mmu_interval_notifier *notifier,
 		return false;
 
 	mmu_interval_set_seq(notifier, sequence);
-	forget_pages(odp, range->start >> PAGE_SHIFT, (range->end - 1) >> PAGE_SHIFT,
-		     mmu_notifier_range_blockable(range));
-	if (odp->region)
-		skiff_gate_open(&odp->region->lock, skiff_gate_close(&odp->region->lock));
+	odp_forget(odp, range->start >> PAGE_SHIFT, (range->end - 1) >> PAGE_SHIFT,
+		   mmu_notifier_range_blockable(range));
+	if (odp->mr)
+		skiff_write_unlock(&odp->mr->lock, skiff_write_lock(&odp->mr->lock));
 	mutex_unlock(&odp->lock);
 	return true;
 }
 
 static const struct mmu_interval_notifier_ops notifier_ops = {
-	.invalidate = invalidate,
+	.invalidate = odp_invalidate,
 };
 
 static void odp_put(struct skiff_odp *odp)
@@ -140,27 +140,27 @@ static void odp_put(struct skiff_odp *odp)
 	kfree(odp);
 }
 
-static void odp_release(struct skiff_region *region)
+static void odp_release(struct skiff_mr *mr)
 {
-	struct skiff_odp *odp = region->odp;
+	struct skiff_odp *odp = mr->odp;
 
 	if (!odp)
 		return;
 
 	scoped_guard(mutex, &odp->lock) {
-		odp->region = NULL;
-		forget_pages(odp, 0, ULONG_MAX, true);
+		odp->mr = NULL;
+		odp_forget(odp, 0, ULONG_MAX, true);
 	}
 	odp_put(odp);
 }
 
-static const struct skiff_region_ops odp_ops = {
+static const struct skiff_mr_ops odp_ops = {
 	.find = odp_find,
 	.release = odp_release,
 };
 
 /* Unlike pinning, HMM also finds pages that the kernel has unmapped, such as secret memory. */
-static bool is_accessible(struct page *page)
+static bool odp_is_accessible(struct page *page)
 {
 	void *memory = kmap_local_page(page);
 	bool mapped;
@@ -175,14 +175,14 @@ static bool is_accessible(struct page *page)
  * Returns how many pages it got through, or -EBUSY if they have changed again or
  * it had to wait for memory.
  */
-static int install(struct skiff_odp *odp, const struct hmm_range *range)
+static int odp_install(struct skiff_odp *odp, const struct hmm_range *range)
 {
 	unsigned long first = range->start >> PAGE_SHIFT;
 	unsigned long i, count = (range->end - range->start) >> PAGE_SHIFT;
 	struct xarray *pages = &odp->pages;
 
 	scoped_guard(mutex, &odp->lock) {
-		if (!odp->region)
+		if (!odp->mr)
 			return -EFAULT;
 		if (mmu_interval_read_retry(&odp->notifier, range->notifier_seq))
 			return -EBUSY;
@@ -195,7 +195,7 @@ static int install(struct skiff_odp *odp, const struct hmm_range *range)
 				continue;
 			entry = xa_tag_pointer(hmm_pfn_to_page(pfn),
 					       pfn & HMM_PFN_WRITE ? WRITABLE : 0);
-			if (!is_accessible(xa_untag_pointer(entry)))
+			if (!odp_is_accessible(xa_untag_pointer(entry)))
 				return -EFAULT;
 			if (xa_is_err(xa_store(pages, first + i, entry, GFP_NOWAIT)))
 				break;
@@ -204,14 +204,14 @@ static int install(struct skiff_odp *odp, const struct hmm_range *range)
 	return i ?: xa_reserve(pages, first, GFP_KERNEL) ?: -EBUSY;
 }
 
-static unsigned long hmm_flags(bool write)
+static unsigned long odp_hmm_flags(bool write)
 {
 	return HMM_PFN_REQ_FAULT | (write ? HMM_PFN_REQ_WRITE : 0);
 }
 
-/* Returns as install() does. With no @flags, only the pages that are present are mirrored. */
-static int fault_pages(struct skiff_odp *odp, unsigned long start, unsigned int count,
-		       unsigned long flags)
+/* Returns as odp_install() does. With no @flags, only the pages that are present are mirrored. */
+static int odp_fault(struct skiff_odp *odp, unsigned long start, unsigned int count,
+		     unsigned long flags)
 {
 	const struct interval_tree_node *watched = &odp->notifier.interval_tree;
 	struct mm_struct *mm = odp->notifier.mm;
@@ -225,7 +225,7 @@ static int fault_pages(struct skiff_odp *odp, unsigned long start, unsigned int 
 	};
 	int err;
 
-	/* An implicit region's key covers the last page too, which nobody can watch. */
+	/* An implicit MR's key covers the last page too, which nobody can watch. */
 	if (range.end <= start || start < watched->start || range.end - 1 > watched->last ||
 	    !mmget_not_zero(mm))
 		return -EFAULT;
@@ -234,27 +234,21 @@ static int fault_pages(struct skiff_odp *odp, unsigned long start, unsigned int 
 	mmap_read_lock(mm);
 	err = hmm_range_fault(&range);
 	mmap_read_unlock(mm);
-	err = err ?: install(odp, &range);
+	err = err ?: odp_install(odp, &range);
 
 	/* The last put closes files, which could wait for the very worker that we are. */
 	mmput_async(mm);
 	return err;
 }
 
-/**
- * skiff_odp_hold() - keep a region's tie to its address space for a fault
- * @region: an on-demand region, locked and valid
- *
- * Context: any.
- * Return: what skiff_odp_fault() or a prefetch releases; NULL if the module is being unloaded.
- */
-struct skiff_odp *skiff_odp_hold(struct skiff_region *region)
+/* Keep a valid, locked MR's tie to its address space for a worker. NULL if we are unloading. */
+static struct skiff_odp *odp_hold(struct skiff_mr *mr)
 {
 	if (!try_module_get(THIS_MODULE))
 		return NULL;
 
-	refcount_inc(&region->odp->users);
-	return region->odp;
+	refcount_inc(&mr->odp->users);
+	return mr->odp;
 }
 
 /* Only for a worker on skiff_fault_wq, which the module's exit waits for. */
@@ -265,13 +259,44 @@ static void odp_unhold(struct skiff_odp *odp)
 }
 
 /**
- * skiff_odp_fault() - fetch the pages that a QP waits for
- * @fault: whose hold on the region is released
+ * skiff_fault_request() - ask for a missing page, unless that was done last and failed
+ * @fault: the QP's, which is not pending
+ * @mr: an on-demand MR, valid and locked
+ * @position: the address of the byte that is missing
+ * @length: how much is wanted from there
+ * @write: for writing
+ *
+ * Context: the QP's owner.
+ * Return: -EAGAIN if the QP is to wait; else -EFAULT.
+ */
+int skiff_fault_request(struct skiff_fault *fault, struct skiff_mr *mr, u64 position, u32 length,
+			bool write)
+{
+	if (fault->state == SKIFF_FAULT_FAILED && fault->key == mr->rights.key &&
+	    fault->position == position && fault->write == write) {
+		WRITE_ONCE(fault->state, SKIFF_FAULT_NONE);
+		return -EFAULT;
+	}
+
+	fault->odp = odp_hold(mr);
+	if (!fault->odp)
+		return -EFAULT;
+
+	fault->write = write;
+	fault->key = mr->rights.key;
+	fault->length = length;
+	fault->position = position;
+	WRITE_ONCE(fault->state, SKIFF_FAULT_REQUESTED);
+	return -EAGAIN;
+}
+
+/**
+ * skiff_fault_resolve() - fetch the pages that a QP waits for, and let it try again
+ * @fault: which has been started
  *
  * Context: a worker on skiff_fault_wq. May sleep for ever.
- * Return: 0 if the access is worth trying again, which is not to say that it will work.
  */
-int skiff_odp_fault(const struct skiff_fault *fault)
+void skiff_fault_resolve(struct skiff_fault *fault)
 {
 	u64 count = DIV_ROUND_UP_ULL((u64)offset_in_page(fault->position) + fault->length,
 				     PAGE_SIZE);
@@ -279,12 +304,14 @@ int skiff_odp_fault(const struct skiff_fault *fault)
 	int err;
 
 	/* Only the first page is known to be needed, and a later one may be unmapped. */
-	err = fault_pages(fault->odp, start, min_t(u64, count, FAULT_PAGES),
-			  hmm_flags(fault->write));
+	err = odp_fault(fault->odp, start, min_t(u64, count, FAULT_PAGES),
+			odp_hmm_flags(fault->write));
 	if (err < 0 && count > 1)
-		err = fault_pages(fault->odp, start, 1, hmm_flags(fault->write));
+		err = odp_fault(fault->odp, start, 1, odp_hmm_flags(fault->write));
 	odp_unhold(fault->odp);
-	return err > 0 || err == -EBUSY ? 0 : err;
+	/* Hand the struct back to the QP's owner. Pages that have changed are worth another try. */
+	smp_store_release(&fault->state,
+			  err > 0 || err == -EBUSY ? SKIFF_FAULT_NONE : SKIFF_FAULT_FAILED);
 }
 
 static int prefetch_pages(const struct skiff_prefetch *prefetch)
@@ -298,7 +325,7 @@ static int prefetch_pages(const struct skiff_prefetch *prefetch)
 		return -EFAULT;
 
 	while (left) {
-		int done = fault_pages(prefetch->odp, start, min_t(u64, left, FAULT_PAGES),
+		int done = odp_fault(prefetch->odp, start, min_t(u64, left, FAULT_PAGES),
 				       prefetch->flags);
 
 		if (done > 0) {
@@ -336,26 +363,27 @@ static void prefetch_work(struct work_struct *work)
 static int prefetch_locate(struct skiff_prefetch *prefetch, const struct ib_pd *pd,
 			   const struct ib_sge *sge, bool write)
 {
-	const struct skiff_grant *grant;
-	struct skiff_region *region;
+	u32 access = write ? IB_ACCESS_LOCAL_WRITE : 0;
+	const struct skiff_rights *rights;
+	struct skiff_mr *mr;
 
 	guard(rcu)();
-	region = skiff_region_find(to_skiff_device(pd->device), sge->lkey);
-	if (!region || region->ops != &odp_ops)
+	mr = skiff_mr_find(to_skiff_device(pd->device), sge->lkey);
+	if (!mr || mr->ops != &odp_ops)
 		return -ENOENT;
 
-	guard(skiff_writer)(&region->lock);
-	grant = &region->grant;
-	if (grant->state != SKIFF_KEY_VALID || grant->key != sge->lkey)
+	guard(skiff_write)(&mr->lock);
+	rights = &mr->rights;
+	if (!skiff_rights_allow(rights, sge->lkey, rights->pd, 0, 0, 0, 0))
 		return -ENOENT;
-	if (grant->pd != pd || (write && !(grant->access & IB_ACCESS_LOCAL_WRITE)))
+	if (!skiff_rights_allow(rights, sge->lkey, pd, 0, access, 0, 0))
 		return -EPERM;
-	if (!skiff_grant_covers(grant, sge->addr, sge->length))
+	if (!skiff_rights_allow(rights, sge->lkey, pd, 0, access, sge->addr, sge->length))
 		return -EFAULT;
 
-	prefetch->position = grant->origin + (sge->addr - grant->iova);
+	prefetch->position = skiff_rights_position(rights, sge->addr);
 	prefetch->length = sge->length;
-	prefetch->odp = skiff_odp_hold(region);
+	prefetch->odp = odp_hold(mr);
 	return prefetch->odp ? 0 : -EIO;
 }
 
@@ -372,7 +400,7 @@ static int prefetch_wait(struct skiff_prefetch *prefetch, struct uverbs_attr_bun
 
 /**
  * skiff_odp_prefetch() - fetch the pages of an SGE, and wait for them
- * @pd: the region's
+ * @pd: the MR's
  * @sge: not empty
  * @advice: one of the three kinds of prefetch
  * @must_succeed: a page that cannot be had is an error
@@ -399,7 +427,7 @@ int skiff_odp_prefetch(struct ib_pd *pd, const struct ib_sge *sge,
 	}
 
 	if (advice != IB_UVERBS_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT)
-		prefetch->flags = hmm_flags(write);
+		prefetch->flags = odp_hmm_flags(write);
 	refcount_set(&prefetch->users, 2);
 	init_completion(&prefetch->done);
 	INIT_WORK(&prefetch->work, prefetch_work);
@@ -412,7 +440,7 @@ int skiff_odp_prefetch(struct ib_pd *pd, const struct ib_sge *sge,
 	return err;
 }
 
-static int watch(struct skiff_region *region, u64 start, u64 length)
+static int odp_watch(struct skiff_mr *mr, u64 start, u64 length)
 {
 	struct skiff_odp *odp __free(kfree) = kzalloc(sizeof(*odp), GFP_KERNEL_ACCOUNT);
 	unsigned long end;
@@ -426,7 +454,7 @@ static int watch(struct skiff_region *region, u64 start, u64 length)
 	else if (!length || check_add_overflow(start, length, &end) || end > PAGE_MASK)
 		return -EINVAL;
 
-	odp->region = region;
+	odp->mr = mr;
 	mutex_init(&odp->lock);
 	refcount_set(&odp->users, 1);
 	xa_init_flags(&odp->pages, XA_FLAGS_ACCOUNT);
@@ -434,18 +462,28 @@ static int watch(struct skiff_region *region, u64 start, u64 length)
 	err = mmu_interval_notifier_insert(&odp->notifier, current->mm, start,
 					   PAGE_ALIGN(end) - start, &notifier_ops);
 	if (!err)
-		region->odp = no_free_ptr(odp);
+		mr->odp = no_free_ptr(odp);
 	return err;
 }
 
-struct skiff_region *skiff_odp_create(struct ib_pd *pd, u64 start, u64 length, u64 iova,
-				      u32 access)
+/**
+ * skiff_odp_create() - make an on-demand MR in the calling process
+ * @pd: its PD
+ * @start: its address; 0 with the greatest length for an implicit MR
+ * @length: in bytes
+ * @iova: how requests name @start
+ * @access: enum ib_access_flags
+ *
+ * Context: process.
+ * Return: an MR that is not yet published, or an ERR_PTR().
+ */
+struct skiff_mr *skiff_odp_create(struct ib_pd *pd, u64 start, u64 length, u64 iova, u32 access)
 {
-	struct skiff_region *region = skiff_region_create(pd, &odp_ops);
+	struct skiff_mr *mr = skiff_mr_create(pd, &odp_ops);
 
-	if (IS_ERR(region))
-		return region;
+	if (IS_ERR(mr))
+		return mr;
 
-	skiff_region_grant(region, access, iova, length, start);
-	return skiff_region_unless(region, watch(region, start, length));
+	skiff_mr_set_rights(mr, access, iova, length, start);
+	return skiff_mr_or_error(mr, odp_watch(mr, start, length));
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* PSNs and IOVAs, above all where they wrap. */
-#include "mem/region.h"
+#include "mem/mr.h"
 #include "tests/random.h"
 #include "wire/psn.h"
 
@@ -50,7 +50,7 @@ static void messages_take_just_enough_psns(struct kunit *test)
 static void grants_are_exact_to_the_byte(struct kunit *test)
 {
 	static const u64 bases[] = { 0, 0xfffffff8, 1ULL << 63, U64_MAX - 15 };
-	struct skiff_grant grant = { .length = 16 };
+	struct skiff_rights grant = { .length = 16 };
 	int i, offset, len;
 
 	for (i = 0; i < ARRAY_SIZE(bases); i++) {
@@ -58,7 +58,7 @@ static void grants_are_exact_to_the_byte(struct kunit *test)
 		for (offset = -20; offset < 40; offset++)
 			for (len = 1; len < 40; len++)
 				KUNIT_ASSERT_EQ(test, offset >= 0 && offset + len <= 16,
-						skiff_grant_covers(&grant, bases[i] + offset, len));
+						skiff_rights_cover(&grant, bases[i] + offset, len));
 	}
 }
 
@@ -68,7 +68,7 @@ static void no_range_wraps_into_a_grant(struct kunit *test)
 	int round;
 
 	for (round = 0; round < ROUNDS; round++) {
-		struct skiff_grant grant = {
+		struct skiff_rights grant = {
 			.iova = any64(&state) >> 1,
 			.length = any64(&state) >> 1,
 		};
@@ -77,7 +77,7 @@ static void no_range_wraps_into_a_grant(struct kunit *test)
 		bool inside = !check_add_overflow(iova, length, &end) &&
 			      end <= grant.iova + grant.length;
 
-		KUNIT_ASSERT_EQ(test, skiff_grant_covers(&grant, iova, length), inside);
+		KUNIT_ASSERT_EQ(test, skiff_rights_cover(&grant, iova, length), inside);
 	}
 }
 

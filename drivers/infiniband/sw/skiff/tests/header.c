@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "base/limits.h"
+#include "link/packet/icrc.h"
 #include "tests/random.h"
 #include "wire/header.h"
-#include "wire/icrc.h"
 
 /* Laid out field by field from the specification's figures of the BTH, RETH and ImmDt. */
 static const u8 write_with_immediate[] = {

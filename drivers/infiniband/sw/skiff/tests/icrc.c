@@ -2,9 +2,9 @@
 /* The ICRC's short cuts, against the definition: mask a copy, and go bit by bit. */
 #include <linux/unaligned.h>
 
+#include "link/packet/icrc.h"
 #include "tests/random.h"
 #include "wire/header.h"
-#include "wire/icrc.h"
 
 #define LRH_LEN		8
 #define UDP_LEN		8

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Reading skbs of every shape that GRO and the drivers make. */
-#include "base/reader.h"
+#include "base/bulk.h"
+#include "link/packet/skb.h"
 #include "tests/random.h"
 
 #define MAX_PIECE	40

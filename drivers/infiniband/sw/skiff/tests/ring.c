@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "base/ring.h"
+#include "queue/ring.h"
 #include "tests/random.h"
 
 KUNIT_DEFINE_ACTION_WRAPPER(destroy_ring, skiff_ring_destroy, struct skiff_ring *);

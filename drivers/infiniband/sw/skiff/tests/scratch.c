@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Copying payloads: at every alignment, and across the pages of an skb. */
 #include "base/bulk.h"
-#include "base/scratch.h"
+#include "link/packet/skb.h"
 #include "tests/random.h"
 
 #define SPACE	SZ_64K

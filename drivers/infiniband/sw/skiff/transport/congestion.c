@@ -1,201 +1,204 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * How much a reliable requester may have in flight, and how long an answer takes.
+ * The congestion window and the round-trip time.
  *
- * The window behaves as TCP's does, so that the two share a link: it doubles
- * each round trip at first, then grows by a packet, and a loss or a CNP takes
- * three tenths off, once for each window. The round trip is estimated as in
- * RFC 6298.
+ * cwnd behaves as TCP's does, so that the two can share a link: slow start and
+ * congestion avoidance as in RFC 5681, and CUBIC's cut to 0.7 (RFC 9438), once for
+ * each window (RFC 6582). The round trip is estimated as in RFC 6298.
+ *
+ * transport/recovery.c is the only caller. Nothing here locks or sleeps.
  */
+#include <linux/math.h>
+#include <linux/minmax.h>
+
+#include "base/compat.h"
 #include "transport/congestion.h"
-#include "transport/train.h"
 #include "wire/psn.h"
 
-#define MIN_WINDOW		4U
-#define FIRST_WINDOW_BYTES	SZ_128K
-#define FIRST_WINDOW		128U
+#define INITIAL_CWND_BYTES	SZ_128K
+#define MAX_INITIAL_CWND	128U
 
-/* A hole costs the responses of later READs too, so reordering still limits the window. */
-#define MAX_UNDONE		48U
+/* A late response also costs those of later READs, so reordering must still limit cwnd. */
+#define MAX_UNDONE_CWND		48U
 
-#define FIRST_PROBE_NS		(20 * NSEC_PER_MSEC)
-#define MAX_PROBE_NS		NSEC_PER_SEC
+#define INITIAL_PTO_NS		(20 * NSEC_PER_MSEC)
+#define MAX_PTO_NS		NSEC_PER_SEC
 #define MAX_BACKOFF		15
 
 /* Until a QP has lost something, silence more likely means that a CPU is busy. */
-#define MIN_PROBE_NS		(50 * NSEC_PER_USEC)
-#define MIN_PROBE_LOSSLESS_NS	NSEC_PER_MSEC
+#define MIN_PTO_NS		(50 * NSEC_PER_USEC)
+#define MIN_PTO_LOSSLESS_NS	NSEC_PER_MSEC
 
-#define CNP_INTERVAL_NS		(50 * NSEC_PER_USEC)
-
-void skiff_congestion_start(struct skiff_qp *qp)
+/**
+ * skiff_cc_init() - begin in slow start
+ * @cc: the state
+ * @psn: the first one to be sent
+ * @mtu_shift: log2 of the path MTU
+ */
+void skiff_cc_init(struct skiff_cc *cc, u32 psn, u32 mtu_shift)
 {
-	qp->req.congestion = (struct skiff_congestion) {
-		.window = min_t(u32, FIRST_WINDOW_BYTES >> qp->attr.mtu_shift, FIRST_WINDOW),
-		.threshold = SKIFF_MAX_WINDOW,
-		.recover = qp->req.oldest,
+	*cc = (struct skiff_cc) {
+		.cwnd = min_t(u32, INITIAL_CWND_BYTES >> mtu_shift, MAX_INITIAL_CWND),
+		.ssthresh = SKIFF_MAX_CWND,
+		.high_seq = psn,
 	};
 }
+EXPORT_SYMBOL_IF_SKIFF_TESTS(skiff_cc_init);
 
-static void sample(struct skiff_congestion *congestion, u32 rtt)
+static void cc_sample_rtt(struct skiff_cc *cc, u32 rtt)
 {
-	congestion->timing = false;
-	congestion->backoff = 0;
-	if (!congestion->rtt) {
-		congestion->rtt = rtt;
-		congestion->rtt_deviation = rtt / 2;
+	cc->timing = false;
+	cc->backoff = 0;
+	if (!cc->srtt) {
+		cc->srtt = rtt;
+		cc->rttvar = rtt / 2;
 		return;
 	}
 
-	congestion->rtt_deviation += abs_diff(rtt, congestion->rtt) / 4 -
-				     congestion->rtt_deviation / 4;
-	congestion->rtt += rtt / 8 - congestion->rtt / 8;
+	cc->rttvar += abs_diff(rtt, cc->srtt) / 4 - cc->rttvar / 4;
+	cc->srtt += rtt / 8 - cc->srtt / 8;
 }
 
-/* How long an answer may take before it is overdue. */
-static u64 answer_time(const struct skiff_congestion *congestion)
+static u64 cc_base_pto(const struct skiff_cc *cc)
 {
-	bool lossless = skiff_congestion_is_lossless(congestion);
-
-	if (!congestion->rtt)
-		return FIRST_PROBE_NS;
-	return max_t(u64, 2ULL * congestion->rtt + 2ULL * congestion->rtt_deviation,
-		     lossless ? MIN_PROBE_LOSSLESS_NS : MIN_PROBE_NS);
+	if (!cc->srtt)
+		return INITIAL_PTO_NS;
+	return max_t(u64, 2ULL * cc->srtt + 2ULL * cc->rttvar,
+		     skiff_cc_is_lossless(cc) ? MIN_PTO_LOSSLESS_NS : MIN_PTO_NS);
 }
 
-static void grow(struct skiff_congestion *congestion, u32 packets)
+/**
+ * skiff_cc_acked() - snd_una has advanced
+ * @cc: the state
+ * @snd_una: its new value
+ * @psns: by how much
+ * @app_limited: all that has been posted has been sent
+ * @now: the time
+ */
+void skiff_cc_acked(struct skiff_cc *cc, u32 snd_una, u32 psns, bool app_limited, ktime_t now)
 {
-	if (congestion->window < congestion->threshold) {
-		congestion->window = min(congestion->window + packets, congestion->threshold);
-		return;
-	}
-
-	congestion->credit += packets;
-	if (congestion->credit >= congestion->window) {
-		congestion->credit = 0;
-		congestion->window = min(congestion->window + 1, SKIFF_MAX_WINDOW);
-	}
-}
-
-void skiff_congestion_acked(struct skiff_run *run, u32 packets)
-{
-	struct skiff_requester *req = &run->qp->req;
-	struct skiff_congestion *congestion = &req->congestion;
-
 	/* Keep it within reach of the comparison, however long nothing is lost. */
-	congestion->recover = skiff_psn_max(congestion->recover, req->oldest);
-	if (congestion->limited && congestion->recover == req->oldest)
-		grow(congestion, packets);
+	cc->high_seq = skiff_psn_max(cc->high_seq, snd_una);
+	if (cc->cwnd_limited && cc->high_seq == snd_una) {
+		if (cc->cwnd < cc->ssthresh) {
+			cc->cwnd = min(cc->cwnd + psns, cc->ssthresh);
+		} else if (cc->cwnd_cnt + psns < cc->cwnd) {
+			cc->cwnd_cnt += psns;
+		} else {
+			cc->cwnd_cnt = 0;
+			cc->cwnd = min(cc->cwnd + 1, SKIFF_MAX_CWND);
+		}
+	}
 
 	/* Unless a probe is answered in time, the round trip may have grown: wait for a sample. */
-	if (unlikely(congestion->backoff) &&
-	    ktime_sub(skiff_now(run), congestion->probed_at) < answer_time(congestion))
-		congestion->backoff = 0;
+	if (unlikely(cc->backoff) && ktime_sub(now, cc->probed_at) < cc_base_pto(cc))
+		cc->backoff = 0;
 
-	if (congestion->timing && skiff_psn_before(congestion->timed_psn, req->oldest)) {
-		sample(congestion, clamp_t(s64, ktime_sub(skiff_now(run), congestion->timed_at), 1,
-					   MAX_PROBE_NS));
-		/* A window that nothing presses against has proved nothing. */
-		if (req->next == req->end)
-			congestion->limited = false;
+	if (cc->timing && skiff_psn_before(cc->timed_psn, snd_una)) {
+		cc_sample_rtt(cc, clamp_t(s64, ktime_sub(now, cc->timed_at), 1, MAX_PTO_NS));
+		if (app_limited)
+			cc->cwnd_limited = false;
 	}
 }
+EXPORT_SYMBOL_IF_SKIFF_TESTS(skiff_cc_acked);
 
-void skiff_congestion_cut(struct skiff_qp *qp)
+/**
+ * skiff_cc_cut() - reduce cwnd, even if this window has had its cut
+ * @cc: the state
+ * @snd_nxt: where the window ends
+ */
+void skiff_cc_cut(struct skiff_cc *cc, u32 snd_nxt)
 {
-	struct skiff_congestion *congestion = &qp->req.congestion;
-
-	congestion->window = max(congestion->window * 7 / 10, MIN_WINDOW);
-	congestion->threshold = congestion->window;
-	congestion->credit = 0;
-	congestion->recover = qp->req.next;
+	cc->cwnd = max(cc->cwnd * 7 / 10, SKIFF_MIN_CWND);
+	cc->ssthresh = cc->cwnd;
+	cc->cwnd_cnt = 0;
+	cc->high_seq = snd_nxt;
 }
 
-void skiff_congestion_loss(struct skiff_qp *qp)
+/**
+ * skiff_cc_loss() - a packet was lost, or marked
+ * @cc: the state
+ * @snd_una: where the window begins
+ * @snd_nxt: where it ends
+ *
+ * Return: true if cwnd was cut; false if this window has had its cut.
+ */
+bool skiff_cc_loss(struct skiff_cc *cc, u32 snd_una, u32 snd_nxt)
 {
-	if (!skiff_psn_before(qp->req.oldest, qp->req.congestion.recover))
-		skiff_congestion_cut(qp);
+	if (skiff_psn_before(snd_una, cc->high_seq))
+		return false;
+
+	skiff_cc_cut(cc, snd_nxt);
+	return true;
 }
+EXPORT_SYMBOL_IF_SKIFF_TESTS(skiff_cc_loss);
 
-/* The oldest response is missing. It may only be late. */
-void skiff_congestion_hole(struct skiff_qp *qp)
+/**
+ * skiff_cc_response_missing() - a loss that skiff_cc_undo() may yet prove to be reordering
+ * @cc: the state
+ * @snd_una: the response's PSN
+ * @snd_nxt: where the window ends
+ */
+void skiff_cc_response_missing(struct skiff_cc *cc, u32 snd_una, u32 snd_nxt)
 {
-	struct skiff_congestion *congestion = &qp->req.congestion;
-
-	if (skiff_psn_before(qp->req.oldest, congestion->recover))
-		return;
-
-	congestion->holes[congestion->next_hole++ % ARRAY_SIZE(congestion->holes)] = qp->req.oldest;
-	skiff_congestion_cut(qp);
+	if (skiff_cc_loss(cc, snd_una, snd_nxt))
+		cc->undo_psns[cc->undo_next++ % ARRAY_SIZE(cc->undo_psns)] = snd_una;
 }
+EXPORT_SYMBOL_IF_SKIFF_TESTS(skiff_cc_response_missing);
 
-/* A response has come a second time. If the window was cut for its loss, take that back. */
-void skiff_congestion_late(struct skiff_qp *qp, u32 psn)
+/**
+ * skiff_cc_undo() - a response has come twice, so take back any cut for its loss
+ * @cc: the state
+ * @psn: the response's
+ */
+void skiff_cc_undo(struct skiff_cc *cc, u32 psn)
 {
-	struct skiff_congestion *congestion = &qp->req.congestion;
 	unsigned int i;
 
-	for (i = 0; i < ARRAY_SIZE(congestion->holes) && psn; i++) {
-		if (congestion->holes[i] != psn)
+	for (i = 0; i < ARRAY_SIZE(cc->undo_psns) && psn; i++) {
+		if (cc->undo_psns[i] != psn)
 			continue;
 
-		congestion->holes[i] = 0;
-		congestion->window = max(congestion->window,
-					 min(DIV_ROUND_UP(congestion->window * 10, 7), MAX_UNDONE));
-		congestion->threshold = max(congestion->threshold, congestion->window);
+		cc->undo_psns[i] = 0;
+		cc->cwnd = max(cc->cwnd, min(DIV_ROUND_UP(cc->cwnd * 10, 7), MAX_UNDONE_CWND));
+		cc->ssthresh = max(cc->ssthresh, cc->cwnd);
 	}
 }
+EXPORT_SYMBOL_IF_SKIFF_TESTS(skiff_cc_undo);
 
-/* After a time-out, nothing is known about the path. */
-void skiff_congestion_collapse(struct skiff_qp *qp)
+/**
+ * skiff_cc_timeout() - the QP's time-out has expired, so slow start begins again
+ * @cc: the state
+ * @snd_una: where the window begins
+ * @snd_nxt: where it ends
+ */
+void skiff_cc_timeout(struct skiff_cc *cc, u32 snd_una, u32 snd_nxt)
 {
-	skiff_congestion_loss(qp);
-	qp->req.congestion.window = MIN_WINDOW;
+	skiff_cc_loss(cc, snd_una, snd_nxt);
+	cc->cwnd = SKIFF_MIN_CWND;
 }
+EXPORT_SYMBOL_IF_SKIFF_TESTS(skiff_cc_timeout);
 
-/* A CNP has come. Unreliable QPs have no window to cut. */
-void skiff_congestion_notified(struct skiff_run *run)
+/**
+ * skiff_cc_probed() - a probe is sent, which doubles the wait for the next
+ * @cc: the state
+ * @now: the time
+ */
+void skiff_cc_probed(struct skiff_cc *cc, ktime_t now)
 {
-	struct skiff_qp *qp = run->qp;
-
-	skiff_count(run->port, SKIFF_RX_CNPS);
-	if (skiff_qp_is_reliable(qp) && qp->state == IB_QPS_RTS)
-		skiff_congestion_loss(qp);
+	cc->backoff = min(cc->backoff + 1, MAX_BACKOFF);
+	cc->probed_at = now;
 }
+EXPORT_SYMBOL_IF_SKIFF_TESTS(skiff_cc_probed);
 
-/* A packet from the peer bears a router's mark. */
-void skiff_congestion_marked(struct skiff_run *run)
+/**
+ * skiff_cc_pto() - the probe time-out (RFC 8985)
+ * @cc: the state
+ *
+ * Return: for how many nanoseconds silence is normal.
+ */
+u64 skiff_cc_pto(const struct skiff_cc *cc)
 {
-	static const u8 reserved[SKIFF_CNP_PAYLOAD];
-	struct skiff_header header = skiff_header_for(run, SKIFF_OPCODE_CNP, 0);
-	struct skiff_payload payload = { .data = reserved };
-	struct skiff_qp *qp = run->qp;
-
-	skiff_count(run->port, SKIFF_RX_CE_MARKS);
-	if (ktime_before(skiff_now(run), qp->resp.quiet_until))
-		return;
-
-	/* If these are responses to our READs, it is our window that drives them. */
-	if (qp->req.fetch_head != qp->req.fetch_tail)
-		skiff_congestion_loss(qp);
-
-	qp->resp.quiet_until = ktime_add_ns(skiff_now(run), CNP_INTERVAL_NS);
-	header.payload_len = sizeof(reserved);
-	skiff_train_add_control(run, &header, &payload);
-	skiff_count(run->port, SKIFF_TX_CNPS);
+	return min_t(u64, cc_base_pto(cc) << cc->backoff, MAX_PTO_NS);
 }
-
-void skiff_congestion_back_off(struct skiff_run *run)
-{
-	struct skiff_congestion *congestion = &run->qp->req.congestion;
-
-	congestion->backoff = min(congestion->backoff + 1, MAX_BACKOFF);
-	congestion->probed_at = skiff_now(run);
-}
-
-u64 skiff_congestion_probe_delay(const struct skiff_qp *qp)
-{
-	const struct skiff_congestion *congestion = &qp->req.congestion;
-
-	return min_t(u64, answer_time(congestion) << congestion->backoff, MAX_PROBE_NS);
-}
+EXPORT_SYMBOL_IF_SKIFF_TESTS(skiff_cc_pto);

@@ -1,322 +1,751 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The requester: starting work requests, and sending their packets for the
- * first time.
+ * The requester: from WQEs to segments, and from the peer's answers to completions.
  *
- * The window counts PSNs, so it covers READ responses too: a large READ is asked
- * for in parts, each a request of its own, and no responder sends us more than
- * we have made room for.
+ * requester_start() gives a WQE its PSNs. From then on a segment is a function of the
+ * WQE and a PSN, so a retransmission rewinds nothing. transport/recovery.c decides what
+ * may be sent and what was lost; this file feeds it events and does as it says. A WQE is
+ * finished when snd_una has passed it, and completes when the network stack has also
+ * released its pages. For UC and UD, snd_una moves as packets are built.
+ *
+ * The responses of the oldest READ are placed in any order, so that only what is lost
+ * has to be asked for again. Those of later READs are not: if the lost part were read
+ * anew after them, a program could see a later READ return older data than an earlier one.
  */
-#include "mem/fast.h"
-#include "mem/window.h"
-#include "transport/ack.h"
-#include "transport/complete.h"
-#include "transport/congestion.h"
-#include "transport/doorbell.h"
-#include "transport/request.h"
-#include "transport/requester.h"
-#include "transport/retransmit.h"
-#include "wire/psn.h"
+#include <rdma/ib_mad.h>
 
-/* For the move to RTS. */
-void skiff_requester_start(struct skiff_qp *qp, u32 psn)
+#include "diag/trace.h"
+#include "qp/qp.h"
+
+/* In a work request, a Q_Key with this bit stands for the QP's own (IBA 10.2.5). */
+#define QKEY_CONTROLLED		BIT(31)
+
+/* A slow link takes its time over one train, and a short time-out is no reason to doubt it. */
+#define MIN_NIC_PATIENCE_NS	NSEC_PER_SEC
+#define MIN_NIC_CHECK_NS	(100 * NSEC_PER_MSEC)
+#define MAX_ZEROCOPY_WAIT_MS	512
+
+/**
+ * skiff_requester_reset() - forget everything, and free what was allocated
+ * @req: the QP's
+ *
+ * Context: the QP's owner.
+ */
+void skiff_requester_reset(struct skiff_requester *req)
 {
-	struct skiff_requester *req = &qp->req;
-
-	req->oldest = psn;
-	req->executed = psn;
-	req->next = psn;
-	req->end = psn;
-	req->asked = psn;
-	req->retries = qp->attr.retry_count;
-	req->rnr_retries = qp->attr.rnr_retry;
-	req->repair = (struct skiff_repair) { .first = psn, .psn = psn, .end = psn };
-	skiff_congestion_start(qp);
+	kfree(skiff_recovery_reset(&req->recovery));
+	req->draining = false;
+	req->retransmits = 0;
 }
 
-static u32 fetches_outstanding(const struct skiff_requester *req)
+static struct skiff_sgl requester_sgl(const struct skiff_qp *qp, const struct skiff_send_wqe *wqe)
 {
-	return req->fetch_tail - req->fetch_head;
+	return (struct skiff_sgl) {
+		.sge = wqe->sge,
+		.count = wqe->num_sge,
+		.access = wqe->op->flags & SKIFF_OP_SCATTERS ? IB_ACCESS_LOCAL_WRITE :
+							       SKIFF_ACCESS_LOCAL_READ,
+		.pd = qp->sink.pd,
+	};
 }
 
-/* Could a request that is under way still need memory through this key? */
-static bool key_is_in_use(const struct skiff_sq *sq, u32 key)
+/* Are there WQEs that have started, and are not finished? */
+static bool requester_is_busy(const struct skiff_qp *qp)
 {
+	return skiff_qp_is_sending(qp) && skiff_sq_head(&qp->sq) != skiff_sq_started(&qp->sq);
+}
+
+/* Complete the finished WQEs whose pages are free. */
+static void requester_complete(struct skiff_qp *qp)
+{
+	struct skiff_sq *sq = &qp->sq;
+
+	while (skiff_sq_done(sq) != skiff_sq_head(sq) &&
+	       !skiff_zerocopy_holds(&qp->zerocopy, skiff_sq_done(sq))) {
+		const struct skiff_send_wqe *wqe = skiff_sq_at(sq, skiff_sq_done(sq));
+		bool signalled = wqe->status || qp->signal_all || wqe->flags & IB_SEND_SIGNALED;
+		struct ib_wc wc = {
+			.wr_id = wqe->wr_id,
+			.status = wqe->status,
+			.opcode = wqe->op->wc_opcode,
+			.byte_len = wqe->length,
+		};
+
+		skiff_sq_pop(sq);
+		skiff_doorbell_completed(&qp->doorbell, signalled);
+		if (signalled)
+			skiff_qp_complete(qp, qp->send_cq, &wc, false);
+	}
+}
+
+/* Finish the WQEs that snd_una has passed. */
+static void requester_finish(struct skiff_turn *turn)
+{
+	struct skiff_qp *qp = turn->qp;
+	u32 snd_una = skiff_recovery_snd_una(&qp->requester.recovery);
+	struct skiff_sq *sq = &qp->sq;
+
+	while (skiff_sq_head(sq) != skiff_sq_started(sq)) {
+		struct skiff_send_wqe *wqe = skiff_sq_at(sq, skiff_sq_head(sq));
+
+		if (skiff_psn_before(snd_una, wqe->end_psn) || unlikely(wqe->status))
+			break;
+		if (unlikely(wqe->opcode == IB_WR_RDMA_READ_WITH_INV) &&
+		    !skiff_mem_invalidate(&turn->cursor, qp->sink.pd, wqe->sge[0].lkey))
+			wqe->status = IB_WC_LOC_PROT_ERR;
+		else
+			skiff_sq_finish(sq, IB_WC_SUCCESS);
+	}
+	requester_complete(qp);
+}
+
+/* Finish a WQE with an error. Only a reliable QP stops receiving for that (IBA 10.3.1.6). */
+static void requester_fail(struct skiff_qp *qp, u32 index, enum ib_wc_status status)
+{
+	if (qp->state != IB_QPS_ERR)
+		skiff_count(&qp->dev->port, SKIFF_QP_ERRORS);
+	if (qp->reliable) {
+		skiff_qp_fail(qp, SKIFF_NO_EVENT);
+	} else if (qp->state != IB_QPS_ERR) {
+		skiff_qp_set_state(qp, IB_QPS_SQE);
+		skiff_recovery_unqueue(&qp->requester.recovery);
+	}
+
+	while (skiff_sq_head(&qp->sq) != index)
+		skiff_sq_finish(&qp->sq, IB_WC_WR_FLUSH_ERR);
+	skiff_sq_finish(&qp->sq, status);
+	requester_complete(qp);
+}
+
+/* The WQE from @index on that has an outstanding PSN. */
+static u32 requester_find(const struct skiff_sq *sq, u32 index, u32 psn)
+{
+	while (!skiff_psn_before(psn, skiff_sq_at(sq, index)->end_psn))
+		index++;
+	return index;
+}
+
+static void requester_fail_psn(struct skiff_qp *qp, u32 psn, enum ib_wc_status status)
+{
+	requester_fail(qp, requester_find(&qp->sq, skiff_sq_head(&qp->sq), psn), status);
+}
+
+static void requester_receive_nak(struct skiff_turn *turn, u8 syndrome, u32 psn)
+{
+	static const u8 statuses[] = {
+		[SKIFF_NAK_INVALID & SKIFF_SYNDROME_CODE] = IB_WC_REM_INV_REQ_ERR,
+		[SKIFF_NAK_ACCESS & SKIFF_SYNDROME_CODE] = IB_WC_REM_ACCESS_ERR,
+		[SKIFF_NAK_OPERATION & SKIFF_SYNDROME_CODE] = IB_WC_REM_OP_ERR,
+	};
+	struct skiff_recovery *rec = &turn->qp->requester.recovery;
+	enum ib_wc_status status = IB_WC_SUCCESS;
+	u8 code = syndrome & SKIFF_SYNDROME_CODE;
+	enum skiff_counter counter;
+	int err = 0;
+
+	if (syndrome == SKIFF_NAK_SEQUENCE) {
+		counter = SKIFF_RX_SEQUENCE_NAKS;
+		err = skiff_recovery_seq_nak(rec, psn);
+	} else if ((syndrome & SKIFF_SYNDROME_KIND) == SKIFF_KIND_RNR) {
+		counter = SKIFF_RX_RNR_NAKS;
+		err = skiff_recovery_rnr_nak(rec, psn, skiff_rnr_delay_us(code), skiff_now(turn));
+		if (err == -ETIMEDOUT)
+			status = IB_WC_RNR_RETRY_EXC_ERR;
+	} else if (syndrome > SKIFF_NAK_SEQUENCE && syndrome <= SKIFF_NAK_OPERATION) {
+		counter = SKIFF_RX_ERROR_NAKS;
+		status = statuses[code];
+	} else {
+		skiff_drop(turn->port, SKIFF_RX_BAD_RESPONSE, 1);
+		return requester_fail_psn(turn->qp, psn, IB_WC_BAD_RESP_ERR);
+	}
+	if (err == -ESTALE)
+		return skiff_drop(turn->port, SKIFF_RX_STALE_RESPONSE, 1);
+
+	skiff_count(turn->port, counter);
+	trace_skiff_nak(turn->qp->ibqp, counter, psn);
+	if (status)
+		requester_fail_psn(turn->qp, psn, status);
+}
+
+/* Is the segment what this WQE awaits at @offset? */
+static bool requester_is_answer(const struct skiff_qp *qp, const struct skiff_send_wqe *wqe,
+				const struct skiff_segment *seg, u32 offset)
+{
+	u32 traits = skiff_segment_traits(seg), expected = 0;
+
+	if (wqe->op->flags & SKIFF_OP_ATOMIC)
+		return traits & SKIFF_ATOMIC_ACK_ETH;
+	if (wqe->op->flags & SKIFF_OP_SCATTERS)
+		expected = min(wqe->length - offset, seg->psns * skiff_qp_mtu(qp));
+	return wqe->op->flags & SKIFF_OP_RD_ATOMIC && traits & SKIFF_READ_RESPONSE &&
+	       seg->header.payload_len == expected;
+}
+
+static int requester_receive_data(struct skiff_turn *turn, const struct skiff_segment *seg, u32 psn)
+{
+	struct kvec original = { (void *)&seg->header.original, sizeof(u64) };
+	struct skiff_qp *qp = turn->qp;
+	struct skiff_recovery *rec = &qp->requester.recovery;
+	u32 index = requester_find(&qp->sq, skiff_sq_head(&qp->sq), psn);
+	const struct skiff_send_wqe *wqe = skiff_sq_at(&qp->sq, index);
+	u32 offset = (psn - wqe->first_psn) << qp->attr.mtu_shift;
+	struct skiff_sgl sgl = requester_sgl(qp, wqe);
+	bool placed = false;
+	int err;
+
+	if (unlikely(!requester_is_answer(qp, wqe, seg, offset))) {
+		skiff_drop(turn->port, SKIFF_RX_BAD_RESPONSE, 1);
+		requester_fail(qp, index, IB_WC_BAD_RESP_ERR);
+		return 0;
+	}
+
+	if (unlikely(index != skiff_sq_head(&qp->sq))) {
+		skiff_drop(turn->port, SKIFF_RX_OUT_OF_SEQUENCE, seg->psns);
+	} else if (unlikely(skiff_recovery_is_placed(rec, psn))) {
+		skiff_drop(turn->port, SKIFF_RX_STALE_RESPONSE, 1);
+	} else {
+		if (wqe->op->flags & SKIFF_OP_ATOMIC)
+			err = skiff_mem_write(&turn->cursor, &sgl, 0, &original, sizeof(u64));
+		else
+			err = skiff_mem_write(&turn->cursor, &sgl, offset, seg->payload,
+					      seg->header.payload_len);
+		if (unlikely(err == -EFAULT))
+			requester_fail(qp, index, IB_WC_LOC_PROT_ERR);
+		if (unlikely(err))
+			return err == -EAGAIN ? err : 0;
+		placed = true;
+	}
+
+	skiff_recovery_response(rec, psn, seg->psns, placed, skiff_now(turn));
+	requester_finish(turn);
+	return 0;
+}
+
+/**
+ * skiff_requester_expects() - how long a segment of READ responses may be
+ * @req: the QP's
+ * @wire_psn: its first PSN
+ *
+ * Context: the QP's owner.
+ * Return: a number of PSNs; 0 if its packets have to come one by one.
+ */
+u32 skiff_requester_expects(const struct skiff_requester *req, u32 wire_psn)
+{
+	const struct skiff_recovery *rec = &req->recovery;
+
+	return skiff_recovery_expects(rec, skiff_psn_widen(wire_psn, skiff_recovery_snd_una(rec)));
+}
+
+/**
+ * skiff_requester_receive() - take an ACK, a NAK or responses (IBA 9.7.6)
+ * @turn: the turn
+ * @seg: which has passed the QP's checks
+ *
+ * Context: the QP's owner.
+ * Return: 0, or -EAGAIN if the segment has to be offered again later.
+ */
+int skiff_requester_receive(struct skiff_turn *turn, const struct skiff_segment *seg)
+{
+	struct skiff_qp *qp = turn->qp;
+	struct skiff_recovery *rec = &qp->requester.recovery;
+	u32 psn = skiff_psn_widen(seg->header.psn, skiff_recovery_snd_una(rec));
+	u32 traits = skiff_segment_traits(seg), cwnd = skiff_cc_cwnd(skiff_recovery_cc(rec));
+	u8 syndrome = traits & SKIFF_AETH ? seg->header.syndrome : SKIFF_ACK;
+	bool nak = (syndrome & SKIFF_SYNDROME_KIND) != SKIFF_KIND_ACK;
+	int err = 0;
+
+	if (unlikely(!skiff_qp_is_sending(qp) || !skiff_recovery_is_outstanding(rec, psn))) {
+		skiff_drop(turn->port, SKIFF_RX_STALE_RESPONSE, seg->psns);
+		if (traits & SKIFF_READ_RESPONSE)
+			skiff_recovery_old_response(rec, psn, skiff_now(turn));
+	} else if (!nak && skiff_operation(&seg->header) == IB_OPCODE_ACKNOWLEDGE) {
+		skiff_recovery_ack(rec, psn, skiff_now(turn));
+		requester_finish(turn);
+	} else {
+		if (psn != skiff_recovery_snd_una(rec)) {
+			skiff_recovery_executed(rec, psn, skiff_now(turn));
+			requester_finish(turn);
+		}
+		/* A completion may have overrun the CQ. */
+		if (unlikely(!skiff_qp_is_sending(qp)))
+			return 0;
+		if (unlikely(nak))
+			requester_receive_nak(turn, syndrome, psn);
+		else
+			err = requester_receive_data(turn, seg, psn);
+	}
+
+	if (cwnd != skiff_cc_cwnd(skiff_recovery_cc(rec)))
+		trace_skiff_cwnd(qp->ibqp, skiff_recovery_cc(rec));
+	return err;
+}
+
+/**
+ * skiff_requester_congested() - a CNP has come, or a response with a CE mark
+ * @qp: the QP. UC and UD have no cwnd to cut.
+ *
+ * Context: the QP's owner.
+ */
+void skiff_requester_congested(struct skiff_qp *qp)
+{
+	if (!qp->reliable || !skiff_qp_is_sending(qp))
+		return;
+
+	skiff_recovery_congested(&qp->requester.recovery);
+	trace_skiff_cwnd(qp->ibqp, skiff_recovery_cc(&qp->requester.recovery));
+}
+
+/*
+ * Send from @psn on: one READ or atomic that covers @psns, or up to that many packets of
+ * a message. Returns the PSNs covered; 0 if the QP has to wait, or the WQE has failed.
+ */
+static u32 requester_emit(struct skiff_turn *turn, struct skiff_send_wqe *wqe, u32 psn, u32 psns,
+			  bool ack_req)
+{
+	struct skiff_qp *qp = turn->qp;
+	u32 offset = (psn - wqe->first_psn) << qp->attr.mtu_shift, traits;
+	bool rd_atomic = wqe->op->flags & SKIFF_OP_RD_ATOMIC;
+	struct skiff_segment seg __uninitialized;
+	struct skiff_header *header = &seg.header;
+	struct skiff_payload payload = {
+		.data = wqe->flags & IB_SEND_INLINE ? wqe->data : NULL,
+		.sgl = requester_sgl(qp, wqe),
+		.offset = offset,
+		.zerocopy = qp->reliable && psn == skiff_recovery_snd_nxt(&qp->requester.recovery),
+	};
+	int sent;
+
+	if (skiff_qp_is_datagram(qp))
+		skiff_output_redirect(turn, &wqe->ud.address, wqe->ud.qpn & SKIFF_QPN_MASK);
+
+	*header = skiff_qp_header(qp, qp->transport | wqe->op->wire, psn);
+	if (offset && !rd_atomic)
+		header->opcode = skiff_opcodes[header->opcode].without_first;
+	traits = skiff_traits(header);
+	header->immediate = wqe->immediate;
+	header->srqn = wqe->srqn;
+	header->solicited = wqe->flags & IB_SEND_SOLICITED &&
+			    traits & (SKIFF_SEND | SKIFF_IMMEDIATE);
+	if (traits & SKIFF_PAYLOAD)
+		header->payload_len = wqe->length - offset;
+
+	if (traits & SKIFF_DETH) {
+		header->source_qpn = qp->qpn;
+		header->qkey = wqe->ud.qkey & QKEY_CONTROLLED ? qp->attr.qkey : wqe->ud.qkey;
+		if (qp->type == IB_QPT_GSI) {
+			header->qkey = IB_QP1_QKEY;
+			header->pkey = READ_ONCE(turn->port->pkeys[wqe->ud.pkey_index]);
+		} else if (qp->type == IB_QPT_SMI) {
+			header->pkey = IB_DEFAULT_PKEY_FULL;
+		}
+	} else if (traits & (SKIFF_RETH | SKIFF_ATOMIC_ETH)) {
+		header->iova = wqe->remote.iova + offset;
+		header->rkey = wqe->remote.rkey;
+		header->length = wqe->length - offset;
+		header->swap_add = wqe->remote.swap_add;
+		header->compare = wqe->remote.compare;
+		header->flush_type = wqe->remote.flush_type;
+		header->flush_level = wqe->remote.flush_level;
+		if (traits & SKIFF_READ)
+			header->length = min(header->length, psns << qp->attr.mtu_shift);
+	}
+
+	seg.psns = rd_atomic ? 1 : wqe->end_psn - psn;
+	if (psns < seg.psns)
+		skiff_segment_truncate(&seg, psns, skiff_qp_mtu(qp));
+	header->ack_request = ack_req;
+
+	sent = skiff_output(turn, &seg, &payload);
+	if (likely(sent > 0))
+		return rd_atomic ? psns : sent;
+	if (sent == -EFAULT)
+		wqe->status = IB_WC_LOC_PROT_ERR;
+	return 0;
+}
+
+/* Send what is due again. Returns true if new packets may follow. */
+static bool requester_retransmit(struct skiff_turn *turn)
+{
+	struct skiff_qp *qp = turn->qp;
+	struct skiff_requester *req = &qp->requester;
+	const struct skiff_sq *sq = &qp->sq;
+	struct skiff_send_wqe *wqe;
+	struct skiff_rtx rtx;
+	int err;
+
+	while (!(err = skiff_recovery_next_rtx(&req->recovery, &rtx))) {
+		if (rtx.begins || (s32)(req->rtx_wqe - skiff_sq_head(sq)) < 0)
+			req->rtx_wqe = skiff_sq_head(sq);
+		req->rtx_wqe = requester_find(sq, req->rtx_wqe, rtx.psn);
+		wqe = skiff_sq_at(sq, req->rtx_wqe);
+		if (wqe->status || !skiff_has_budget(turn) ||
+		    !requester_emit(turn, wqe, rtx.psn, rtx.psns, rtx.ack_req))
+			return false;
+
+		if (rtx.begins)
+			trace_skiff_retry(qp->ibqp, rtx.begins, rtx.psn);
+		skiff_recovery_resent(&req->recovery, &rtx);
+		skiff_count(turn->port, SKIFF_RETRANSMITS);
+		req->retransmits++;
+	}
+	return err == -ENOENT;
+}
+
+/* A fence (IBA 10.8.3.3), or an invalidation of a key that earlier WQEs may still need. */
+static bool requester_must_wait(const struct skiff_qp *qp, const struct skiff_send_wqe *wqe)
+{
+	const struct skiff_sq *sq = &qp->sq;
 	u32 index, i;
 
-	for (index = sq->head; index != sq->started; index++) {
-		const struct skiff_send *send = skiff_sq_at(sq, index);
+	if (wqe->opcode != IB_WR_LOCAL_INV)
+		return wqe->flags & IB_SEND_FENCE &&
+		       skiff_recovery_rd_outstanding(&qp->requester.recovery);
 
-		for (i = 0; i < send->num_sge; i++)
-			if (send->sge[i].lkey == key)
+	for (index = skiff_sq_head(sq); index != skiff_sq_started(sq); index++) {
+		const struct skiff_send_wqe *earlier = skiff_sq_at(sq, index);
+
+		if (wqe->flags & IB_SEND_FENCE)
+			return true;
+		for (i = 0; i < earlier->num_sge; i++)
+			if (earlier->sge[i].lkey == wqe->immediate)
 				return true;
 	}
 	return false;
 }
 
-static bool must_wait(const struct skiff_qp *qp, const struct skiff_send *send)
+/* Execute a local WQE. Of any other, check all memory, so that a bad one has no effect. */
+static enum ib_wc_status requester_prepare(struct skiff_turn *turn,
+					   const struct skiff_send_wqe *wqe)
 {
-	const struct skiff_sq *sq = &qp->sq;
-
-	if (send->opcode != IB_WR_LOCAL_INV)
-		return send->flags & IB_SEND_FENCE && fetches_outstanding(&qp->req);
-	return send->flags & IB_SEND_FENCE ? sq->head != sq->started :
-					     key_is_in_use(sq, send->immediate);
-}
-
-static enum ib_wc_status execute_local(struct skiff_run *run, const struct skiff_send *send)
-{
+	struct skiff_qp *qp = turn->qp;
+	struct skiff_sgl sgl = requester_sgl(qp, wqe);
 	bool done;
 
-	skiff_cursor_release(&run->cursor);
-	if (send->opcode == IB_WR_BIND_MW)
-		done = skiff_window_bind(run->qp, &send->bind);
-	else if (send->opcode == IB_WR_REG_MR)
-		done = skiff_fast_register(run->qp, &send->reg);
+	if (likely(!(wqe->op->flags & SKIFF_OP_LOCAL))) {
+		if (skiff_qp_is_datagram(qp) && wqe->length > READ_ONCE(turn->port->mtu))
+			return IB_WC_LOC_LEN_ERR;
+		/* A lone SGE is checked whole as the first packet is built. */
+		if (!wqe->num_sge || (wqe->num_sge == 1 && wqe->op->flags == SKIFF_OP_GATHERS))
+			return IB_WC_SUCCESS;
+		if (!skiff_mem_allows(&turn->cursor, &sgl, 0, wqe->length))
+			return IB_WC_LOC_PROT_ERR;
+		return IB_WC_SUCCESS;
+	}
+
+	skiff_cursor_release(&turn->cursor);
+	if (wqe->opcode == IB_WR_BIND_MW)
+		done = skiff_mw_bind(sgl.pd, qp->serial, &wqe->bind);
+	else if (wqe->opcode == IB_WR_REG_MR)
+		done = skiff_fast_register(sgl.pd, &wqe->reg);
 	else
-		done = skiff_mem_invalidate(&run->cursor, send->immediate);
+		done = skiff_mem_invalidate(&turn->cursor, sgl.pd, wqe->immediate);
 	return done ? IB_WC_SUCCESS : IB_WC_MW_BIND_ERR;
 }
 
-/* All of a request's memory is checked first, so that a bad one has no effect at the peer. */
-static enum ib_wc_status prepare(struct skiff_run *run, const struct skiff_send *send)
+/* Give the next WQE its PSNs. Returns false if it has to wait, or has failed. */
+static bool requester_start(struct skiff_turn *turn)
 {
-	struct skiff_span span = skiff_send_span(run->qp, send);
+	struct skiff_qp *qp = turn->qp;
+	struct skiff_send_wqe *wqe = skiff_sq_at(&qp->sq, skiff_sq_started(&qp->sq));
+	u32 psns = skiff_psn_count(wqe->length, qp->attr.mtu_shift);
 
-	if (send->op->flags & SKIFF_OP_LOCAL)
-		return execute_local(run, send);
-	if (skiff_qp_is_datagram(run->qp) && send->length > READ_ONCE(run->port->mtu))
-		return IB_WC_LOC_LEN_ERR;
-	if (send->num_sge && !skiff_mem_allows(&run->cursor, &span, 0, send->length))
-		return IB_WC_LOC_PROT_ERR;
-	return IB_WC_SUCCESS;
-}
-
-static u32 psns_of(const struct skiff_qp *qp, const struct skiff_send *send)
-{
-	if (send->op->flags & SKIFF_OP_LOCAL)
-		return 0;
-	return send->opcode == IB_WR_FLUSH ? 1 : skiff_psn_count(send->length, qp->attr.mtu_shift);
-}
-
-/* Give the next request its PSNs, or execute it if it is local. */
-static bool start_next(struct skiff_run *run, u32 tail)
-{
-	struct skiff_qp *qp = run->qp;
-	struct skiff_send *send = skiff_sq_at(&qp->sq, qp->sq.started);
-
-	if (qp->sq.started == tail || qp->state != IB_QPS_RTS || send->status ||
-	    must_wait(qp, send))
+	if (qp->state != IB_QPS_RTS || wqe->status || requester_must_wait(qp, wqe))
 		return false;
 
-	send->status = prepare(run, send);
-	if (unlikely(send->status))
+	wqe->status = requester_prepare(turn, wqe);
+	if (unlikely(wqe->status))
 		return false;
 
-	send->first_psn = qp->req.end;
-	send->end_psn = send->first_psn + psns_of(qp, send);
-	qp->req.end = send->end_psn;
-	qp->sq.started++;
+	if (wqe->op->flags & SKIFF_OP_LOCAL)
+		psns = 0;
+	else if (wqe->opcode == IB_WR_FLUSH)
+		psns = 1;
+	wqe->first_psn = skiff_recovery_queue(&qp->requester.recovery, psns);
+	wqe->end_psn = wqe->first_psn + psns;
+	skiff_sq_start(&qp->sq);
 	return true;
 }
 
-/*
- * A hole in one READ's responses costs those of all later ones. Where losses keep
- * the window below the size of a READ, it is cheaper to let that finish first.
- */
-static bool would_be_wasted(const struct skiff_qp *qp, const struct skiff_send *send)
+/* Will the next WQE's first packet follow at once, and be no reason to delay an ACK? */
+static bool requester_more_follows(const struct skiff_qp *qp, u32 tail)
 {
-	const struct skiff_send *oldest = skiff_sq_at(&qp->sq, qp->sq.head);
-	const struct skiff_congestion *congestion = &qp->req.congestion;
+	const struct skiff_send_wqe *next = skiff_sq_at(&qp->sq, skiff_sq_started(&qp->sq));
 
-	return !skiff_congestion_is_lossless(congestion) && oldest != send &&
-	       oldest->op->flags & SKIFF_OP_FETCHES &&
-	       oldest->end_psn - oldest->first_psn >= congestion->window;
-}
-
-/*
- * Parts of a READ overlap, to keep the responder busy and to show a lost tail.
- * Each costs a request and up to three trains, so a small window overlaps less.
- */
-static u32 read_part(u32 window)
-{
-	return max(window / 2, min(window - window / 4, SKIFF_TRAIN_PACKETS / 2));
-}
-
-/* How many PSNs the next packet may take; 0 if it has to wait. */
-static u32 allowance(struct skiff_qp *qp, const struct skiff_send *send)
-{
-	struct skiff_requester *req = &qp->req;
-	u32 window = req->congestion.window, in_flight = req->next - req->oldest;
-	u32 count = 1, depth = max_t(u32, qp->attr.max_rd_atomic, 1);
-
-	if (send->op->flags & SKIFF_OP_FETCHES) {
-		if (fetches_outstanding(req) >= depth || would_be_wasted(qp, send))
-			return 0;
-
-		count = min(req->end - req->next, depth > 1 ? read_part(window) : window);
-		if (count != req->end - req->next)
-			req->congestion.limited = true;
-	}
-	if (in_flight + count <= window)
-		return count;
-
-	req->congestion.limited = true;
-	return 0;
-}
-
-/* Will the next request's first packet follow at once, and be no reason to delay an answer? */
-static bool more_follows(const struct skiff_qp *qp, u32 tail)
-{
-	const struct skiff_send *next = skiff_sq_at(&qp->sq, qp->sq.started);
-
-	return qp->sq.started != tail && qp->state == IB_QPS_RTS && !next->status &&
+	return skiff_sq_started(&qp->sq) != tail && qp->state == IB_QPS_RTS && !next->status &&
 	       next->op->flags == SKIFF_OP_GATHERS && !(next->flags & IB_SEND_FENCE) &&
-	       next->length <= SKIFF_BUDGET;
+	       next->length <= SKIFF_BUDGET && !skiff_recovery_is_frozen(&qp->requester.recovery);
 }
 
-/* Acknowledgments cost as much as trains. Ask for two in a window, and at the end. */
-static bool wants_ack(const struct skiff_qp *qp, u32 tail)
+/*
+ * A gap in one READ's responses costs those of all later ones. Where losses keep cwnd
+ * below the size of a READ, it is cheaper to let that finish first.
+ */
+static bool requester_read_would_be_wasted(const struct skiff_qp *qp,
+					   const struct skiff_send_wqe *wqe)
 {
-	const struct skiff_requester *req = &qp->req;
-	u32 window = req->congestion.window, after = req->next + 1;
+	const struct skiff_send_wqe *oldest = skiff_sq_at(&qp->sq, skiff_sq_head(&qp->sq));
+	const struct skiff_cc *cc = skiff_recovery_cc(&qp->requester.recovery);
 
-	if (after - req->asked >= window / 2)
-		return true;
-	if (after - req->oldest >= window && !skiff_psn_before(req->oldest, req->asked))
-		return true;
-	/* A QP that has been waiting for the NIC may not get to the next request soon. */
-	return after == req->end && (qp->timer.frozen_at || !more_follows(qp, tail));
+	return !skiff_cc_is_lossless(cc) && oldest != wqe &&
+	       oldest->op->flags & SKIFF_OP_RD_ATOMIC &&
+	       oldest->end_psn - oldest->first_psn >= skiff_cc_cwnd(cc);
 }
 
-/* How many of the next packets are in the middle of their message and will ask for nothing. */
-static u32 middles(const struct skiff_requester *req, const struct skiff_send *send)
+/* Send one segment for the first time, or execute a local WQE. Returns false to stop. */
+static bool requester_send_next(struct skiff_turn *turn, u32 tail)
 {
-	u32 window = req->congestion.window;
-	u32 end = skiff_psn_min(req->oldest + window, req->asked + window / 2);
+	struct skiff_qp *qp = turn->qp;
+	struct skiff_recovery *rec = &qp->requester.recovery;
+	u32 psn = skiff_recovery_snd_nxt(rec), psns, quota;
+	struct skiff_send_wqe *wqe;
+	bool ack_req;
 
-	if (req->next == send->first_psn)
-		return 0;
-	return clamp_t(int, skiff_psn_min(end, req->end) - 1 - req->next, 0, SKIFF_TRAIN_PACKETS);
-}
-
-static bool send_reliably(struct skiff_run *run, u32 index, u32 tail)
-{
-	struct skiff_qp *qp = run->qp;
-	struct skiff_requester *req = &qp->req;
-	const struct skiff_send *send = skiff_sq_at(&qp->sq, index);
-	bool fetches = send->op->flags & SKIFF_OP_FETCHES, idle = req->next == req->oldest;
-	u32 count = fetches ? 0 : middles(req, send);
-	bool ask = false;
-
-	if (!count) {
-		count = allowance(qp, send);
-		ask = fetches || wants_ack(qp, tail);
-	}
-	if (count)
-		count = skiff_request_emit(run, index, req->next, count, ask);
-	if (!count)
+	if (!skiff_recovery_unsent(rec) && !requester_start(turn))
 		return false;
 
-	if (fetches)
-		req->fetches[req->fetch_tail++ & req->fetch_mask] =
-			(struct skiff_fetch) { .first = req->next, .end = req->next + count };
-	req->next += count;
-	if (ask) {
-		req->asked = req->next;
-		skiff_congestion_time(run, req->next - 1);
-	}
-	if (idle)
-		skiff_retransmit_watch(run);
-	else if (ask && !fetches && skiff_congestion_is_lossless(&req->congestion))
-		skiff_retransmit_postpone(run);
-	return !skiff_awaits_page(qp);
-}
-
-/* What nobody will acknowledge is complete once it is built. */
-static bool send_unreliably(struct skiff_run *run, u32 index)
-{
-	struct skiff_requester *req = &run->qp->req;
-
-	if (!skiff_request_emit(run, index, req->next, 1, false))
+	wqe = skiff_sq_at(&qp->sq, skiff_sq_started(&qp->sq) - 1);
+	if (unlikely(wqe->status))
 		return false;
 
-	req->executed = ++req->next;
-	req->oldest = req->next;
-	if (req->next == req->end)
-		skiff_complete_send(run->qp, IB_WC_SUCCESS);
-	return true;
-}
+	if (wqe->op->flags & SKIFF_OP_LOCAL) {
+		skiff_spend(turn, 1, 0);
+		requester_finish(turn);
+		return true;
+	}
 
-static bool send_next(struct skiff_run *run, u32 tail)
-{
-	struct skiff_qp *qp = run->qp;
-	u32 index;
-
-	if (qp->req.next == qp->req.end) {
-		if (!start_next(run, tail))
+	if (!qp->reliable) {
+		psns = requester_emit(turn, wqe, psn, wqe->end_psn - psn, false);
+		skiff_recovery_skip(rec, psns);
+		requester_finish(turn);
+	} else if (wqe->op->flags & SKIFF_OP_RD_ATOMIC) {
+		quota = requester_read_would_be_wasted(qp, wqe) ? 0 : skiff_recovery_rd_quota(rec);
+		psns = quota ? requester_emit(turn, wqe, psn, quota, true) : 0;
+		if (psns)
+			skiff_recovery_rd_sent(rec, psns, skiff_now(turn));
+	} else {
+		quota = skiff_recovery_quota(rec, &ack_req);
+		if (!quota)
 			return false;
-		if (qp->req.next == qp->req.end) {
-			skiff_spend(run, 1, 0);
-			skiff_ack_advance(run);
-			return true;
-		}
+		ack_req |= psn + quota == wqe->end_psn && !requester_more_follows(qp, tail);
+		psns = requester_emit(turn, wqe, psn, quota, ack_req);
+		if (psns)
+			skiff_recovery_sent(rec, psns, ack_req && psns == quota, skiff_now(turn));
 	}
-
-	index = qp->sq.started - 1;
-	if (unlikely(skiff_sq_at(&qp->sq, index)->status))
-		return false;
-	return skiff_qp_is_reliable(qp) ? send_reliably(run, index, tail) :
-					  send_unreliably(run, index);
+	return psns;
 }
 
-/* A request that has failed holds the queue up until those before it have completed. */
-static void check_head(struct skiff_qp *qp, u32 tail)
+/* In SQE or ERR, finish whatever is posted. */
+static void requester_flush(struct skiff_turn *turn)
 {
+	struct skiff_qp *qp = turn->qp;
+
+	while (skiff_sq_head(&qp->sq) != skiff_sq_fetch(&qp->sq, qp->ibqp) &&
+	       skiff_has_budget(turn)) {
+		skiff_sq_finish(&qp->sq, IB_WC_WR_FLUSH_ERR);
+		requester_complete(qp);
+		skiff_spend(turn, 1, 0);
+	}
+}
+
+static void requester_send_posted(struct skiff_turn *turn)
+{
+	struct skiff_qp *qp = turn->qp;
+	struct skiff_requester *req = &qp->requester;
 	struct skiff_sq *sq = &qp->sq;
-	enum ib_wc_status status = sq->head != tail ? skiff_sq_at(sq, sq->head)->status : 0;
+	enum ib_wc_status status;
+	u32 tail, fetched;
 
-	if (unlikely(status) && (qp->state == IB_QPS_RTS || sq->head != sq->started))
-		skiff_fail_send(qp, sq->head, status);
+	skiff_sq_need_doorbells(sq);
+	tail = skiff_sq_fetch(sq, qp->ibqp);
+	if (skiff_doorbell_is_holding(&qp->doorbell))
+		skiff_doorbell_release(qp, tail);
+	if (skiff_sq_head(sq) == tail && !req->draining)
+		return;
 
-	if (unlikely(qp->req.draining) && sq->done == sq->started) {
-		qp->req.draining = false;
+	if (likely(skiff_recovery_is_open(&req->recovery)) || requester_retransmit(turn)) {
+		/* Completing a WQE makes room to fetch another. */
+		do {
+			while ((skiff_sq_started(sq) != tail ||
+				skiff_recovery_unsent(&req->recovery)) &&
+			       skiff_qp_is_sending(qp) && skiff_has_budget(turn) &&
+			       requester_send_next(turn, tail))
+				;
+			fetched = tail;
+			if (skiff_sq_head(sq) == tail)
+				tail = skiff_sq_fetch(sq, qp->ibqp);
+		} while (tail != fetched);
+	}
+	if (!skiff_qp_is_sending(qp))
+		return;
+
+	/*
+	 * The SQ is blocked on cwnd, a fence or the NIC. Whatever unblocks it rescans it, so
+	 * userspace may skip doorbells. That does not go for a worker, which may be starved.
+	 */
+	if (skiff_sq_started(sq) != tail && !turn->unfinished)
+		skiff_sq_excuse_doorbells(sq, U32_MAX);
+
+	/* A WQE that has failed holds the queue up until those before it have finished. */
+	status = skiff_sq_head(sq) != tail ? skiff_sq_at(sq, skiff_sq_head(sq))->status : 0;
+	if (unlikely(status) && (qp->state == IB_QPS_RTS || requester_is_busy(qp)))
+		requester_fail(qp, skiff_sq_head(sq), status);
+
+	if (unlikely(req->draining) && skiff_sq_done(sq) == skiff_sq_started(sq)) {
+		req->draining = false;
 		if (qp->attr.notify_drained && qp->state == IB_QPS_SQD)
 			skiff_events_raise(&qp->events, IB_EVENT_SQ_DRAINED);
 	}
 }
 
-void skiff_requester_send(struct skiff_run *run)
+/**
+ * skiff_requester_send() - the requester's stage of a turn
+ * @turn: the turn
+ *
+ * Context: the QP's owner.
+ */
+void skiff_requester_send(struct skiff_turn *turn)
 {
-	struct skiff_qp *qp = run->qp;
-	u32 tail, fetched;
+	struct skiff_qp *qp = turn->qp;
 
-	if (!skiff_requester_is_sending(qp))
+	lockdep_assert_held(qp);
+	skiff_output_begin_requests(&turn->tx);
+	if (unlikely(skiff_sq_done(&qp->sq) != skiff_sq_head(&qp->sq)))
+		requester_complete(qp);
+	if (skiff_qp_is_sending(qp) && !skiff_fault_is_pending(&qp->fault))
+		requester_send_posted(turn);
+	if (unlikely(qp->state == IB_QPS_ERR || qp->state == IB_QPS_SQE))
+		requester_flush(turn);
+}
+
+/* How much longer the NIC may stand still: 0 if it has for too long, U64_MAX if for ever. */
+static u64 requester_nic_patience(const struct skiff_qp *qp)
+{
+	u64 timeout = skiff_recovery_timeout_ns(&qp->requester.recovery);
+	u64 patience = SKIFF_UNRELIABLE_PATIENCE_NS;
+
+	if (qp->reliable && !timeout)
+		return U64_MAX;
+	if (qp->reliable)
+		patience = max_t(u64, timeout * (qp->attr.recovery.retry_cnt + 1),
+				 MIN_NIC_PATIENCE_NS);
+	return patience - min(skiff_output_stalled_ns(qp), patience);
+}
+
+/*
+ * The peer cannot answer what we have not sent, so its time-out stands still while we wait
+ * for the NIC. SKIFF_TIMER_NIC runs in its place, and finds a NIC that has stopped.
+ */
+static void requester_watch_nic(struct skiff_turn *turn, bool input_stalled)
+{
+	struct skiff_qp *qp = turn->qp;
+	/* A request that waits for throttled responses keeps the peer's ACKs in the backlog. */
+	bool waits = requester_is_busy(qp) &&
+		     (skiff_output_is_blocked(&turn->tx) ||
+		      (input_stalled && skiff_output_is_throttled(&qp->output)));
+	u64 patience;
+
+	skiff_recovery_freeze(&qp->requester.recovery, waits, skiff_now(turn));
+	if (!waits) {
+		skiff_timer_set(&qp->timer, SKIFF_TIMER_NIC, 0);
+	} else if (!skiff_timer_is_set(&qp->timer, SKIFF_TIMER_NIC)) {
+		/* Even after a long stall, see it last for a moment: this QP has just tried. */
+		patience = max_t(u64, requester_nic_patience(qp), MIN_NIC_CHECK_NS);
+		if (patience != U64_MAX)
+			skiff_turn_set_timer(turn, SKIFF_TIMER_NIC, patience);
+	}
+}
+
+static void requester_watch_zerocopy(struct skiff_turn *turn)
+{
+	struct skiff_qp *qp = turn->qp;
+	struct skiff_requester *req = &qp->requester;
+
+	if (skiff_sq_done(&qp->sq) == skiff_sq_head(&qp->sq)) {
+		skiff_zerocopy_idle(&qp->zerocopy);
+		skiff_timer_set(&qp->timer, SKIFF_TIMER_ZEROCOPY, 0);
+		req->zerocopy_wait_ms = 0;
 		return;
-
-	skiff_sq_need_doorbells(&qp->sq);
-	tail = skiff_sq_fetch(&qp->sq, qp->ibqp);
-	skiff_doorbell_release(qp, tail);
-	if (qp->sq.head == tail && !qp->req.draining)
-		return;
-
-	if (!qp->req.rnr_wait && skiff_retransmit(run)) {
-		/* Completing a request makes room to fetch another. */
-		do {
-			while (skiff_requester_is_sending(qp) && skiff_has_budget(run) &&
-			       send_next(run, tail))
-				;
-			fetched = tail;
-			if (qp->sq.started == tail && qp->sq.head == tail)
-				tail = skiff_sq_fetch(&qp->sq, qp->ibqp);
-		} while (tail != fetched);
 	}
 
-	if (!skiff_requester_is_sending(qp))
+	if (!requester_is_busy(qp))
+		skiff_zerocopy_pause(&qp->zerocopy);
+	if (!skiff_timer_is_set(&qp->timer, SKIFF_TIMER_ZEROCOPY)) {
+		req->zerocopy_wait_ms = clamp(2 * req->zerocopy_wait_ms, 2, MAX_ZEROCOPY_WAIT_MS);
+		skiff_turn_set_timer(turn, SKIFF_TIMER_ZEROCOPY,
+				     req->zerocopy_wait_ms * NSEC_PER_MSEC);
+	}
+}
+
+/**
+ * skiff_requester_set_timers() - set the requester's deadlines, at the end of a turn
+ * @turn: the turn
+ * @input_stalled: received packets are waiting for something
+ *
+ * Context: the QP's owner.
+ */
+void skiff_requester_set_timers(struct skiff_turn *turn, bool input_stalled)
+{
+	struct skiff_qp *qp = turn->qp;
+	const struct skiff_recovery *rec = &qp->requester.recovery;
+
+	if (unlikely(skiff_output_is_throttled(&qp->output) || skiff_recovery_is_frozen(rec)))
+		requester_watch_nic(turn, input_stalled);
+	if (unlikely(skiff_sq_done(&qp->sq) != skiff_sq_head(&qp->sq) ||
+		     qp->requester.zerocopy_wait_ms))
+		requester_watch_zerocopy(turn);
+	skiff_timer_set(&qp->timer, SKIFF_TIMER_RECOVERY,
+			skiff_qp_is_sending(qp) ? skiff_recovery_deadline(rec) : 0);
+}
+
+static void requester_expire_zerocopy(struct skiff_qp *qp)
+{
+	struct skiff_sq *sq = &qp->sq;
+	u32 index = skiff_sq_done(sq);
+
+	if (index == skiff_sq_head(sq) || !skiff_zerocopy_holds(&qp->zerocopy, index))
 		return;
 
-	/* What frees a request that waits will find those behind it. A worker may be starved. */
-	if (qp->sq.started != tail && !run->unfinished)
-		skiff_sq_excuse_doorbells(&qp->sq, U32_MAX);
-	check_head(qp, tail);
+	/* Some drivers free an skb only when they send the next. Peers ignore this one. */
+	if (qp->state != IB_QPS_ERR)
+		return skiff_responder_repeat_ack(&qp->responder);
+	if (skiff_zerocopy_patience(&qp->zerocopy))
+		return;
+
+	/* These were acknowledged, but may not claim that their buffers are free. */
+	for (; index != skiff_sq_head(sq); index++)
+		if (!skiff_sq_at(sq, index)->status)
+			skiff_sq_at(sq, index)->status = IB_WC_WR_FLUSH_ERR;
+	skiff_zerocopy_reset(&qp->zerocopy);
+}
+
+/**
+ * skiff_requester_expire() - act on the requester's deadlines
+ * @turn: whose end sets them again
+ * @due: a bit for each deadline that has come
+ *
+ * Context: the QP's owner.
+ */
+void skiff_requester_expire(struct skiff_turn *turn, unsigned long due)
+{
+	enum skiff_expiry expiry = SKIFF_EXPIRED_NOTHING;
+	struct skiff_qp *qp = turn->qp;
+
+	if (due & BIT(SKIFF_TIMER_ZEROCOPY))
+		requester_expire_zerocopy(qp);
+	if (!qp->reliable || !skiff_qp_is_sending(qp))
+		return;
+
+	if (due & BIT(SKIFF_TIMER_NIC) && requester_is_busy(qp) && !requester_nic_patience(qp))
+		expiry = SKIFF_EXPIRED_RETRIES;
+	else if (due & BIT(SKIFF_TIMER_RECOVERY))
+		expiry = skiff_recovery_expire(&qp->requester.recovery, skiff_now(turn));
+
+	if (expiry == SKIFF_EXPIRED_PROBE || expiry == SKIFF_EXPIRED_TIMEOUT) {
+		skiff_count(turn->port, SKIFF_PROBES);
+		trace_skiff_cwnd(qp->ibqp, skiff_recovery_cc(&qp->requester.recovery));
+	}
+	if (expiry == SKIFF_EXPIRED_TIMEOUT || expiry == SKIFF_EXPIRED_RETRIES)
+		skiff_count(turn->port, SKIFF_TIMEOUTS);
+	if (expiry == SKIFF_EXPIRED_RETRIES)
+		requester_fail(qp, skiff_sq_head(&qp->sq), IB_WC_RETRY_EXC_ERR);
 }

@@ -1,171 +1,540 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The responder of a connected QP: putting requests in order, and answering for
- * what comes of executing them. RC and XRC tell the requester. UC drops the
- * message and waits for the start of another.
+ * The responder of a connected QP: putting requests in order, executing them, and
+ * answering for what comes of that (IBA 9.7.4, 9.8.2). RC and XRC tell the requester.
+ * UC drops the message and waits for the start of another.
+ *
+ * All but a key to invalidate is checked before a byte is placed, and the state moves
+ * only once a segment is done. So one that met a missing page or no receive can simply
+ * be executed again.
+ *
+ * The specification has us drop the packets that arrive after a gap. We keep copies,
+ * within limits, and execute them once the gap is filled. Any requester may ignore that
+ * and send everything again; ours notices, and sends only what is missing. A gap gets
+ * just one sequence NAK, as adapters spend a retry on each.
+ *
+ * One ACK at the end of a turn covers all that was executed in it. It follows the queued
+ * responses: to a requester, an ACK that passes them says that they were lost.
  */
-#include "obj/xrc.h"
-#include "transport/complete.h"
-#include "transport/doorbell.h"
-#include "transport/execute.h"
-#include "transport/reorder.h"
-#include "transport/reply.h"
-#include "transport/responder.h"
-#include "wire/psn.h"
+#include "base/bulk.h"
+#include "qp/qp.h"
 
-/* What each way of going wrong does. The status is for the receive; 0 stands for none. */
+/* A peer that falls silent must not keep the device's share of memory for ever. */
+#define GAP_PATIENCE_NS		(2 * NSEC_PER_SEC)
+
+#define DUP_ACK_NS		(10 * NSEC_PER_MSEC)	/* and four times as long for each more */
+#define MAX_DUP_ACKS		4
+#define CNP_INTERVAL_NS		(50 * NSEC_PER_USEC)
+#define MAX_FLUSH_WAIT_MS	512
+
+enum responder_outcome {
+	DONE,
+	PAGE_MISSING,
+	NOT_READY,
+	INVALID_REQUEST,
+	INVALID_XRCETH,
+	ACCESS_DENIED,
+	IMMEDIATE_DENIED,
+	RECEIVE_TOO_SHORT,
+	RECEIVE_DENIED,
+	RECEIVE_MALFORMED,
+	INVALIDATE_DENIED,
+};
+
+/* What each error does (IBA 9.9.3). The status is for the receive; 0 stands for none. */
 static const struct {
 	u8 counter;
 	u8 syndrome;
 	u8 status;
 	u8 event;
-} failures[] = {
-	[SKIFF_INVALID_REQUEST] = {
-		SKIFF_RX_BAD_REQUEST, SKIFF_NAK_INVALID, 0, IB_EVENT_QP_REQ_ERR },
-	[SKIFF_INVALID_XRCETH] = {
-		SKIFF_RX_BAD_REQUEST, SKIFF_NAK_INVALID, 0, IB_EVENT_QP_ACCESS_ERR },
-	[SKIFF_ACCESS_DENIED] = {
-		SKIFF_RX_BAD_ACCESS, SKIFF_NAK_ACCESS, 0, IB_EVENT_QP_ACCESS_ERR },
-	[SKIFF_IMMEDIATE_DENIED] = {
-		SKIFF_RX_BAD_ACCESS, SKIFF_NAK_ACCESS, IB_WC_LOC_ACCESS_ERR,
-		IB_EVENT_QP_ACCESS_ERR },
-	[SKIFF_RECEIVE_TOO_SHORT] = {
-		SKIFF_RX_BAD_REQUEST, SKIFF_NAK_INVALID, IB_WC_LOC_LEN_ERR },
-	[SKIFF_RECEIVE_DENIED] = {
-		SKIFF_RX_BAD_ACCESS, SKIFF_NAK_OPERATION, IB_WC_LOC_PROT_ERR },
-	[SKIFF_RECEIVE_MALFORMED] = {
-		SKIFF_RX_BAD_ACCESS, SKIFF_NAK_OPERATION, IB_WC_LOC_QP_OP_ERR },
-	[SKIFF_INVALIDATE_DENIED] = {
-		SKIFF_RX_BAD_ACCESS, SKIFF_NAK_ACCESS, IB_WC_LOC_ACCESS_ERR },
+} responder_errors[] = {
+	[INVALID_REQUEST] = { SKIFF_RX_BAD_REQUEST, SKIFF_NAK_INVALID, 0, IB_EVENT_QP_REQ_ERR },
+	[INVALID_XRCETH] = { SKIFF_RX_BAD_REQUEST, SKIFF_NAK_INVALID, 0, IB_EVENT_QP_ACCESS_ERR },
+	[ACCESS_DENIED] = { SKIFF_RX_BAD_ACCESS, SKIFF_NAK_ACCESS, 0, IB_EVENT_QP_ACCESS_ERR },
+	[IMMEDIATE_DENIED] = { SKIFF_RX_BAD_ACCESS, SKIFF_NAK_ACCESS, IB_WC_LOC_ACCESS_ERR,
+			       IB_EVENT_QP_ACCESS_ERR },
+	[RECEIVE_TOO_SHORT] = { SKIFF_RX_BAD_REQUEST, SKIFF_NAK_INVALID, IB_WC_LOC_LEN_ERR },
+	[RECEIVE_DENIED] = { SKIFF_RX_BAD_ACCESS, SKIFF_NAK_OPERATION, IB_WC_LOC_PROT_ERR },
+	[RECEIVE_MALFORMED] = { SKIFF_RX_BAD_ACCESS, SKIFF_NAK_OPERATION, IB_WC_LOC_QP_OP_ERR },
+	[INVALIDATE_DENIED] = { SKIFF_RX_BAD_ACCESS, SKIFF_NAK_ACCESS, IB_WC_LOC_ACCESS_ERR },
 };
 
-static void fail(struct skiff_run *run, enum skiff_outcome outcome)
+/* A copy of a packet that came after a gap. */
+struct responder_ooo {
+	struct list_head node;
+	struct skiff_segment seg;
+	struct kvec piece;
+	u32 size;
+	u8 payload[];
+};
+
+static void responder_free_ooo(struct skiff_qp *qp, struct responder_ooo *ooo)
 {
-	struct skiff_qp *qp = run->qp;
-
-	skiff_drop(run->port, failures[outcome].counter, 1);
-	qp->resp.message = 0;
-	if (skiff_qp_is_reliable(qp))
-		skiff_reply_fatal(run, failures[outcome].syndrome);
-
-	if (failures[outcome].event && skiff_qp_is_reliable(qp))
-		skiff_qp_fail(qp, failures[outcome].event);
-	if (failures[outcome].status)
-		skiff_fail_receive(qp, failures[outcome].status);
+	list_del(&ooo->node);
+	skiff_qp_uncharge(qp, ooo->size);
+	kfree(ooo);
 }
 
-static void not_ready(struct skiff_run *run)
+static void responder_purge_ooo(struct skiff_qp *qp)
 {
-	struct skiff_qp *qp = run->qp;
+	struct responder_ooo *ooo, *next;
 
-	skiff_drop(run->port, SKIFF_RX_NO_RECEIVE, 1);
-	if (!skiff_qp_is_reliable(qp)) {
-		qp->resp.message = 0;
-		return;
+	skiff_timer_set(&qp->timer, SKIFF_TIMER_GAP, 0);
+	list_for_each_entry_safe(ooo, next, &qp->responder.ooo_queue, node) {
+		skiff_drop(&qp->dev->port, SKIFF_RX_OUT_OF_SEQUENCE, 1);
+		responder_free_ooo(qp, ooo);
 	}
-
-	/* The requester will send all that follows again. */
-	qp->resp.not_ready = true;
-	skiff_reply_schedule(qp, SKIFF_KIND_RNR | qp->attr.min_rnr_timer);
 }
 
-static __always_inline int conclude(struct skiff_run *run, const struct skiff_packet *packet,
-				    enum skiff_outcome outcome)
+/**
+ * skiff_responder_init() - set a responder up
+ * @resp: which holds nothing
+ */
+void skiff_responder_init(struct skiff_responder *resp)
 {
-	struct skiff_responder *resp = &run->qp->resp;
+	*resp = (struct skiff_responder) {};
+	INIT_LIST_HEAD(&resp->ooo_queue);
+}
 
-	if (likely(outcome == SKIFF_EXECUTED)) {
-		resp->hole_named = false;
-		resp->not_ready = false;
-		/* A NAK that has not left yet is out of date. */
-		resp->syndrome = SKIFF_ACK;
-		if (packet->traits & (SKIFF_SEND | SKIFF_WRITE))
-			resp->ack_due |= packet->header.ack_request &&
-					 skiff_qp_is_reliable(run->qp);
-		else
-			resp->ack_due = false;
-	} else if (outcome == SKIFF_PAGE_MISSING) {
-		return -EAGAIN;
-	} else if (outcome == SKIFF_NOT_READY) {
-		not_ready(run);
+/**
+ * skiff_responder_reset() - forget everything, and free what was allocated
+ * @qp: the QP
+ *
+ * Context: the QP's owner.
+ */
+void skiff_responder_reset(struct skiff_qp *qp)
+{
+	responder_purge_ooo(qp);
+	skiff_responses_reset(&qp->responder.responses);
+	skiff_responder_init(&qp->responder);
+	if (qp->recv)
+		qp->recv->taken = false;
+}
+
+static enum responder_outcome responder_outcome_of(int err, enum responder_outcome denied)
+{
+	if (likely(!err))
+		return DONE;
+	if (err == -EAGAIN)
+		return PAGE_MISSING;
+	return err == -EINVAL ? INVALID_REQUEST : denied;
+}
+
+static void responder_complete(struct skiff_qp *qp, const struct skiff_sink *sink,
+			       const struct skiff_header *header, u32 length)
+{
+	u32 traits = skiff_traits(header);
+	struct ib_wc wc = {
+		.opcode = traits & SKIFF_WRITE ? IB_WC_RECV_RDMA_WITH_IMM : IB_WC_RECV,
+		.byte_len = length,
+		.src_qp = unlikely(qp->xrcd) ? qp->responder.srqn : qp->path.remote_qpn,
+		.slid = qp->path.address.dlid,
+		.sl = qp->path.address.sl,
+	};
+
+	if (traits & SKIFF_IMMEDIATE) {
+		wc.wc_flags = IB_WC_WITH_IMM;
+		wc.ex.imm_data = cpu_to_be32(header->immediate);
+	} else if (traits & SKIFF_IETH) {
+		wc.wc_flags = IB_WC_WITH_INVALIDATE;
+		wc.ex.invalidate_rkey = header->immediate;
+	}
+	skiff_qp_complete_recv(qp, sink, &wc, header->solicited);
+}
+
+static enum responder_outcome responder_do_send(struct skiff_turn *turn,
+						const struct skiff_sink *sink,
+						const struct skiff_segment *seg, u32 offset)
+{
+	u32 traits = skiff_segment_traits(seg), len = seg->header.payload_len;
+	struct skiff_recv_wqe *recv = turn->qp->recv;
+	int err;
+
+	if (unlikely(skiff_recv_take(recv, sink, 0)))
+		return NOT_READY;
+	if (unlikely(recv->malformed))
+		return RECEIVE_MALFORMED;
+	if (unlikely(len > recv->capacity - offset))
+		return RECEIVE_TOO_SHORT;
+
+	err = skiff_mem_write(&turn->cursor, &recv->sgl, offset, seg->payload, len);
+	if (unlikely(err))
+		return responder_outcome_of(err, RECEIVE_DENIED);
+
+	if (traits & SKIFF_IETH &&
+	    !skiff_mem_invalidate(&turn->cursor, sink->pd, seg->header.immediate))
+		return INVALIDATE_DENIED;
+	if (traits & SKIFF_LAST)
+		responder_complete(turn->qp, sink, &seg->header, offset + len);
+	return DONE;
+}
+
+/* Each segment checks the whole of the target. An empty WRITE needs no key. */
+static enum responder_outcome responder_do_write(struct skiff_turn *turn,
+						 const struct skiff_sink *sink,
+						 const struct skiff_segment *seg, u32 offset)
+{
+	const struct skiff_header *header = &seg->header;
+	u32 traits = skiff_traits(header), left;
+	struct skiff_qp *qp = turn->qp;
+	struct ib_sge *target = &qp->responder.target;
+	struct skiff_sgl sgl = { target, 1, IB_ACCESS_REMOTE_WRITE, sink->pd };
+	int err;
+
+	if (traits & SKIFF_FIRST)
+		*target = (struct ib_sge) { header->iova, header->length, header->rkey };
+	left = target->length - offset;
+	if (unlikely(target->length > SKIFF_MAX_MESSAGE ||
+		     (traits & SKIFF_LAST ? header->payload_len != left :
+					    header->payload_len >= left)))
+		return INVALID_REQUEST;
+	if (unlikely(!(qp->attr.access & IB_ACCESS_REMOTE_WRITE)))
+		return ACCESS_DENIED;
+	if (traits & SKIFF_IMMEDIATE && skiff_recv_take(qp->recv, sink, 0))
+		return NOT_READY;
+
+	err = skiff_mem_write(&turn->cursor, &sgl, offset, seg->payload, header->payload_len);
+	if (!(traits & SKIFF_IMMEDIATE))
+		return responder_outcome_of(err, ACCESS_DENIED);
+
+	if (!err)
+		responder_complete(qp, sink, header, target->length);
+	/* UC drops the message silently, and keeps the receive for the next. */
+	return responder_outcome_of(err, qp->reliable ? IMMEDIATE_DENIED : ACCESS_DENIED);
+}
+
+static enum responder_outcome responder_do_atomic(struct skiff_turn *turn, struct skiff_sgl *sgl,
+						  const struct skiff_segment *seg, u64 *original)
+{
+	const struct skiff_header *header = &seg->header;
+	bool stores = skiff_traits(header) & SKIFF_ATOMIC_WRITE;
+	enum skiff_atomic_op op = SKIFF_STORE;
+	u64 operand = 0, compare = 0;
+
+	sgl->access = stores ? IB_ACCESS_REMOTE_WRITE : IB_ACCESS_REMOTE_ATOMIC;
+	if (!IS_ALIGNED(header->iova, sizeof(u64)) ||
+	    (stores && (header->length != sizeof(u64) || header->payload_len != sizeof(u64))))
+		return INVALID_REQUEST;
+	if (!(turn->qp->attr.access & sgl->access))
+		return ACCESS_DENIED;
+
+	if (stores) {
+		skiff_kvec_gather(&operand, seg->payload, sizeof(operand));
 	} else {
-		/* A refusal that overtook them would cost earlier READs their responses. */
-		if (!skiff_reply_make_way(run, 0))
-			return -EAGAIN;
-		fail(run, outcome);
+		op = skiff_operation(header) == IB_OPCODE_FETCH_ADD ? SKIFF_FETCH_ADD :
+								      SKIFF_COMPARE_SWAP;
+		operand = header->swap_add;
+		compare = header->compare;
 	}
+	return responder_outcome_of(skiff_mem_atomic(&turn->cursor, sgl, op, operand, compare,
+						     original), ACCESS_DENIED);
+}
+
+/* A READ, an atomic or a FLUSH: a request that has responses of its own. */
+static enum responder_outcome responder_do_rd_atomic(struct skiff_turn *turn,
+						     const struct skiff_sink *sink,
+						     const struct skiff_segment *seg)
+{
+	const struct skiff_header *header = &seg->header;
+	struct ib_sge target = { header->iova, sizeof(u64), header->rkey };
+	struct skiff_sgl sgl = { &target, 1, IB_ACCESS_REMOTE_READ, sink->pd };
+	struct skiff_qp *qp = turn->qp;
+	enum responder_outcome outcome;
+	u64 original = 0;
+
+	if (!skiff_responses_depth(&qp->responder.responses))
+		return INVALID_REQUEST;
+
+	if (skiff_traits(header) & SKIFF_READ) {
+		target.length = header->length;
+		if (header->length > SKIFF_MAX_MESSAGE)
+			return INVALID_REQUEST;
+		if (!(qp->attr.access & IB_ACCESS_REMOTE_READ) ||
+		    !skiff_mem_allows(&turn->cursor, &sgl, 0, header->length))
+			return ACCESS_DENIED;
+	} else if (skiff_traits(header) & SKIFF_FLUSH) {
+		target.length = header->flush_level == IB_FLUSH_RANGE ? header->length : 0;
+		sgl.access = IB_ACCESS_FLUSH_GLOBAL;
+		if (!header->flush_type || header->flush_level > IB_FLUSH_MR ||
+		    header->flush_type & ~(IB_FLUSH_GLOBAL | IB_FLUSH_PERSISTENT))
+			return INVALID_REQUEST;
+		/* No MR is persistent, so only global visibility can be granted. */
+		if (header->flush_type & IB_FLUSH_PERSISTENT ||
+		    !skiff_mem_allows_sge(&turn->cursor, &sgl))
+			return ACCESS_DENIED;
+		/* We place data with a CPU, so this makes it visible to all the others. */
+		smp_mb();
+	} else {
+		outcome = responder_do_atomic(turn, &sgl, seg, &original);
+		if (outcome != DONE)
+			return outcome;
+	}
+
+	skiff_responses_queue(&qp->responder.responses, header, original);
+	return DONE;
+}
+
+/* Execute the segment that is expected, and expect the next if that went well. */
+static enum responder_outcome responder_execute(struct skiff_turn *turn,
+						const struct skiff_sink *sink,
+						const struct skiff_segment *seg)
+{
+	struct skiff_qp *qp = turn->qp;
+	struct skiff_responder *resp = &qp->responder;
+	u32 traits = skiff_segment_traits(seg), message = traits & (SKIFF_SEND | SKIFF_WRITE);
+	u32 len = seg->header.payload_len, psns = seg->psns;
+	u32 offset = traits & SKIFF_FIRST ? 0 : resp->offset;
+	enum responder_outcome outcome;
+
+	/* Only a message's last packet may be short, and only its only one empty. */
+	if (unlikely(resp->message != (traits & SKIFF_FIRST ? 0 : message) ||
+		     (traits & SKIFF_LAST ? len > skiff_qp_mtu(qp) ||
+		      !(len || traits & SKIFF_FIRST) :
+					    len != psns * skiff_qp_mtu(qp))))
+		return INVALID_REQUEST;
+
+	if (traits & SKIFF_SEND)
+		outcome = responder_do_send(turn, sink, seg, offset);
+	else if (traits & SKIFF_WRITE)
+		outcome = responder_do_write(turn, sink, seg, offset);
+	else
+		outcome = responder_do_rd_atomic(turn, sink, seg);
+	if (unlikely(outcome != DONE))
+		return outcome;
+
+	if (traits & SKIFF_READ)
+		psns = skiff_psn_count(seg->header.length, qp->attr.mtu_shift);
+	resp->epsn += psns;
+	resp->rd_psns = message ? 0 : min(resp->rd_psns + psns, SKIFF_PSN_MASK);
+	resp->offset = offset + len;
+	resp->message = traits & SKIFF_LAST ? 0 : message;
+	resp->msn += !!(traits & SKIFF_LAST);
+
+	resp->seq_nak_sent = false;
+	resp->rnr_nak_sent = false;
+	/* A NAK that has not left yet is out of date, and a response stands for an ACK. */
+	resp->syndrome = SKIFF_ACK;
+	resp->ack_due = message && qp->reliable && (resp->ack_due || seg->header.ack_request);
+	return DONE;
+}
+
+/* Send the queued responses. Returns false if the QP has to wait for something first. */
+static bool responder_drain_responses(struct skiff_turn *turn)
+{
+	struct skiff_responder *resp = &turn->qp->responder;
+
+	return skiff_responses_are_empty(&resp->responses) ||
+	       skiff_responses_send(turn, &resp->responses, resp->msn);
+}
+
+/* Returns -EAGAIN if the segment has to be offered again. */
+static int responder_refuse(struct skiff_turn *turn, const struct skiff_sink *sink,
+			    enum responder_outcome outcome)
+{
+	struct skiff_qp *qp = turn->qp;
+	struct skiff_responder *resp = &qp->responder;
+
+	if (outcome == PAGE_MISSING)
+		return -EAGAIN;
+
+	if (outcome == NOT_READY) {
+		skiff_drop(turn->port, SKIFF_RX_NO_RECEIVE, 1);
+		if (qp->reliable) {
+			/* The requester will send all that follows again. */
+			resp->rnr_nak_sent = true;
+			resp->ack_due = true;
+			resp->syndrome = SKIFF_KIND_RNR | qp->attr.min_rnr_timer;
+		} else {
+			resp->message = 0;
+		}
+		return 0;
+	}
+
+	/* A NAK that overtook them would cost earlier READs their responses. */
+	if (!responder_drain_responses(turn))
+		return -EAGAIN;
+
+	skiff_drop(turn->port, responder_errors[outcome].counter, 1);
+	resp->message = 0;
+	if (qp->reliable) {
+		resp->ack_due = false;
+		skiff_send_ack(turn, responder_errors[outcome].syndrome, resp->epsn, resp->msn);
+		if (responder_errors[outcome].event)
+			skiff_qp_fail(qp, responder_errors[outcome].event);
+	}
+	if (responder_errors[outcome].status)
+		skiff_qp_fail_recv(qp, sink, responder_errors[outcome].status);
 	return 0;
 }
 
-/* Every packet must name an SRQ of the QP's domain, and those of one message the same. */
-static noinline int execute_xrc(struct skiff_run *run, const struct skiff_packet *packet)
+/* Take the segment that is expected. Returns -EAGAIN if it has to be offered again. */
+static int responder_accept(struct skiff_turn *turn, const struct skiff_segment *seg)
 {
-	struct skiff_qp *qp = run->qp;
-	u32 srqn = packet->header.srqn;
-	int err;
+	struct skiff_qp *qp = turn->qp;
+	struct skiff_responder *resp = &qp->responder;
+	const struct skiff_sink *sink = &qp->sink;
+	enum responder_outcome outcome;
+	int err = 0;
 
-	if (((qp->resp.message || qp->resp.has_receive) && srqn != qp->resp.srqn) ||
-	    !skiff_xrc_borrow(qp, srqn))
-		return conclude(run, packet, SKIFF_INVALID_XRCETH);
+	/* READs may queue up. Anything else could change the memory that they have yet to read. */
+	if ((!(skiff_segment_traits(seg) & SKIFF_READ) ||
+	     skiff_responses_are_full(&resp->responses)) &&
+	    !responder_drain_responses(turn))
+		return -EAGAIN;
+	if (unlikely(qp->state == IB_QPS_ERR))
+		return 0;
 
-	qp->resp.srqn = srqn;
-	err = conclude(run, packet, skiff_execute(run, packet));
-	skiff_xrc_return(qp);
+	/* XRC packets must name an SRQ of the QP's domain, and those of one message the same. */
+	if (unlikely(qp->xrcd)) {
+		bool changes = (resp->message || qp->recv->taken) && seg->header.srqn != resp->srqn;
+
+		sink = changes ? NULL : skiff_xrc_get(qp->xrcd, seg->header.srqn);
+		if (!sink)
+			return responder_refuse(turn, NULL, INVALID_XRCETH);
+		resp->srqn = seg->header.srqn;
+	}
+
+	outcome = responder_execute(turn, sink, seg);
+	if (unlikely(outcome != DONE))
+		err = responder_refuse(turn, sink, outcome);
+	if (unlikely(qp->xrcd))
+		skiff_xrc_put(sink);
 	return err;
 }
 
-static __always_inline int execute_next(struct skiff_run *run, const struct skiff_packet *packet)
+/*
+ * We have executed packets that the requester may be about to send again. rxe does not
+ * complete a request for an ACK that comes that early, yet stops retrying. If the next
+ * ACK or its cause is lost, only one that is sent unasked gets it going.
+ */
+static void responder_arm_dup_ack(struct skiff_turn *turn)
 {
-	if (unlikely(!skiff_reply_make_way(run, packet->traits)))
-		return -EAGAIN;
-	if (unlikely(run->qp->state == IB_QPS_ERR))
-		return 0;
-	if (unlikely(packet->traits & SKIFF_XRCETH))
-		return execute_xrc(run, packet);
-	return conclude(run, packet, skiff_execute(run, packet));
+	struct skiff_responder *resp = &turn->qp->responder;
+
+	resp->dup_ack_epsn = resp->epsn;
+	resp->dup_acks = 0;
+	skiff_turn_set_timer(turn, SKIFF_TIMER_DUP_ACK, DUP_ACK_NS);
 }
 
-/* Execute the packet that is expected. Returns -EAGAIN if it has to be offered again. */
-int skiff_responder_next(struct skiff_run *run, const struct skiff_packet *packet)
+static void responder_duplicate(struct skiff_turn *turn, const struct skiff_header *header)
 {
-	return execute_next(run, packet);
-}
+	struct skiff_qp *qp = turn->qp;
+	struct skiff_responder *resp = &qp->responder;
+	u32 traits = skiff_traits(header), shift = qp->attr.mtu_shift;
 
-static int receive_unreliably(struct skiff_run *run, const struct skiff_packet *packet)
-{
-	struct skiff_responder *resp = &run->qp->resp;
-
-	if (packet->traits & SKIFF_FIRST) {
-		resp->psn = packet->header.psn;
-		resp->message = 0;
-	} else if (packet->header.psn != resp->psn || !resp->message) {
-		resp->message = 0;
-		skiff_drop(run->port, SKIFF_RX_OUT_OF_SEQUENCE, 1);
-		return 0;
+	skiff_drop(turn->port, SKIFF_RX_DUPLICATE, 1);
+	if (traits & (SKIFF_SEND | SKIFF_WRITE)) {
+		if (header->ack_request && resp->epsn - header->psn > resp->rd_psns)
+			skiff_responder_repeat_ack(resp);
+		responder_arm_dup_ack(turn);
+	} else if (!(traits & SKIFF_READ) ||
+		   (qp->attr.access & IB_ACCESS_REMOTE_READ &&
+		    header->length <= SKIFF_MAX_MESSAGE &&
+		    skiff_psn_count(header->length, shift) <= resp->epsn - header->psn)) {
+		skiff_responses_replay(&resp->responses, header, shift);
 	}
-	return skiff_responder_next(run, packet);
 }
 
-static void receive_duplicate(struct skiff_run *run, const struct skiff_packet *packet)
+static void responder_nak_gap(struct skiff_turn *turn)
 {
-	struct skiff_responder *resp = &run->qp->resp;
+	struct skiff_responder *resp = &turn->qp->responder;
 
-	skiff_drop(run->port, SKIFF_RX_DUPLICATE, 1);
-	if (!(packet->traits & (SKIFF_SEND | SKIFF_WRITE)))
-		return skiff_reply_again(run->qp, packet);
+	if (resp->seq_nak_sent)
+		return;
 
-	if (packet->header.ack_request && !resp->ack_due &&
-	    resp->psn - packet->header.psn > resp->fetched)
-		skiff_reply_schedule(run->qp, SKIFF_ACK);
-	skiff_reply_ahead(run);
+	resp->seq_nak_sent = true;
+	resp->ack_due = true;
+	resp->syndrome = SKIFF_NAK_SEQUENCE;
+	skiff_turn_set_timer(turn, SKIFF_TIMER_GAP, GAP_PATIENCE_NS);
 }
 
-/* Returns -EAGAIN if the packet has to be offered again later. */
-int skiff_responder_receive(struct skiff_run *run, struct skiff_packet *packet)
+static void responder_keep_ooo(struct skiff_turn *turn, const struct skiff_segment *seg)
 {
-	struct skiff_qp *qp = run->qp;
-	struct skiff_responder *resp = &qp->resp;
-	u32 psn = skiff_psn_widen(packet->header.psn, resp->psn);
+	u32 psn = seg->header.psn, len = seg->header.payload_len;
+	u32 size = kmalloc_size_roundup(sizeof(struct responder_ooo) + len);
+	struct skiff_qp *qp = turn->qp;
+	struct skiff_responder *resp = &qp->responder;
+	struct responder_ooo *before, *ooo;
+
+	if (resp->rnr_nak_sent)
+		return skiff_drop(turn->port, SKIFF_RX_OUT_OF_SEQUENCE, 1);
+
+	responder_nak_gap(turn);
+	if (psn - resp->epsn >= SKIFF_MAX_CWND || !skiff_timer_is_set(&qp->timer, SKIFF_TIMER_GAP))
+		return skiff_drop(turn->port, SKIFF_RX_OUT_OF_SEQUENCE, 1);
+
+	list_for_each_entry_reverse(before, &resp->ooo_queue, node) {
+		if (before->seg.header.psn == psn)
+			return skiff_drop(turn->port, SKIFF_RX_DUPLICATE, 1);
+		if (skiff_psn_before(before->seg.header.psn, psn))
+			break;
+	}
+
+	if (!skiff_qp_charge(qp, size, true))
+		return skiff_drop(turn->port, SKIFF_RX_OVERFLOW, 1);
+	ooo = kmalloc(size, GFP_ATOMIC | __GFP_NOWARN | __GFP_NOMEMALLOC);
+	if (!ooo) {
+		skiff_qp_uncharge(qp, size);
+		return skiff_drop(turn->port, SKIFF_RX_OVERFLOW, 1);
+	}
+
+	ooo->size = size;
+	ooo->piece = (struct kvec) { .iov_base = ooo->payload, .iov_len = len };
+	ooo->seg = *seg;
+	ooo->seg.payload = &ooo->piece;
+	skiff_kvec_gather(ooo->payload, seg->payload, len);
+	list_add(&ooo->node, &before->node);
+	skiff_count(turn->port, SKIFF_RX_KEPT_EARLY);
+}
+
+/**
+ * skiff_responder_resume() - execute the kept packets that are no longer out of order
+ * @turn: the turn
+ *
+ * Context: the QP's owner.
+ * Return: false if the QP has to wait for something before it takes new packets.
+ */
+bool skiff_responder_resume(struct skiff_turn *turn)
+{
+	struct skiff_qp *qp = turn->qp;
+	struct skiff_responder *resp = &qp->responder;
+	struct responder_ooo *ooo, *next;
+
+	if (likely(list_empty(&resp->ooo_queue)))
+		return true;
+
+	list_for_each_entry_safe(ooo, next, &resp->ooo_queue, node) {
+		u32 psn = ooo->seg.header.psn;
+
+		if (resp->rnr_nak_sent || qp->state == IB_QPS_ERR)
+			break;
+		if (skiff_psn_before(resp->epsn, psn)) {
+			responder_nak_gap(turn);
+			return true;
+		}
+		if (psn == resp->epsn && responder_accept(turn, &ooo->seg))
+			return false;
+		responder_free_ooo(qp, ooo);
+	}
+
+	responder_purge_ooo(qp);
+	responder_arm_dup_ack(turn);
+	return true;
+}
+
+/**
+ * skiff_responder_receive() - take a request
+ * @turn: the turn
+ * @seg: which has passed the QP's checks, and is no longer than is expected. Its PSN is widened.
+ *
+ * Context: the QP's owner.
+ * Return: 0, or -EAGAIN if the segment has to be offered again later.
+ */
+int skiff_responder_receive(struct skiff_turn *turn, struct skiff_segment *seg)
+{
+	struct skiff_qp *qp = turn->qp;
+	struct skiff_responder *resp = &qp->responder;
+	u32 psn = skiff_psn_widen(seg->header.psn, resp->epsn);
 	int err;
 
 	if (unlikely(!resp->established)) {
@@ -174,22 +543,159 @@ int skiff_responder_receive(struct skiff_run *run, struct skiff_packet *packet)
 			skiff_events_raise(&qp->events, IB_EVENT_COMM_EST);
 	}
 
-	packet->header.psn = psn;
-	if (packet->traits & SKIFF_LAST)
-		skiff_doorbell_interrupt(qp);
-	if (!skiff_qp_is_reliable(qp))
-		return receive_unreliably(run, packet);
-
-	if (unlikely(psn != resp->psn)) {
-		if (skiff_psn_before(psn, resp->psn))
-			receive_duplicate(run, packet);
+	seg->header.psn = psn;
+	if (!qp->reliable) {
+		if (skiff_segment_traits(seg) & SKIFF_FIRST) {
+			resp->epsn = psn;
+			resp->message = 0;
+		} else if (psn != resp->epsn || !resp->message) {
+			resp->message = 0;
+			skiff_drop(turn->port, SKIFF_RX_OUT_OF_SEQUENCE, seg->psns);
+			return 0;
+		}
+	} else if (unlikely(psn != resp->epsn)) {
+		if (skiff_psn_before(psn, resp->epsn))
+			responder_duplicate(turn, &seg->header);
 		else
-			skiff_reorder_keep(run, packet);
+			responder_keep_ooo(turn, seg);
 		return 0;
 	}
 
-	err = execute_next(run, packet);
-	if (unlikely(!list_empty(&resp->early)) && !err)
-		skiff_reorder_drain(run);
+	err = responder_accept(turn, seg);
+	if (unlikely(!list_empty(&resp->ooo_queue)) && !err)
+		skiff_responder_resume(turn);
 	return err;
+}
+
+/**
+ * skiff_responder_send_cnp() - answer a packet that bears a router's mark (IBA A17.9.3)
+ * @turn: the turn
+ *
+ * Context: the QP's owner.
+ * Return: false if it is too soon for another.
+ */
+bool skiff_responder_send_cnp(struct skiff_turn *turn)
+{
+	static const u8 reserved[SKIFF_CNP_PAYLOAD];
+	struct skiff_responder *resp = &turn->qp->responder;
+	struct skiff_segment seg = {
+		.header = skiff_qp_header(turn->qp, SKIFF_OPCODE_CNP, 0),
+		.psns = 1,
+		.payload = &(struct kvec) { (void *)reserved, sizeof(reserved) },
+	};
+
+	if (ktime_before(skiff_now(turn), resp->next_cnp_at))
+		return false;
+
+	resp->next_cnp_at = ktime_add_ns(skiff_now(turn), CNP_INTERVAL_NS);
+	seg.header.payload_len = sizeof(reserved);
+	skiff_output_control(turn, &seg);
+	skiff_count(turn->port, SKIFF_TX_CNPS);
+	return true;
+}
+
+/**
+ * skiff_responder_expire() - act on the responder's deadlines
+ * @turn: the turn
+ * @due: a bit for each deadline that has come
+ *
+ * Context: the QP's owner.
+ */
+void skiff_responder_expire(struct skiff_turn *turn, unsigned long due)
+{
+	struct skiff_responder *resp = &turn->qp->responder;
+
+	if (due & BIT(SKIFF_TIMER_GAP))
+		responder_purge_ooo(turn->qp);
+
+	/* Repeat the ACK of a SEND or a WRITE, if its end is still the last that we have seen. */
+	if (due & BIT(SKIFF_TIMER_DUP_ACK) && resp->epsn == resp->dup_ack_epsn && !resp->rd_psns &&
+	    !resp->message && !resp->seq_nak_sent && !resp->rnr_nak_sent) {
+		skiff_responder_repeat_ack(resp);
+		if (++resp->dup_acks < MAX_DUP_ACKS)
+			skiff_turn_set_timer(turn, SKIFF_TIMER_DUP_ACK,
+					     DUP_ACK_NS << 2 * resp->dup_acks);
+	}
+}
+
+/**
+ * skiff_responder_send() - the responder's stage of a turn
+ * @turn: the turn
+ *
+ * Context: the QP's owner.
+ */
+void skiff_responder_send(struct skiff_turn *turn)
+{
+	struct skiff_responder *resp = &turn->qp->responder;
+	u32 psn = resp->epsn;
+
+	lockdep_assert_held(turn->qp);
+	if (!responder_drain_responses(turn) || !resp->ack_due)
+		return;
+
+	/*
+	 * An ACK names the latest SEND or WRITE. Given one with the PSN of a READ or an
+	 * atomic whose response was lost, rxe would complete that without its data.
+	 */
+	if (resp->syndrome == SKIFF_ACK)
+		psn -= resp->rd_psns + 1;
+	resp->ack_due = false;
+	if (turn->qp->state != IB_QPS_ERR)
+		skiff_send_ack(turn, resp->syndrome, psn, resp->msn);
+}
+
+/**
+ * skiff_responder_flush() - complete the receives of a QP in error (IBA 10.3.1.7)
+ * @turn: the turn
+ *
+ * Context: the QP's owner.
+ */
+void skiff_responder_flush(struct skiff_turn *turn)
+{
+	struct skiff_qp *qp = turn->qp;
+	struct skiff_responder *resp = &qp->responder;
+	const struct skiff_sink *sink = &qp->sink;
+	bool found = false;
+
+	responder_purge_ooo(qp);
+	if (!qp->recv)
+		return;
+
+	/* A receive that is taken goes back through its XRC SRQ's CQ, unless that has gone. */
+	if (qp->xrcd) {
+		sink = qp->recv->taken ? skiff_xrc_get(qp->xrcd, resp->srqn) : NULL;
+		if (sink) {
+			skiff_qp_fail_recv(qp, sink, IB_WC_WR_FLUSH_ERR);
+			skiff_xrc_put(sink);
+		}
+		qp->recv->taken = false;
+		return;
+	}
+
+	/* An SRQ's other receives are left to its other QPs. */
+	if (sink->srq) {
+		if (qp->recv->taken)
+			skiff_qp_fail_recv(qp, sink, IB_WC_WR_FLUSH_ERR);
+		if (!resp->last_wqe_reached)
+			skiff_events_raise(&qp->events, IB_EVENT_QP_LAST_WQE_REACHED);
+		resp->last_wqe_reached = true;
+		return;
+	}
+
+	while (skiff_has_budget(turn) && !skiff_recv_take(qp->recv, sink, 0)) {
+		skiff_qp_fail_recv(qp, sink, IB_WC_WR_FLUSH_ERR);
+		skiff_spend(turn, 1, 0);
+		found = true;
+	}
+
+	/*
+	 * Userspace posts receives without a system call, so we have to come and look:
+	 * soon after the error or the last one found, and then ever more rarely.
+	 */
+	if (skiff_rq_is_user(&qp->rq) &&
+	    (found || !skiff_timer_is_set(&qp->timer, SKIFF_TIMER_FLUSH))) {
+		resp->flush_wait_ms = found ? 1 : clamp(2 * resp->flush_wait_ms, 1,
+							MAX_FLUSH_WAIT_MS);
+		skiff_turn_set_timer(turn, SKIFF_TIMER_FLUSH, resp->flush_wait_ms * NSEC_PER_MSEC);
+	}
 }

@@ -1,17 +1,77 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The responder of a connected QP: putting requests in order. */
+/* The receiving half of a QP. All of it is for the QP's owner, unless it says otherwise. */
 #ifndef SKIFF_TRANSPORT_RESPONDER_H
 #define SKIFF_TRANSPORT_RESPONDER_H
 
-#include "transport/rx.h"
+#include <rdma/ib_verbs.h>
 
-/* How many packets from @psn on would be executed just as they come. */
-static inline u32 skiff_responder_expects(const struct skiff_qp *qp, u32 psn)
+#include "transport/response.h"
+
+struct skiff_responder {
+	/* private: */
+	u32 epsn;		/* the expected PSN, widened */
+	u32 msn;		/* messages completed */
+	u32 rd_psns;		/* PSNs just before epsn that READs and atomics took */
+
+	u32 message;		/* SKIFF_SEND or SKIFF_WRITE in the middle of one, else 0 */
+	u32 offset;		/* how much of it has been placed */
+	u32 srqn;		/* the XRC SRQ that it, and the QP's receive, belong to */
+	struct ib_sge target;	/* the memory of a WRITE */
+
+	bool established;	/* a packet has arrived */
+	bool ack_due;
+	u8 syndrome;		/* of that ACK or NAK */
+	bool seq_nak_sent;	/* for epsn */
+	bool rnr_nak_sent;	/* for epsn */
+	u8 dup_acks;		/* how often the latest ACK has been repeated unasked */
+	u16 flush_wait_ms;	/* SKIFF_TIMER_FLUSH's interval */
+	bool last_wqe_reached;
+	u32 dup_ack_epsn;	/* epsn, when the requester was last seen to be behind it */
+
+	struct skiff_responses responses;
+	struct list_head ooo_queue;	/* packets after a gap, in PSN order */
+	ktime_t next_cnp_at;
+};
+
+void skiff_responder_init(struct skiff_responder *resp);
+void skiff_responder_reset(struct skiff_qp *qp);
+int skiff_responder_receive(struct skiff_turn *turn, struct skiff_segment *seg);
+bool skiff_responder_send_cnp(struct skiff_turn *turn);
+bool skiff_responder_resume(struct skiff_turn *turn);
+void skiff_responder_expire(struct skiff_turn *turn, unsigned long due);
+void skiff_responder_send(struct skiff_turn *turn);
+void skiff_responder_flush(struct skiff_turn *turn);
+
+/* For the move to RTR. */
+static inline void skiff_responder_start(struct skiff_responder *resp, u32 psn)
 {
-	return (psn - qp->resp.psn) & SKIFF_PSN_MASK || !list_empty(&qp->resp.early) ? 0 : U32_MAX;
+	resp->epsn = psn;
 }
 
-int skiff_responder_receive(struct skiff_run *run, struct skiff_packet *packet);
-int skiff_responder_next(struct skiff_run *run, const struct skiff_packet *packet);
+static inline struct skiff_responses *skiff_responder_responses(struct skiff_responder *resp)
+{
+	return &resp->responses;
+}
+
+/* A query may call this at any time. */
+static inline u32 skiff_responder_epsn(const struct skiff_responder *resp)
+{
+	return resp->epsn;
+}
+
+/* How long a segment from this PSN on may be; 0 if its packets have to come one by one. */
+static inline u32 skiff_responder_expects(const struct skiff_responder *resp, u32 wire_psn)
+{
+	return (wire_psn - resp->epsn) & SKIFF_PSN_MASK || !list_empty(&resp->ooo_queue) ? 0 :
+											  U32_MAX;
+}
+
+/* Have the turn end with an ACK of all that was executed, unless it ends with a NAK. */
+static inline void skiff_responder_repeat_ack(struct skiff_responder *resp)
+{
+	if (!resp->ack_due)
+		resp->syndrome = SKIFF_ACK;
+	resp->ack_due = true;
+}
 
 #endif /* SKIFF_TRANSPORT_RESPONDER_H */

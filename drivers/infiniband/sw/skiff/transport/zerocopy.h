@@ -1,35 +1,62 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Region pages that are sent as skb fragments, until the network stack releases them. */
+/* An MR's pages that are sent as skb fragments, until the network stack releases them. */
 #ifndef SKIFF_TRANSPORT_ZEROCOPY_H
 #define SKIFF_TRANSPORT_ZEROCOPY_H
 
-#include "transport/run.h"
+#include <linux/skbuff.h>
 
-bool skiff_zerocopy_is_ready(struct skiff_run *run);
-bool skiff_zerocopy_accepts(struct sk_buff *skb, const struct skiff_region *region);
-void skiff_zerocopy_attach(struct skiff_qp *qp, struct sk_buff *skb, struct skiff_region *region);
-bool __skiff_zerocopy_holds(struct skiff_qp *qp, u32 wqe);
-void __skiff_zerocopy_end(struct skiff_run *run);
-void skiff_zerocopy_expire(struct skiff_run *run);
-void skiff_zerocopy_wait(struct skiff_qp *qp);
+#include "base/limits.h"
 
-/* Must the completion of this request wait? If so, the QP is run when that may have changed. */
-static inline bool skiff_zerocopy_holds(struct skiff_qp *qp, u32 wqe)
+struct skiff_mr;
+struct skiff_qp;
+
+struct skiff_zerocopy_train {
+	/* private: */
+	struct ubuf_info ubuf;		/* counts the skbs that hold the pages */
+	struct skiff_qp *qp;		/* held until the last of those has let go */
+	struct skiff_mr *mr;		/* likewise, and NULL from then on */
+	u32 wqe;			/* the index of the first WQE whose pages they are */
+	bool copied;			/* the stack has copied them */
+	unsigned long sent_at;		/* jiffies */
+};
+
+struct skiff_zerocopy {
+	/* private: */
+	u32 head;			/* the oldest train that completions wait for; not masked */
+	u32 tail;
+	bool waiting;			/* a completion waits, so a release must run the QP */
+	unsigned long paused_until;	/* jiffies before which payloads are copied; or 0 */
+	struct skiff_zerocopy_train trains[SKIFF_MAX_ZEROCOPY_TRAINS];
+};
+
+struct ubuf_info *skiff_zerocopy_begin(struct skiff_qp *qp, struct skiff_mr *mr);
+bool __skiff_zerocopy_holds(struct skiff_zerocopy *zerocopy, u32 wqe);
+void skiff_zerocopy_pause(struct skiff_zerocopy *zerocopy);
+long skiff_zerocopy_patience(struct skiff_zerocopy *zerocopy);
+void skiff_zerocopy_wait(struct skiff_zerocopy *zerocopy);
+
+/* The rest is for the QP's owner. */
+static inline const struct skiff_mr *skiff_zerocopy_mr(const struct ubuf_info *ubuf)
 {
-	return qp->zerocopy.head != qp->zerocopy.tail && __skiff_zerocopy_holds(qp, wqe);
+	return container_of(ubuf, struct skiff_zerocopy_train, ubuf)->mr;
 }
 
-/* At the end of a turn. */
-static inline void skiff_zerocopy_end(struct skiff_run *run)
+/* Must the completion of this WQE wait? If so, the QP is run when that may have changed. */
+static inline bool skiff_zerocopy_holds(struct skiff_zerocopy *zerocopy, u32 wqe)
 {
-	if (unlikely(run->qp->zerocopy.waiting))
-		__skiff_zerocopy_end(run);
+	return zerocopy->head != zerocopy->tail && __skiff_zerocopy_holds(zerocopy, wqe);
 }
 
-/* No completion waits for the trains that have been sent so far. For the QP's owner. */
-static inline void skiff_zerocopy_forget(struct skiff_qp *qp)
+/* No completion is waiting any more. */
+static inline void skiff_zerocopy_idle(struct skiff_zerocopy *zerocopy)
 {
-	qp->zerocopy.head = qp->zerocopy.tail;
+	WRITE_ONCE(zerocopy->waiting, false);
+}
+
+/* No completion is to wait for the trains that have been sent so far. */
+static inline void skiff_zerocopy_reset(struct skiff_zerocopy *zerocopy)
+{
+	zerocopy->head = zerocopy->tail;
 }
 
 #endif /* SKIFF_TRANSPORT_ZEROCOPY_H */

@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <rdma/rdma_user_rxe.h>
 
-#include "obj/ah.h"
-#include "obj/device.h"
 #include "verbs/verbs.h"
 
 /* A process names a handle by number, in its send ring. */
-static int publish(struct skiff_ah *ah, struct ib_udata *udata)
+static int ah_publish(struct skiff_ah *ah, struct ib_udata *udata)
 {
 	struct skiff_ah_entry *entry __free(kfree) = kzalloc(sizeof(*entry), GFP_KERNEL_ACCOUNT);
 	struct skiff_pool *pool = &to_skiff_device(ah->ibah.device)->ahs;
@@ -34,17 +32,18 @@ static int publish(struct skiff_ah *ah, struct ib_udata *udata)
 	return 0;
 }
 
-static int create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init, struct ib_udata *udata)
+static int skiff_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init,
+			   struct ib_udata *udata)
 {
 	struct skiff_port *port = to_skiff_port(ibah->device);
 	struct skiff_ah *ah = to_skiff_ah(ibah);
 	int err;
 
 	err = port->ops->resolve(port, init->ah_attr, skiff_caller_netns(udata), &ah->address);
-	return err || !udata ? err : publish(ah, udata);
+	return err || !udata ? err : ah_publish(ah, udata);
 }
 
-static int query_ah(struct ib_ah *ibah, struct rdma_ah_attr *attr)
+static int skiff_query_ah(struct ib_ah *ibah, struct rdma_ah_attr *attr)
 {
 	const struct skiff_address *address = &to_skiff_ah(ibah)->address;
 
@@ -62,7 +61,7 @@ static int query_ah(struct ib_ah *ibah, struct rdma_ah_attr *attr)
 	return 0;
 }
 
-static int destroy_ah(struct ib_ah *ibah, u32 flags)
+static int skiff_destroy_ah(struct ib_ah *ibah, u32 flags)
 {
 	struct skiff_ah_entry *entry = to_skiff_ah(ibah)->entry;
 
@@ -74,10 +73,10 @@ static int destroy_ah(struct ib_ah *ibah, u32 flags)
 }
 
 const struct ib_device_ops skiff_ah_verbs = {
-	.create_ah = create_ah,
-	.create_user_ah = create_ah,
-	.destroy_ah = destroy_ah,
-	.query_ah = query_ah,
+	.create_ah = skiff_create_ah,
+	.create_user_ah = skiff_create_ah,
+	.destroy_ah = skiff_destroy_ah,
+	.query_ah = skiff_query_ah,
 
 	INIT_RDMA_OBJ_SIZE(ib_ah, skiff_ah, ibah),
 };

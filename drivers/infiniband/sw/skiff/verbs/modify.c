@@ -1,30 +1,30 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A QP's attributes and states. A change is checked whole, and then cannot fail. */
-#include "transport/complete.h"
-#include "transport/engine.h"
-#include "transport/requester.h"
+/*
+ * Changing and querying a QP's attributes. A change is checked whole, and then cannot fail.
+ *
+ * A query never owns the QP: anyone may list QPs, and be preempted. It holds query_lock,
+ * under which the attributes change, and reads the protocol's counters as they run.
+ */
+#include <net/netlink.h>
+#include <rdma/restrack.h>
+#include <uapi/rdma/rdma_netlink.h>
+
 #include "verbs/verbs.h"
-#include "wire/header.h"
-#include "wire/psn.h"
 
 #define MAX_TIMER_CODE	31
 #define MAX_RETRIES	7
 
-/* What a change needs that can fail to be had. */
-struct resources {
+/* What a change needs that can fail to be had. Afterwards it holds what is to be freed. */
+struct modify_resources {
 	struct skiff_address address;
-	struct skiff_fetch *fetches;
-	struct skiff_reply *replies;
-	struct skiff_result *results;
+	struct skiff_rd_atomic *rd_atomics;
+	struct skiff_response_slot *responses;
 };
 
-static u32 ring_size(u8 depth)
+static int modify_check(struct skiff_qp *qp, const struct ib_qp_attr *attr, int mask,
+			enum ib_qp_state state)
 {
-	return roundup_pow_of_two(max_t(u8, depth, 1));
-}
-
-static bool values_are_valid(const struct skiff_qp *qp, const struct ib_qp_attr *attr, int mask)
-{
+	u32 depth = skiff_responses_depth(skiff_responder_responses(&qp->responder));
 	const struct {
 		int bit;
 		bool valid;
@@ -41,50 +41,41 @@ static bool values_are_valid(const struct skiff_qp *qp, const struct ib_qp_attr 
 		{ IB_QP_MAX_QP_RD_ATOMIC, attr->max_rd_atomic <= SKIFF_MAX_RD_ATOMIC },
 		/* A responder that is at work cannot be given a longer queue. */
 		{ IB_QP_MAX_DEST_RD_ATOMIC, attr->max_dest_rd_atomic <=
-			(qp->state == IB_QPS_INIT ? SKIFF_MAX_RD_ATOMIC : qp->resp.depth) },
+			(qp->state == IB_QPS_INIT ? SKIFF_MAX_RD_ATOMIC : depth) },
 		{ IB_QP_PATH_MIG_STATE, attr->path_mig_state == IB_MIG_MIGRATED },
 	};
 	unsigned int i;
 
-	for (i = 0; i < ARRAY_SIZE(checks); i++)
-		if (mask & checks[i].bit && !checks[i].valid)
-			return false;
-	return true;
-}
-
-static int check(const struct skiff_qp *qp, const struct ib_qp_attr *attr, int mask,
-		 enum ib_qp_state state)
-{
 	if (mask & ~IB_QP_ATTR_STANDARD_BITS || mask & IB_QP_ALT_PATH)
 		return -EOPNOTSUPP;
-	if (state > IB_QPS_ERR || !ib_modify_qp_is_ok(qp->state, state, qp->type, mask) ||
-	    !values_are_valid(qp, attr, mask))
+	if (state > IB_QPS_ERR || !ib_modify_qp_is_ok(qp->state, state, qp->type, mask))
 		return -EINVAL;
+	for (i = 0; i < ARRAY_SIZE(checks); i++)
+		if (mask & checks[i].bit && !checks[i].valid)
+			return -EINVAL;
 
 	/* Attributes change in SQD once it has drained. */
-	if (qp->req.draining && qp->state == IB_QPS_SQD && state == IB_QPS_SQD &&
-	    mask & ~IB_QP_STATE)
+	if (skiff_requester_is_draining(&qp->requester) && qp->state == IB_QPS_SQD &&
+	    state == IB_QPS_SQD && mask & ~IB_QP_STATE)
 		return -EINVAL;
 	return 0;
 }
 
-static int acquire(struct skiff_qp *qp, const struct ib_qp_attr *attr, int mask,
-		   struct resources *new)
+static int modify_acquire(struct skiff_qp *qp, const struct ib_qp_attr *attr, int mask,
+			  struct modify_resources *new)
 {
 	struct skiff_port *port = &qp->dev->port;
-	u32 count;
 
 	if (mask & IB_QP_MAX_QP_RD_ATOMIC) {
-		count = ring_size(attr->max_rd_atomic);
-		new->fetches = kcalloc(count, sizeof(*new->fetches), GFP_KERNEL_ACCOUNT);
-		if (!new->fetches)
+		new->rd_atomics = kcalloc(roundup_pow_of_two(attr->max_rd_atomic ?: 1),
+					  sizeof(*new->rd_atomics), GFP_KERNEL_ACCOUNT);
+		if (!new->rd_atomics)
 			return -ENOMEM;
 	}
-	if (mask & IB_QP_MAX_DEST_RD_ATOMIC && attr->max_dest_rd_atomic && !qp->resp.depth) {
-		count = ring_size(attr->max_dest_rd_atomic);
-		new->replies = kcalloc(count, sizeof(*new->replies), GFP_KERNEL_ACCOUNT);
-		new->results = kcalloc(count, sizeof(*new->results), GFP_KERNEL_ACCOUNT);
-		if (!new->replies || !new->results)
+	if (mask & IB_QP_MAX_DEST_RD_ATOMIC && attr->max_dest_rd_atomic &&
+	    !skiff_responses_depth(skiff_responder_responses(&qp->responder))) {
+		new->responses = skiff_responses_alloc(attr->max_dest_rd_atomic);
+		if (!new->responses)
 			return -ENOMEM;
 	}
 	if (!(mask & IB_QP_AV))
@@ -92,8 +83,11 @@ static int acquire(struct skiff_qp *qp, const struct ib_qp_attr *attr, int mask,
 	return port->ops->resolve(port, &attr->ah_attr, qp->netns, &new->address);
 }
 
-static void set_values(struct skiff_qp_attr *to, const struct ib_qp_attr *attr, int mask)
+static void modify_apply(struct skiff_qp *qp, const struct ib_qp_attr *attr, int mask,
+			 struct modify_resources *new)
 {
+	struct skiff_qp_attr *to = &qp->attr;
+
 	if (mask & IB_QP_ACCESS_FLAGS)
 		to->access = attr->qp_access_flags;
 	if (mask & IB_QP_QKEY)
@@ -103,108 +97,97 @@ static void set_values(struct skiff_qp_attr *to, const struct ib_qp_attr *attr, 
 	if (mask & IB_QP_PATH_MTU)
 		to->mtu_shift = ilog2(ib_mtu_enum_to_int(attr->path_mtu));
 	if (mask & IB_QP_TIMEOUT)
-		to->timeout = attr->timeout;
+		to->recovery.timeout = attr->timeout;
 	if (mask & IB_QP_RETRY_CNT)
-		to->retry_count = attr->retry_cnt;
+		to->recovery.retry_cnt = attr->retry_cnt;
 	if (mask & IB_QP_RNR_RETRY)
-		to->rnr_retry = attr->rnr_retry;
+		to->recovery.rnr_retry = attr->rnr_retry;
+	if (mask & IB_QP_MAX_QP_RD_ATOMIC)
+		to->recovery.max_rd_atomic = attr->max_rd_atomic;
 	if (mask & IB_QP_MIN_RNR_TIMER)
 		to->min_rnr_timer = attr->min_rnr_timer;
-	if (mask & IB_QP_MAX_QP_RD_ATOMIC)
-		to->max_rd_atomic = attr->max_rd_atomic;
 	if (mask & IB_QP_MAX_DEST_RD_ATOMIC)
 		to->max_dest_rd_atomic = attr->max_dest_rd_atomic;
+
 	if (mask & IB_QP_AV) {
 		/* Kept only to be queried. The reference to the GID stays the core's. */
 		to->ah = attr->ah_attr;
 		to->ah.grh.sgid_attr = NULL;
+		skiff_output_connect(qp, &new->address, mask & IB_QP_DEST_QPN ?
+				     attr->dest_qp_num : qp->path.remote_qpn);
 	}
-}
-
-/* Leaves in @new what is to be freed. */
-static void apply(struct skiff_qp *qp, const struct ib_qp_attr *attr, int mask,
-		  struct resources *new)
-{
-	set_values(&qp->attr, attr, mask);
-	if (new->fetches) {
-		swap(qp->req.fetches, new->fetches);
-		qp->req.fetch_mask = ring_size(attr->max_rd_atomic) - 1;
-	}
-	if (new->replies) {
-		swap(qp->resp.replies, new->replies);
-		swap(qp->resp.results, new->results);
-		qp->resp.depth = ring_size(attr->max_dest_rd_atomic);
-	}
-	if (mask & IB_QP_AV)
-		skiff_qp_connect(qp, &new->address,
-				 mask & IB_QP_DEST_QPN ? attr->dest_qp_num : qp->path.remote_qpn);
 	if (mask & IB_QP_RQ_PSN)
-		qp->resp.psn = attr->rq_psn;
+		skiff_responder_start(&qp->responder, attr->rq_psn);
+	if (new->responses)
+		skiff_responses_init(skiff_responder_responses(&qp->responder), &new->responses,
+				     attr->max_dest_rd_atomic);
 	if (mask & IB_QP_SQ_PSN)
-		skiff_requester_start(qp, attr->sq_psn);
-	if (mask & IB_QP_RETRY_CNT)
-		qp->req.retries = attr->retry_cnt;
-	if (mask & IB_QP_RNR_RETRY)
-		qp->req.rnr_retries = attr->rnr_retry;
+		skiff_requester_start(&qp->requester, attr->sq_psn, to->mtu_shift);
+	if (mask & (IB_QP_TIMEOUT | IB_QP_RETRY_CNT | IB_QP_RNR_RETRY | IB_QP_MAX_QP_RD_ATOMIC))
+		skiff_requester_configure(&qp->requester, &to->recovery, &new->rd_atomics);
 }
 
-static void enter(struct skiff_qp *qp, enum ib_qp_state state, bool notify_drained)
+static int skiff_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
+			   struct ib_udata *udata)
 {
-	if (state == IB_QPS_RESET)
-		return skiff_qp_reset(qp);
-	if (state == IB_QPS_ERR)
-		return skiff_qp_fail(qp, SKIFF_NO_EVENT);
-
-	if (state == IB_QPS_SQD && qp->state == IB_QPS_RTS) {
-		qp->req.draining = true;
-		qp->attr.notify_drained = notify_drained;
-	}
-	skiff_qp_set_state(qp, state);
-}
-
-static int modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, struct ib_udata *udata)
-{
-	struct skiff_qp *qp = to_skiff_qp(ibqp);
-	struct resources new = {};
+	struct skiff_qp_handle *handle = to_skiff_qp_handle(ibqp);
+	struct skiff_qp *qp = handle->qp;
+	struct modify_resources new = {};
 	enum ib_qp_state state;
 	int err;
 
 	/* What was posted before this call must not find itself held back by it. */
-	skiff_engine_hurry(qp);
+	skiff_engine_kick(qp);
 
-	guard(mutex)(&qp->pause_lock);
-	err = acquire(qp, attr, mask, &new);
+	guard(mutex)(&handle->pause_lock);
+	err = modify_acquire(qp, attr, mask, &new);
 
 	skiff_engine_pause(qp);
 	state = mask & IB_QP_STATE ? attr->qp_state : qp->state;
-	err = check(qp, attr, mask, state) ?: err;
+	err = modify_check(qp, attr, mask, state) ?: err;
 	if (!err) {
-		guard(spinlock)(&to_skiff_qp_handle(ibqp)->query_lock);
-		apply(qp, attr, mask, &new);
-		enter(qp, state, mask & IB_QP_EN_SQD_ASYNC_NOTIFY && attr->en_sqd_async_notify);
+		guard(spinlock)(&handle->query_lock);
+		modify_apply(qp, attr, mask, &new);
+		if (state == IB_QPS_SQD && qp->state == IB_QPS_RTS) {
+			skiff_requester_drain(&qp->requester);
+			qp->attr.notify_drained = mask & IB_QP_EN_SQD_ASYNC_NOTIFY &&
+						  attr->en_sqd_async_notify;
+		}
+		if (state == IB_QPS_RESET)
+			skiff_qp_reset(qp);
+		else if (state == IB_QPS_ERR)
+			skiff_qp_fail(qp, SKIFF_NO_EVENT);
+		else
+			skiff_qp_set_state(qp, state);
 	}
 	skiff_engine_resume(qp);
 
 	if (!err && state == IB_QPS_RESET)
 		skiff_qp_settle(qp);
-	kfree(new.fetches);
-	kfree(new.replies);
-	kfree(new.results);
+	kfree(new.rd_atomics);
+	kfree(new.responses);
 	return err;
 }
 
-static int query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
-		    struct ib_qp_init_attr *init)
+static int skiff_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
+			  struct ib_qp_init_attr *init)
 {
 	struct skiff_qp_handle *handle = to_skiff_qp_handle(ibqp);
 	const struct skiff_qp *qp = handle->qp;
+	const struct skiff_recovery *rec;
 	enum ib_qp_state state;
+	u32 rq_psn, sq_psn;
+	bool draining;
 
 	guard(spinlock_bh)(&handle->query_lock);
 	if (handle->dying)
 		return -EAGAIN; /* which leaves it out of a listing */
 
 	state = READ_ONCE(qp->state);
+	rec = skiff_requester_recovery(&qp->requester);
+	rq_psn = data_race(skiff_responder_epsn(&qp->responder)); /* a snapshot */
+	sq_psn = data_race(skiff_recovery_snd_nxt(rec)); /* likewise */
+	draining = data_race(skiff_requester_is_draining(&qp->requester)); /* likewise */
 	*attr = (struct ib_qp_attr) {
 		.qp_state = state,
 		.cur_qp_state = state,
@@ -212,24 +195,23 @@ static int query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 					       READ_ONCE(qp->dev->port.mtu) : skiff_qp_mtu(qp)),
 		.path_mig_state = IB_MIG_MIGRATED,
 		.qkey = qp->attr.qkey,
-		.rq_psn = data_race(qp->resp.psn) & SKIFF_PSN_MASK,
-		.sq_psn = data_race(qp->req.next) & SKIFF_PSN_MASK,
+		.rq_psn = rq_psn & SKIFF_PSN_MASK,
+		.sq_psn = sq_psn & SKIFF_PSN_MASK,
 		.dest_qp_num = skiff_qp_is_datagram(qp) ? 0 : qp->path.remote_qpn,
 		.qp_access_flags = qp->attr.access,
 		.cap = qp->cap,
 		.ah_attr = qp->attr.ah,
 		.pkey_index = qp->attr.pkey_index,
 		.en_sqd_async_notify = qp->attr.notify_drained,
-		.sq_draining = data_race(qp->req.draining) && state == IB_QPS_SQD,
-		.max_rd_atomic = qp->attr.max_rd_atomic,
+		.sq_draining = state == IB_QPS_SQD && draining,
+		.max_rd_atomic = qp->attr.recovery.max_rd_atomic,
 		.max_dest_rd_atomic = qp->attr.max_dest_rd_atomic,
 		.min_rnr_timer = qp->attr.min_rnr_timer,
 		.port_num = SKIFF_PORT_NUM,
-		.timeout = qp->attr.timeout,
-		.retry_cnt = qp->attr.retry_count,
-		.rnr_retry = qp->attr.rnr_retry,
+		.timeout = qp->attr.recovery.timeout,
+		.retry_cnt = qp->attr.recovery.retry_cnt,
+		.rnr_retry = qp->attr.recovery.rnr_retry,
 	};
-
 	*init = (struct ib_qp_init_attr) {
 		.event_handler = ibqp->event_handler,
 		.qp_context = ibqp->qp_context,
@@ -244,7 +226,54 @@ static int query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 	return 0;
 }
 
+/* The core shows the next PSN to send, and the next that is expected. Returns true if full. */
+static bool query_put_details(struct sk_buff *msg, const struct skiff_qp *qp)
+{
+	const struct skiff_recovery *rec = skiff_requester_recovery(&qp->requester);
+	const struct skiff_cc *cc = skiff_recovery_cc(rec);
+	const struct rdma_ah_attr *ah = &qp->attr.ah;
+	u32 snd_una = skiff_recovery_snd_una(rec);
+	int in_flight = skiff_recovery_snd_nxt(rec) - snd_una;
+
+	if (rdma_nl_put_driver_u64(msg, "tx_packets", qp->stats.tx_packets) ||
+	    rdma_nl_put_driver_u64(msg, "tx_bytes", qp->stats.tx_bytes) ||
+	    rdma_nl_put_driver_u64(msg, "rx_packets", qp->stats.rx_packets) ||
+	    rdma_nl_put_driver_u64(msg, "rx_bytes", qp->stats.rx_bytes))
+		return true;
+	if (rdma_ah_get_ah_flags(ah) & IB_AH_GRH &&
+	    rdma_nl_put_driver_u32(msg, "gid_index", rdma_ah_read_grh(ah)->sgid_index))
+		return true;
+	return qp->reliable &&
+	       (rdma_nl_put_driver_u32(msg, "unacked_psn", snd_una & SKIFF_PSN_MASK) ||
+		rdma_nl_put_driver_u32(msg, "in_flight", clamp(in_flight, 0, SKIFF_MAX_CWND)) ||
+		rdma_nl_put_driver_u32(msg, "window", skiff_cc_cwnd(cc)) ||
+		rdma_nl_put_driver_u32(msg, "rtt_ns", skiff_cc_srtt(cc)) ||
+		rdma_nl_put_driver_u64(msg, "retransmits",
+				       skiff_requester_retransmits(&qp->requester)));
+}
+
+/* What "rdma resource show qp -dd" adds to the core's account of a QP. Any user may ask. */
+static int skiff_fill_res_qp_entry(struct sk_buff *msg, struct ib_qp *ibqp)
+{
+	struct skiff_qp_handle *handle = to_skiff_qp_handle(ibqp);
+	struct nlattr *nest;
+
+	guard(spinlock_bh)(&handle->query_lock);
+	if (handle->dying)
+		return -EAGAIN;
+
+	nest = nla_nest_start_noflag(msg, RDMA_NLDEV_ATTR_DRIVER);
+	/* The figures are statistics, and need not be of one moment. */
+	if (!nest || data_race(query_put_details(msg, handle->qp))) {
+		nla_nest_cancel(msg, nest);
+		return -EMSGSIZE;
+	}
+	nla_nest_end(msg, nest);
+	return 0;
+}
+
 const struct ib_device_ops skiff_modify_verbs = {
-	.modify_qp = modify_qp,
-	.query_qp = query_qp,
+	.fill_res_qp_entry = skiff_fill_res_qp_entry,
+	.modify_qp = skiff_modify_qp,
+	.query_qp = skiff_query_qp,
 };

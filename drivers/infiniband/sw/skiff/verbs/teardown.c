@@ -20,8 +20,7 @@
 #include <linux/iopoll.h>
 #include <rdma/ib_mad.h>
 
-#include "obj/qp.h"
-#include "verbs/teardown.h"
+#include "qp/qp.h"
 #include "verbs/verbs.h"
 
 #define TEARDOWN_POLL_US	USEC_PER_MSEC
@@ -45,15 +44,10 @@ static struct skiff_qp *teardown_next_sender(const struct skiff_qp *ud, unsigned
 
 	lockdep_assert_held(&teardown_lock);
 	guard(rcu)();
-	xa_for_each_start(&ud->dev->qps.objects, *qpn, qp, *qpn)
+	for (; (qp = skiff_pool_next(&ud->dev->qps, qpn)); ++*qpn)
 		if (qp != ud && qp->send_cq == ud->send_cq && READ_ONCE(qp->state) == IB_QPS_RTS)
 			return qp;
 	return NULL;
-}
-
-static bool teardown_is_flushed(const struct skiff_qp *qp)
-{
-	return READ_ONCE(qp->sq.head) == READ_ONCE(qp->sq.tail);
 }
 
 static int teardown_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
@@ -69,8 +63,8 @@ static int teardown_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int m
 		for (qpn = 0; (qp = teardown_next_sender(to_skiff_qp(ibqp), &qpn)); qpn++) {
 			skiff_modify_verbs.modify_qp(qp->ibqp, attr, IB_QP_STATE, NULL);
 			/* A long queue takes more than one turn. */
-			read_poll_timeout(teardown_is_flushed, flushed, flushed, TEARDOWN_POLL_US,
-					  TEARDOWN_TIMEOUT_US, false, qp);
+			read_poll_timeout(skiff_sq_is_empty, flushed, flushed, TEARDOWN_POLL_US,
+					  TEARDOWN_TIMEOUT_US, false, &qp->sq);
 		}
 	}
 	return skiff_modify_verbs.modify_qp(ibqp, attr, mask, udata);
@@ -108,7 +102,7 @@ static int teardown_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 		*bad_wr = wr;
 		return -ENETDOWN;
 	}
-	return skiff_post_verbs.post_send(ibqp, wr, bad_wr);
+	return skiff_qp_verbs.post_send(ibqp, wr, bad_wr);
 }
 
 /* To be installed before the common verbs: the core keeps the first that it is given. */

@@ -7,16 +7,40 @@
 #include <rdma/uverbs_ioctl.h>
 #include <uapi/rdma/skiff_verbs.h>
 
+#include "qp/qp.h"
+
 extern const struct ib_device_ops skiff_device_verbs;
 extern const struct ib_device_ops skiff_ah_verbs;
-extern const struct ib_device_ops skiff_context_verbs;
-extern const struct ib_device_ops skiff_cq_verbs;
 extern const struct ib_device_ops skiff_memory_verbs;
 extern const struct ib_device_ops skiff_modify_verbs;
-extern const struct ib_device_ops skiff_post_verbs;
 extern const struct ib_device_ops skiff_qp_verbs;
-extern const struct ib_device_ops skiff_resource_verbs;
-extern const struct ib_device_ops skiff_srq_verbs;
+extern const struct ib_device_ops skiff_queue_verbs;
+
+/**
+ * struct skiff_qp_handle - a QP as the core knows it
+ * @ibqp: the core's part. The core frees it without a grace period, so @qp is allocated apart.
+ * @qp: ours
+ * @pause_lock: held by the one verb that pauses the QP. The data path and queries never take it.
+ * @query_lock: held by a query, and while the QP's attributes change
+ * @dying: under @query_lock. Some kernels let "rdma resource" ask during and after destroy_qp.
+ */
+struct skiff_qp_handle {
+	struct ib_qp ibqp;
+	struct skiff_qp *qp;
+	struct mutex pause_lock; /* before the QP's ownership */
+	spinlock_t query_lock; /* after it, and so with bottom halves off */
+	bool dying;
+};
+
+static inline struct skiff_qp_handle *to_skiff_qp_handle(struct ib_qp *ibqp)
+{
+	return container_of(ibqp, struct skiff_qp_handle, ibqp);
+}
+
+static inline struct skiff_qp *to_skiff_qp(struct ib_qp *ibqp)
+{
+	return to_skiff_qp_handle(ibqp)->qp;
+}
 
 struct skiff_context {
 	struct ib_ucontext ibcontext;
@@ -28,7 +52,7 @@ static inline struct skiff_context *to_skiff_context(struct ib_ucontext *ibconte
 	return container_of(ibcontext, struct skiff_context, ibcontext);
 }
 
-/* The calling process's context, or NULL for a kernel consumer. */
+/* The calling process's context, or NULL for a kernel ULP. */
 static inline struct ib_ucontext *skiff_caller(struct ib_udata *udata)
 {
 	if (!udata)
@@ -36,19 +60,19 @@ static inline struct ib_ucontext *skiff_caller(struct ib_udata *udata)
 	return &rdma_udata_to_drv_context(udata, struct skiff_context, ibcontext)->ibcontext;
 }
 
-/* The cookie of the calling process's network namespace, or 0 for a kernel consumer. */
+/* The cookie of the calling process's network namespace, or 0 for a kernel ULP. */
 static inline u64 skiff_caller_netns(struct ib_udata *udata)
 {
 	return udata ? current->nsproxy->net_ns->net_cookie : 0;
 }
 
-/* Has the caller's provider agreed on this? A kernel consumer has agreed on nothing. */
+/* Has the caller's provider agreed on this? A kernel ULP has agreed on nothing. */
 static inline bool skiff_caller_has(struct ib_udata *udata, enum skiff_feature feature)
 {
 	return udata && to_skiff_context(skiff_caller(udata))->features & feature;
 }
 
-/* Give a process the driver's part of a response. A kernel consumer gets none. */
+/* Give a process the driver's part of a response. A kernel ULP gets none. */
 static inline int skiff_respond(struct ib_udata *udata, const void *response, size_t size)
 {
 	if (!udata)
@@ -56,10 +80,12 @@ static inline int skiff_respond(struct ib_udata *udata, const void *response, si
 	return udata->outlen < size ? -EINVAL : ib_copy_to_udata(udata, (void *)response, size);
 }
 
-struct skiff_qp;
+/* With CONFIG_RDMA_SKIFF_IB. */
+extern const struct ib_device_ops skiff_teardown_verbs;
+int skiff_teardown_init(void);
+void skiff_teardown_exit(void);
 
 void skiff_verbs_install(struct ib_device *ibdev);
-int skiff_context_describe(struct ib_device_attr *attr, struct ib_udata *udata);
 void skiff_qp_reset(struct skiff_qp *qp);
 void skiff_qp_settle(struct skiff_qp *qp);
 

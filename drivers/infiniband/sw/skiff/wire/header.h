@@ -1,14 +1,72 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The transport headers of a packet, between their wire form and a struct. */
+/* The transport headers of a packet, between their wire form and a struct (IBA 9.2, 9.3). */
 #ifndef SKIFF_WIRE_HEADER_H
 #define SKIFF_WIRE_HEADER_H
 
 #include <linux/unaligned.h>
+#include <rdma/ib_pack.h>
 
-#include "wire/opcode.h"
 #include "wire/psn.h"
 
+/* An opcode is a transport in its top three bits, and an operation in the rest. */
+#define SKIFF_TRANSPORT_MASK	0xe0
+#define SKIFF_OPERATION_MASK	0x1f
+#define SKIFF_OPCODE_CNP	0x81
+#define SKIFF_OPCODE_XRC	0xa0
+
+/* What a packet is. */
+#define SKIFF_SEND		BIT(0)
+#define SKIFF_WRITE		BIT(1)
+#define SKIFF_READ		BIT(2)
+#define SKIFF_ATOMIC		BIT(3)
+#define SKIFF_ATOMIC_WRITE	BIT(4)
+#define SKIFF_FLUSH		BIT(5)
+#define SKIFF_READ_RESPONSE	BIT(6)
+#define SKIFF_ACKNOWLEDGE	BIT(7)
+#define SKIFF_CNP		BIT(8)
+#define SKIFF_RESPONSE		(SKIFF_READ_RESPONSE | SKIFF_ACKNOWLEDGE)
+
+/* Where it stands in its message. */
+#define SKIFF_FIRST		BIT(9)
+#define SKIFF_LAST		BIT(10)
+#define SKIFF_ONLY		(SKIFF_FIRST | SKIFF_LAST)
+
+/* What follows its BTH, in this order. */
+#define SKIFF_XRCETH		BIT(11)
+#define SKIFF_DETH		BIT(12)
+#define SKIFF_FETH		BIT(13)
+#define SKIFF_RETH		BIT(14)
+#define SKIFF_ATOMIC_ETH	BIT(15)
+#define SKIFF_AETH		BIT(16)
+#define SKIFF_ATOMIC_ACK_ETH	BIT(17)
+#define SKIFF_IMMEDIATE		BIT(18)
+#define SKIFF_IETH		BIT(19)
+#define SKIFF_PAYLOAD		BIT(20)
+
+#define SKIFF_BTH_LEN		12
+#define SKIFF_ICRC_LEN		4
+#define SKIFF_MAX_HEADERS	44
+
+/**
+ * struct skiff_opcode - what an opcode implies
+ * @traits: the bits above; 0 for an opcode that we do not know
+ * @header_len: the BTH and the headers that follow it
+ * @without_first: the opcode of what is left of such a segment without its first packets
+ * @without_last: likewise, without its last
+ */
+struct skiff_opcode {
+	u32 traits;
+	u8 header_len;
+	u8 without_first;
+	u8 without_last;
+};
+
+extern struct skiff_opcode skiff_opcodes[256];
+
+void skiff_opcodes_init(void);
+
 #define SKIFF_QPN_MASK		0xffffffU
+#define SKIFF_MULTICAST_QPN	0xffffffU
 #define SKIFF_SRQN_MASK		0xffffffU
 #define SKIFF_BTH_FLAGS_AT	4
 #define SKIFF_BTH_QPN_AT	4
@@ -72,13 +130,18 @@ static inline u32 skiff_pad_len(const struct skiff_header *header)
 	return -header->payload_len & 3;
 }
 
-/* Write the BTH that follows @previous in the middle of a message; in place, if need be. */
-static inline void skiff_bth_write_next(u8 *to, const u8 *previous)
+/* Make a BTH into that of the next middle packet, which asks for no ACK. */
+static inline void skiff_bth_next(u8 *bth)
 {
-	u32 psn = get_unaligned_be32(previous + SKIFF_BTH_PSN_AT) + 1;
+	u32 psn = get_unaligned_be32(bth + SKIFF_BTH_PSN_AT) + 1;
 
-	put_unaligned_be64(get_unaligned_be64(previous), to);
-	put_unaligned_be32(psn & SKIFF_PSN_MASK, to + SKIFF_BTH_PSN_AT);
+	put_unaligned_be32(psn & SKIFF_PSN_MASK, bth + SKIFF_BTH_PSN_AT);
+}
+
+static inline bool skiff_bth_equal(const void *a, const void *b)
+{
+	return get_unaligned((u64 *)a) == get_unaligned((u64 *)b) &&
+	       get_unaligned((u32 *)a + 2) == get_unaligned((u32 *)b + 2);
 }
 
 void skiff_header_write(const struct skiff_header *header, u8 *to);

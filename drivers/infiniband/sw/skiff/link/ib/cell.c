@@ -11,14 +11,12 @@
  */
 #include <linux/hash.h>
 
-#include "base/scratch.h"
-#include "link/flow.h"
 #include "link/ib/port.h"
 
 #define ASSEMBLY_TIMEOUT HZ
 
 /* Copy the reader's next @len bytes to the end of an skb. */
-static bool append(struct sk_buff *skb, struct skiff_reader *from, u32 len, gfp_t gfp)
+static bool cell_append(struct sk_buff *skb, struct skiff_reader *from, u32 len, gfp_t gfp)
 {
 	u32 step;
 
@@ -33,11 +31,11 @@ static bool append(struct sk_buff *skb, struct skiff_reader *from, u32 len, gfp_
 }
 
 /* Send a train's bytes from @offset, where @from stands, to @end: @body of them in each cell. */
-static bool send_some(struct skiff_ib *ib, struct skiff_flow *flow,
-		      const struct skiff_departure *train, struct skiff_reader *from,
-		      struct skiff_ib_cell *cell, u32 offset, u32 end, u32 body)
+static bool cell_send_batch(struct skiff_ib *ib, struct skiff_flow *flow,
+			    const struct skiff_tx_desc *train, struct skiff_reader *from,
+			    struct skiff_ib_cell *cell, u32 offset, u32 end, u32 body)
 {
-	struct skiff_departure cells = {
+	struct skiff_tx_desc cells = {
 		.skb = skiff_scratch_skb(SKIFF_FLOW_HEADROOM, train->gfp),
 		.stride = sizeof(*cell) + body,
 		.packets = DIV_ROUND_UP(end - offset, body),
@@ -49,7 +47,7 @@ static bool send_some(struct skiff_ib *ib, struct skiff_flow *flow,
 		cell->offset = cpu_to_be16(offset);
 		if (!cells.skb ||
 		    !skiff_scratch_append(cells.skb, cell, sizeof(*cell), train->gfp) ||
-		    !append(cells.skb, from, min(body, end - offset), train->gfp)) {
+		    !cell_append(cells.skb, from, min(body, end - offset), train->gfp)) {
 			kfree_skb(cells.skb);
 			return false;
 		}
@@ -59,9 +57,18 @@ static bool send_some(struct skiff_ib *ib, struct skiff_flow *flow,
 	return true;
 }
 
-/* Send a train in datagrams of at most @room bytes. Its skb stays the caller's. */
+/**
+ * skiff_ib_cells_send() - send a train in cells
+ * @ib: the port
+ * @flow: which the caller has to itself
+ * @train: whose skb stays the caller's
+ * @slid: of its packets
+ * @room: the longest UDP payload
+ *
+ * Context: bottom halves off, under RCU.
+ */
 void skiff_ib_cells_send(struct skiff_ib *ib, struct skiff_flow *flow,
-			 const struct skiff_departure *train, __be16 slid, u32 room)
+			 const struct skiff_tx_desc *train, __be16 slid, u32 room)
 {
 	u32 len = train->skb->len;
 	struct skiff_ib_cell cell = {
@@ -81,57 +88,57 @@ void skiff_ib_cells_send(struct skiff_ib *ib, struct skiff_flow *flow,
 	batch = body * min(SKIFF_TRAIN_PACKETS, SKIFF_TRAIN_BYTES / room);
 	skiff_reader_init(&reader, train->skb);
 	for (u32 offset = 0; offset < len; offset += batch)
-		if (!send_some(ib, flow, train, &reader, &cell, offset, min(len, offset + batch),
-			       body))
+		if (!cell_send_batch(ib, flow, train, &reader, &cell, offset,
+				     min(len, offset + batch),
+				     body))
 			return skiff_drop(ib->port, SKIFF_TX_NO_MEMORY, train->packets);
 }
 
-static bool is_free(const struct skiff_ib_assembly *assembly)
+static bool assembly_is_free(const struct skiff_ib_assembly *assembly)
 {
 	return !assembly->next.train_len;
 }
 
-static void release(struct skiff_ib_assembly *assembly)
+static void assembly_release(struct skiff_ib_assembly *assembly)
 {
 	kfree_skb(assembly->skb);
 	*assembly = (struct skiff_ib_assembly) {};
 }
 
-static void abandon(struct skiff_ib *ib, struct skiff_ib_assembly *assembly)
+static void assembly_abandon(struct skiff_ib *ib, struct skiff_ib_assembly *assembly)
 {
-	if (is_free(assembly))
+	if (assembly_is_free(assembly))
 		return;
 	skiff_drop(ib->port, SKIFF_RX_BROKEN_TRAINS, 1);
-	release(assembly);
+	assembly_release(assembly);
 }
 
-/* The cell's assembly, or else a free one, or else the oldest. */
-static struct skiff_ib_assembly *find_assembly(struct skiff_ib *ib,
+/* The cell's assembly, or else a free one, or else the bucket's oldest. */
+static struct skiff_ib_assembly *assembly_find(struct skiff_ib *ib, struct skiff_ib_bucket *bucket,
 					       const struct skiff_ib_cell *cell)
 {
-	u32 hash = hash_32(be32_to_cpu(cell->train) ^ be16_to_cpu(cell->slid) << 16,
-			   ilog2(SKIFF_IB_ASSEMBLIES));
 	struct skiff_ib_assembly *spare = NULL;
 
-	for (u32 i = 0; i < SKIFF_IB_ASSEMBLIES; i++) {
-		struct skiff_ib_assembly *this = &ib->cells.assemblies[hash ^ i];
+	lockdep_assert_held(&bucket->lock);
+	for (u32 i = 0; i < SKIFF_IB_BUCKET_TRAINS; i++) {
+		struct skiff_ib_assembly *this = &bucket->assemblies[i];
 
-		if (!is_free(this) && this->next.train == cell->train &&
+		if (!assembly_is_free(this) && this->next.train == cell->train &&
 		    this->next.slid == cell->slid)
 			return this;
 		/* A first cell continues nothing, so there is no need to look further. */
-		if (is_free(this) && !cell->offset)
+		if (assembly_is_free(this) && !cell->offset)
 			return this;
-		if (!spare || (!is_free(spare) &&
-			       (is_free(this) || time_before(this->began, spare->began))))
+		if (!spare || (!assembly_is_free(spare) &&
+			       (assembly_is_free(this) || time_before(this->began, spare->began))))
 			spare = this;
 	}
-	abandon(ib, spare);
+	assembly_abandon(ib, spare);
 	return spare;
 }
 
 /* Could a datagram of @len bytes be this cell? */
-static bool fits(const struct skiff_ib_cell *cell, u32 len)
+static bool cell_fits(const struct skiff_ib_cell *cell, u32 len)
 {
 	u32 train_len = be16_to_cpu(cell->train_len);
 
@@ -141,10 +148,10 @@ static bool fits(const struct skiff_ib_cell *cell, u32 len)
 }
 
 /* Make the assembly expect this cell, or count why it cannot. */
-static bool expect(struct skiff_ib *ib, struct skiff_ib_assembly *assembly,
-		   const struct skiff_ib_cell *cell)
+static bool assembly_expect(struct skiff_ib *ib, struct skiff_ib_assembly *assembly,
+			    const struct skiff_ib_cell *cell)
 {
-	if (is_free(assembly)) {
+	if (assembly_is_free(assembly)) {
 		assembly->began = jiffies;
 	} else if (cell->train_len != assembly->next.train_len ||
 		   cell->packet_len != assembly->next.packet_len) {
@@ -164,50 +171,50 @@ static bool expect(struct skiff_ib *ib, struct skiff_ib_assembly *assembly,
 	return true;
 }
 
-/* Take the body of the span's next cell, less the end of a packet whose start was lost. */
-static void take_body(struct skiff_ib *ib, struct skiff_ib_assembly *assembly,
-		      struct skiff_ib_span *span)
+/* Take the body of the next cell, less the end of a packet whose start was lost. */
+static void assembly_add_cell(struct skiff_ib *ib, struct skiff_ib_assembly *assembly,
+			      struct skiff_ib_iter *iter)
 {
-	u32 len = skiff_ib_span_len(span) - sizeof(assembly->next);
+	u32 len = skiff_ib_iter_len(iter) - sizeof(assembly->next);
 	u32 at = be16_to_cpu(assembly->next.offset), useless = 0;
 	struct skiff_reader from;
 
 	if (!assembly->skb)
 		useless = min(len, roundup(at, be16_to_cpu(assembly->next.packet_len)) - at);
 	assembly->next.offset = cpu_to_be16(at + len);
-	skiff_ib_span_skip(span, sizeof(assembly->next) + useless);
-	len = min(len - useless, span->end - span->offset);
+	skiff_ib_iter_skip(iter, sizeof(assembly->next) + useless);
+	len = min(len - useless, iter->end - iter->offset);
 	if (!len)
 		return;
 
-	from = span->reader;
-	skiff_ib_span_skip(span, len);
+	from = iter->reader;
+	skiff_ib_iter_skip(iter, len);
 	assembly->skb = assembly->skb ?: skiff_scratch_skb(0, SKIFF_GFP);
-	if (!assembly->skb || !append(assembly->skb, &from, len, SKIFF_GFP)) {
+	if (!assembly->skb || !cell_append(assembly->skb, &from, len, SKIFF_GFP)) {
 		skiff_drop(ib->port, SKIFF_RX_OVERFLOW, 1);
 		kfree_skb(assembly->skb);
 		assembly->skb = NULL;
 	}
 }
 
-static bool comes_next(const struct skiff_ib_assembly *assembly, struct skiff_ib_span *span)
+static bool assembly_continues(const struct skiff_ib_assembly *assembly, struct skiff_ib_iter *iter)
 {
 	struct skiff_ib_cell cell;
 
-	return fits(&assembly->next, skiff_ib_span_len(span)) &&
-	       skiff_reader_peek(&span->reader, &cell, sizeof(cell)) &&
+	return cell_fits(&assembly->next, skiff_ib_iter_len(iter)) &&
+	       skiff_reader_peek(&iter->reader, &cell, sizeof(cell)) &&
 	       !memcmp(&cell, &assembly->next, sizeof(cell));
 }
 
 /* Take out the packets that are whole by now. */
-static struct sk_buff *take_whole(struct skiff_ib_assembly *assembly)
+static struct sk_buff *assembly_take_packets(struct skiff_ib_assembly *assembly)
 {
 	struct sk_buff *skb = assembly->skb;
 	u32 rest;
 
 	assembly->skb = NULL;
 	if (assembly->next.offset == assembly->next.train_len) {
-		release(assembly);
+		assembly_release(assembly);
 		return skb;
 	}
 
@@ -230,52 +237,79 @@ static struct sk_buff *take_whole(struct skiff_ib_assembly *assembly)
  * skiff_ib_cells_receive() - take in a cell from a member, and those that continue it
  * @ib: the port
  * @cell: the first one's header
- * @span: which stands before it, and is left after the last
+ * @iter: which stands before it, and is left after the last
  *
+ * Context: bottom halves off.
  * Return: packets of @cell's packet_len that have become whole, or NULL.
  */
 struct sk_buff *skiff_ib_cells_receive(struct skiff_ib *ib, const struct skiff_ib_cell *cell,
-				       struct skiff_ib_span *span)
+				       struct skiff_ib_iter *iter)
 {
+	u32 hash = hash_32(be32_to_cpu(cell->train) ^ be16_to_cpu(cell->slid) << 16,
+			   ilog2(SKIFF_IB_CELL_BUCKETS));
+	struct skiff_ib_bucket *bucket = &ib->cells.buckets[hash];
 	struct skiff_ib_assembly *assembly;
 
-	if (!fits(cell, skiff_ib_span_len(span))) {
+	if (!cell_fits(cell, skiff_ib_iter_len(iter))) {
 		skiff_drop(ib->port, SKIFF_RX_MALFORMED, 1);
-		skiff_ib_span_step(span);
+		skiff_ib_iter_step(iter);
 		return NULL;
 	}
 
-	guard(spinlock)(&ib->cells.lock);
-	assembly = find_assembly(ib, cell);
-	if (!expect(ib, assembly, cell)) {
-		skiff_ib_span_step(span);
+	guard(spinlock)(&bucket->lock);
+	assembly = assembly_find(ib, bucket, cell);
+	if (!assembly_expect(ib, assembly, cell)) {
+		skiff_ib_iter_step(iter);
 		return NULL;
 	}
 
 	do {
 		skiff_count(ib->port, SKIFF_RX_CELLS);
-		take_body(ib, assembly, span);
-	} while (comes_next(assembly, span));
-	return take_whole(assembly);
+		assembly_add_cell(ib, assembly, iter);
+	} while (assembly_continues(assembly, iter));
+	return assembly_take_packets(assembly);
 }
 
-/* Give up on trains whose last cell was lost. */
+/**
+ * skiff_ib_cells_expire() - give up on trains whose last cell was lost
+ * @ib: the port
+ *
+ * Context: process.
+ */
 void skiff_ib_cells_expire(struct skiff_ib *ib)
 {
-	guard(spinlock_bh)(&ib->cells.lock);
-	for (int i = 0; i < SKIFF_IB_ASSEMBLIES; i++)
-		if (time_after(jiffies, ib->cells.assemblies[i].began + ASSEMBLY_TIMEOUT))
-			abandon(ib, &ib->cells.assemblies[i]);
+	for (int i = 0; i < SKIFF_IB_CELL_BUCKETS; i++) {
+		struct skiff_ib_bucket *bucket = &ib->cells.buckets[i];
+
+		guard(spinlock_bh)(&bucket->lock);
+		for (int j = 0; j < SKIFF_IB_BUCKET_TRAINS; j++)
+			if (time_after(jiffies, bucket->assemblies[j].began + ASSEMBLY_TIMEOUT))
+				assembly_abandon(ib, &bucket->assemblies[j]);
+	}
 }
 
+/**
+ * skiff_ib_cells_init() - set reassembly up
+ * @ib: whose cells are zeroed
+ *
+ * Context: any.
+ */
 void skiff_ib_cells_init(struct skiff_ib *ib)
 {
-	spin_lock_init(&ib->cells.lock);
+	for (int i = 0; i < SKIFF_IB_CELL_BUCKETS; i++)
+		spin_lock_init(&ib->cells.buckets[i].lock);
 	atomic_set(&ib->cells.next_train, get_random_u32());
 }
 
+/**
+ * skiff_ib_cells_exit() - free what is half reassembled
+ * @ib: which no packet can find any more
+ *
+ * Context: any.
+ */
 void skiff_ib_cells_exit(struct skiff_ib *ib)
 {
-	for (int i = 0; i < SKIFF_IB_ASSEMBLIES; i++)
-		kfree_skb(ib->cells.assemblies[i].skb);
+	for (int i = 0; i < SKIFF_IB_CELL_BUCKETS; i++)
+		for (int j = 0; j < SKIFF_IB_BUCKET_TRAINS; j++)
+			kfree_skb(ib->cells.buckets[i].assemblies[j].skb);
 }

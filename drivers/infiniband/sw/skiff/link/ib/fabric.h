@@ -4,15 +4,18 @@
 
 #include <linux/crc32.h>
 #include <net/ipv6.h>
+#include <rdma/ib_smi.h>
 #include <uapi/rdma/skiff_ib.h>
 
-#include "link/ib/subnet.h"
 #include "link/link.h"
 
-/* Seats are the switch's port numbers, so its own is free for any neighbour. */
+struct skiff_ib;
+
+/* Remote ports are indexed by switch port. 0 is the switch's own, and stands for any neighbour. */
 #define SKIFF_IB_NEIGHBOUR	0
-#define SKIFF_IB_SEATS		(SKIFF_IB_MAX_PORTS + 1)
+#define SKIFF_IB_REMOTES		(SKIFF_IB_MAX_PORTS + 1)
 #define SKIFF_IB_UNICAST_LIDS	0xc000
+#define SKIFF_IB_MAX_LMC	7
 
 /* Where a datagram goes, or came from. IPv4 addresses are v4-mapped. */
 struct skiff_ib_hop {
@@ -28,21 +31,35 @@ struct skiff_ib_remote {
 	struct rcu_head rcu;
 };
 
-/**
- * struct skiff_ib_fabric - who else is there, and which groups we want of them
- * @seats: the other ports
- * @group_users: how many attachments each bit of @groups stands for
- * @groups: as in struct skiff_ib_endport
- * @seat_of_lid: a hint, to be checked against whoever is in that seat now
- *
- * Written under the port's lock, and read under RCU.
- */
+/* Who else is there, and which groups we want. Written under the port's lock, read under RCU. */
 struct skiff_ib_fabric {
-	struct skiff_ib_remote __rcu *seats[SKIFF_IB_SEATS];
-	u32 group_users[SKIFF_IB_GROUP_BITS];
-	u8 groups[SKIFF_IB_GROUP_BITS / 8];
-	u8 seat_of_lid[SKIFF_IB_UNICAST_LIDS];
+	/* private: */
+	struct skiff_ib_remote __rcu *remotes[SKIFF_IB_REMOTES];
+	u32 group_users[SKIFF_IB_GROUP_BITS];	/* the attachments behind each bit of groups */
+	u8 groups[SKIFF_IB_GROUP_BITS / 8];	/* as in struct skiff_ib_endport */
+	u8 port_of_lid[SKIFF_IB_UNICAST_LIDS];	/* a hint, to be checked against remotes */
 };
+
+static inline const u8 *skiff_ib_fabric_groups(const struct skiff_ib_fabric *fabric)
+{
+	return fabric->groups;
+}
+
+static inline bool skiff_ib_is_unicast(u32 lid)
+{
+	return lid && lid < be16_to_cpu(IB_MULTICAST_LID_BASE);
+}
+
+static inline bool skiff_ib_is_multicast(u16 lid)
+{
+	return lid >= be16_to_cpu(IB_MULTICAST_LID_BASE) && lid != be16_to_cpu(IB_LID_PERMISSIVE);
+}
+
+/* A port has the LIDs that differ from its base LID only in the low @lmc bits. */
+static inline bool skiff_ib_lid_matches(u16 lid, u16 base, u8 lmc)
+{
+	return base && !((lid ^ base) >> lmc);
+}
 
 /* Could another host have this address? */
 static inline bool skiff_ib_is_host_address(const struct in6_addr *address)
@@ -80,14 +97,14 @@ static inline bool skiff_ib_is_at(const struct skiff_ib_remote *remote,
 	       ipv6_addr_equal(&remote->hop.remote, &hop->remote);
 }
 
-const struct skiff_ib_remote *skiff_ib_seat(const struct skiff_ib *ib, unsigned int seat);
+const struct skiff_ib_remote *skiff_ib_remote(const struct skiff_ib *ib, unsigned int port_num);
 const struct skiff_ib_remote *skiff_ib_member(const struct skiff_ib *ib, u16 lid);
 unsigned int skiff_ib_count_members(const struct skiff_ib *ib);
 bool skiff_ib_endport_is_valid(const struct skiff_ib_endport *endport);
-void skiff_ib_fabric_set(struct skiff_ib *ib, unsigned int seat, const struct skiff_ib_hop *hop,
+void skiff_ib_fabric_set(struct skiff_ib *ib, unsigned int port_num, const struct skiff_ib_hop *hop,
 			 const struct skiff_ib_endport *endport);
 void skiff_ib_fabric_clear(struct skiff_ib *ib);
-int skiff_ib_join(struct skiff_port *port, const union ib_gid *group);
-void skiff_ib_leave(struct skiff_port *port, const union ib_gid *group);
+bool skiff_ib_fabric_change_group(struct skiff_ib *ib, const union ib_gid *group, int change);
+void skiff_ib_set_flow(struct skiff_ib *ib, struct skiff_flow *flow, const struct skiff_ib_hop *to);
 
 #endif /* SKIFF_IB_FABRIC_H */

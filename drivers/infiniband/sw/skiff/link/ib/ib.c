@@ -1,19 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The InfiniBand link: making a port, and taking it away. */
+/* The InfiniBand link: making a port, taking it away, and the verbs that differ on it. */
 #include <linux/if_arp.h>
 #include <linux/if_vlan.h>
 #include <linux/pci.h>
 #include <linux/unaligned.h>
 #include <net/addrconf.h>
+#include <net/genetlink.h>
+#include <uapi/rdma/skiff_verbs.h>
 
-#include "link/flow.h"
 #include "link/ib/ib.h"
-#include "link/ib/netlink.h"
 #include "link/ib/packet.h"
-#include "link/ib/rx.h"
-#include "link/ib/table.h"
-#include "link/ib/tx.h"
-#include "sa/cache.h"
+#include "link/ib/port.h"
+#include "link/ib/sa.h"
 
 /* So that a train, once cut into the cells of a 1500-byte path, is still one skb. */
 #define TRAIN_BYTES	64000
@@ -28,13 +26,13 @@
 static struct pci_dev ib_parent;
 static DECLARE_COMPLETION(ib_parent_released);
 
-static void nic_changed(struct skiff_nic *nic)
+static void ib_link_nic_changed(struct skiff_nic *nic)
 {
 	skiff_ib_cable_kick(container_of(nic, struct skiff_ib, nic));
 }
 
 /* The MAC address, around two bytes that tell it from a RoCE link's and its VLANs'. */
-static __be64 make_guid(const struct net_device *ndev)
+static __be64 ib_link_make_guid(const struct net_device *ndev)
 {
 	u16 middle = GUID_MIDDLE + ndev->dev_id + (is_vlan_dev(ndev) ? vlan_dev_vlan_id(ndev) : 0);
 	u8 mac[ETH_ALEN], bytes[sizeof(__be64)];
@@ -48,9 +46,9 @@ static __be64 make_guid(const struct net_device *ndev)
 	return get_unaligned((__be64 *)bytes);
 }
 
-static void init_port(struct skiff_port *port, struct net_device *ndev)
+static void ib_link_init_port(struct skiff_port *port, struct net_device *ndev)
 {
-	port->ibdev.node_guid = make_guid(ndev);
+	port->ibdev.node_guid = ib_link_make_guid(ndev);
 	port->ibdev.dev.parent = &ib_parent.dev;
 	port->mtu = ib_mtu_enum_to_int(IB_MTU_4096);
 	port->headroom = SKIFF_FLOW_HEADROOM;
@@ -60,7 +58,7 @@ static void init_port(struct skiff_port *port, struct net_device *ndev)
 	port->pkeys[0] = IB_DEFAULT_PKEY_FULL;
 }
 
-static int ib_open(struct skiff_port *port, struct net_device *ndev)
+static int ib_link_open(struct skiff_port *port, struct net_device *ndev)
 {
 	struct skiff_ib *ib;
 	int err;
@@ -78,12 +76,12 @@ static int ib_open(struct skiff_port *port, struct net_device *ndev)
 	if (!ib)
 		return -ENOMEM;
 
-	init_port(port, ndev);
+	ib_link_init_port(port, ndev);
 	port->link = ib;
 	ib->port = port;
 	ib->ifindex = ndev->ifindex;
 	ib->nic.port = port;
-	ib->nic.changed = nic_changed;
+	ib->nic.changed = ib_link_nic_changed;
 	mutex_init(&ib->lock);
 	skiff_ib_subnet_init(&ib->subnet);
 	skiff_ib_cells_init(ib);
@@ -110,7 +108,7 @@ free:
 	return err;
 }
 
-static void ib_close(struct skiff_port *port)
+static void ib_link_close(struct skiff_port *port)
 {
 	struct skiff_ib *ib = port->link;
 
@@ -125,23 +123,146 @@ static void ib_close(struct skiff_port *port)
 	kvfree(ib);
 }
 
+/* What the software above a port can truthfully say of itself. */
+#define SETTABLE_CAPABILITIES	(IB_PORT_SM | IB_PORT_SM_DISABLED | IB_PORT_CM_SUP |	\
+				 IB_PORT_SNMP_TUNNEL_SUP | IB_PORT_DEVICE_MGMT_SUP |	\
+				 IB_PORT_VENDOR_CLASS_SUP | IB_PORT_BOOT_MGMT_SUP)
+
+static int ib_link_query_port(struct ib_device *ibdev, u32 port_num, struct ib_port_attr *attr)
+{
+	struct skiff_ib *ib = to_skiff_ib(ibdev);
+
+	guard(mutex)(&ib->lock);
+	skiff_ib_get_attr(ib, attr);
+	return 0;
+}
+
+static int ib_link_modify_port(struct ib_device *ibdev, u32 port_num, int mask,
+			       struct ib_port_modify *change)
+{
+	struct skiff_ib *ib = to_skiff_ib(ibdev);
+
+	if (mask & ~IB_PORT_RESET_QKEY_CNTR ||
+	    (change->set_port_cap_mask | change->clr_port_cap_mask) & ~SETTABLE_CAPABILITIES)
+		return -EOPNOTSUPP;
+
+	guard(mutex)(&ib->lock);
+	ib->subnet.capabilities |= change->set_port_cap_mask;
+	ib->subnet.capabilities &= ~change->clr_port_cap_mask;
+	if (mask & IB_PORT_RESET_QKEY_CNTR)
+		skiff_ib_counter_clear(ib, SKIFF_PMA_QKEY_VIOLATIONS);
+	return 0;
+}
+
+static int ib_link_query_gid(struct ib_device *ibdev, u32 port_num, int index, union ib_gid *gid)
+{
+	if (index)
+		return -EINVAL;
+	gid->global.subnet_prefix = READ_ONCE(to_skiff_ib(ibdev)->subnet.gid_prefix);
+	gid->global.interface_id = ibdev->node_guid;
+	return 0;
+}
+
+static int ib_link_get_port_immutable(struct ib_device *ibdev, u32 port_num,
+				      struct ib_port_immutable *immutable)
+{
+	immutable->core_cap_flags = RDMA_CORE_PORT_IBA_IB;
+	immutable->gid_tbl_len = 1;
+	immutable->pkey_tbl_len = SKIFF_MAX_PKEYS;
+	immutable->max_mad_size = IB_MGMT_MAD_SIZE;
+	return 0;
+}
+
+static ssize_t ib_link_parent_show(struct device *device, struct device_attribute *attr, char *buf)
+{
+	return sysfs_emit(buf, "%s\n", to_skiff_ib(rdma_device_to_ibdev(device))->nic.ndev->name);
+}
+
+static struct device_attribute dev_attr_parent = __ATTR(parent, 0444, ib_link_parent_show, NULL);
+static DEVICE_STRING_ATTR_RO(hca_type, 0444, "skiff_ib");
+static DEVICE_STRING_ATTR_RO(board_id, 0444, "skiff");
+static DEVICE_STRING_ATTR_RO(skiff_abi, 0444, __stringify(SKIFF_ABI_VERSION));
+
+static struct attribute *device_attrs[] = {
+	&dev_attr_parent.attr,
+	&dev_attr_hca_type.attr.attr,
+	&dev_attr_board_id.attr.attr,
+	&dev_attr_skiff_abi.attr.attr,
+	NULL
+};
+
+static const struct attribute_group device_group = {
+	.attrs = device_attrs,
+};
+
+static const struct attribute_group *port_groups[] = {
+	&skiff_sa_port_group,
+	NULL
+};
+
+static const struct ib_device_ops skiff_ib_device_ops = {
+	.device_group = &device_group,
+	.port_groups = port_groups,
+	.get_port_immutable = ib_link_get_port_immutable,
+	.modify_port = ib_link_modify_port,
+	.process_mad = skiff_ib_process_mad,
+	.query_gid = ib_link_query_gid,
+	.query_port = ib_link_query_port,
+};
+
+static void ib_link_connect(struct skiff_port *port, struct skiff_path *path)
+{
+	path->flow = (struct skiff_flow){};
+	path->prefix_len = skiff_ib_prefix_len(path->address.global);
+	path->covers_ip_id = false;
+}
+
+static void ib_link_disconnect(struct skiff_port *port, struct skiff_path *path)
+{
+	skiff_route_release(&path->flow.route);
+}
+
+static void ib_link_change_group(struct skiff_ib *ib, const union ib_gid *group, int change)
+{
+	guard(mutex)(&ib->lock);
+	if (skiff_ib_fabric_change_group(ib, group, change))
+		skiff_ib_cable_announce(ib);
+}
+
+static int ib_link_join(struct skiff_port *port, const union ib_gid *group)
+{
+	ib_link_change_group(port->link, group, 1);
+	return 0;
+}
+
+static void ib_link_leave(struct skiff_port *port, const union ib_gid *group)
+{
+	ib_link_change_group(port->link, group, -1);
+}
+
+/* A LID belongs to no namespace. */
+static bool ib_link_serves(struct skiff_port *port, const struct sk_buff *skb, u64 netns)
+{
+	return true;
+}
+
 static struct lock_class_key groups_class;
 
 const struct skiff_link_ops skiff_ib_ops = {
 	.device_ops = &skiff_ib_device_ops,
-	.open = ib_open,
-	.close = ib_close,
+	.open = ib_link_open,
+	.close = ib_link_close,
 	.resolve = skiff_ib_resolve,
-	.join = skiff_ib_join,
-	.leave = skiff_ib_leave,
+	.join = ib_link_join,
+	.leave = ib_link_leave,
 	.groups_class = &groups_class,
-	.connect = skiff_ib_connect,
-	.disconnect = skiff_ib_disconnect,
+	.connect = ib_link_connect,
+	.disconnect = ib_link_disconnect,
 	.frame = skiff_ib_frame,
 	.transmit = skiff_ib_transmit,
 	.seed = skiff_ib_seed,
 	.from_peer = skiff_ib_from_peer,
-	.serves = skiff_ib_serves,
+	.serves = ib_link_serves,
 	.describe = skiff_ib_describe,
 	.group = skiff_ib_group,
 };
@@ -171,7 +292,7 @@ int __init skiff_ib_init(void)
 	err = skiff_sa_init();
 	if (err)
 		goto delete_parent;
-	err = skiff_ib_netlink_init();
+	err = genl_register_family(&skiff_nl_family);
 	if (err)
 		goto exit_sa;
 	return 0;
@@ -188,7 +309,7 @@ put_parent:
 /* After the last device is gone. */
 void skiff_ib_exit(void)
 {
-	skiff_ib_netlink_exit();
+	genl_unregister_family(&skiff_nl_family);
 	skiff_sa_exit();
 	device_del(&ib_parent.dev);
 	ib_parent_put();

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
+/* The InfiniBand link, which exists with CONFIG_RDMA_SKIFF_IB. */
 #ifndef SKIFF_LINK_IB_H
 #define SKIFF_LINK_IB_H
 

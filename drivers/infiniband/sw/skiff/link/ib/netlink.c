@@ -1,26 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The generic netlink family that skiffctl speaks. */
-#include <net/genetlink.h>
+/* The commands of Documentation/netlink/specs/skiff.yaml, which skiffctl sends. */
+#include "link/ib/netlink-gen.h"
+#include "link/ib/port.h"
+#include "link/ib/sa.h"
 
-#include "link/ib/netlink.h"
-#include "link/ib/table.h"
-#include "link/ib/tx.h"
-#include "sa/cache.h"
-
-static struct genl_family family;
-
-static const struct nla_policy device_policy[] = {
-	[SKIFF_A_DEVICE] = { .type = NLA_NUL_STRING, .len = IB_DEVICE_NAME_MAX - 1 },
-};
-
-static const struct nla_policy connect_policy[] = {
-	[SKIFF_A_DEVICE] = { .type = NLA_NUL_STRING, .len = IB_DEVICE_NAME_MAX - 1 },
-	[SKIFF_A_ADDRESS] = NLA_POLICY_EXACT_LEN(sizeof(struct in6_addr)),
-	[SKIFF_A_TIMEOUT] = NLA_POLICY_RANGE(NLA_U32, SKIFF_IB_MIN_TIMEOUT, SKIFF_IB_MAX_TIMEOUT),
-};
-
-/* Holds the request's port, and its lock, until put_port(). */
-static int get_port(const struct genl_split_ops *ops, struct sk_buff *skb, struct genl_info *info)
+/* Holds the request's port, and its lock, until skiff_nl_post_doit(). */
+int skiff_nl_pre_doit(const struct genl_split_ops *ops, struct sk_buff *skb, struct genl_info *info)
 {
 	struct skiff_ib *ib;
 	u32 index = 0;
@@ -41,7 +26,8 @@ static int get_port(const struct genl_split_ops *ops, struct sk_buff *skb, struc
 	return -ENODEV;
 }
 
-static void put_port(const struct genl_split_ops *ops, struct sk_buff *skb, struct genl_info *info)
+void skiff_nl_post_doit(const struct genl_split_ops *ops, struct sk_buff *skb,
+			struct genl_info *info)
 {
 	struct skiff_ib *ib = info->user_ptr[0];
 
@@ -49,7 +35,7 @@ static void put_port(const struct genl_split_ops *ops, struct sk_buff *skb, stru
 	skiff_ib_put(ib);
 }
 
-static int put_sa(struct sk_buff *skb, struct skiff_ib *ib)
+static int nl_put_sa(struct sk_buff *skb, struct skiff_ib *ib)
 {
 	struct skiff_sa_info sa;
 	struct nlattr *nest;
@@ -69,28 +55,28 @@ static int put_sa(struct sk_buff *skb, struct skiff_ib *ib)
 	return 0;
 }
 
-static int put_cable(struct sk_buff *skb, struct skiff_ib *ib)
+static int nl_put_cable(struct sk_buff *skb, struct skiff_ib *ib)
 {
-	enum skiff_cable_state state = skiff_ib_cable_state(ib);
-	const struct skiff_ib_cable *cable = &ib->cable;
+	struct skiff_ib_cable_info cable;
 
-	if (nla_put_u32(skb, SKIFF_A_CABLE, state))
+	skiff_ib_cable_query(ib, &cable);
+	if (nla_put_u32(skb, SKIFF_A_CABLE, cable.state))
 		return -EMSGSIZE;
-	if (state == SKIFF_CABLE_DISCONNECTED)
+	if (cable.state == SKIFF_CABLE_DISCONNECTED)
 		return 0;
-	if (nla_put_in6_addr(skb, SKIFF_A_ADDRESS, &cable->address) ||
-	    nla_put_u32(skb, SKIFF_A_TIMEOUT, cable->timeout))
+	if (nla_put_in6_addr(skb, SKIFF_A_ADDRESS, &cable.address) ||
+	    nla_put_u32(skb, SKIFF_A_TIMEOUT, cable.timeout))
 		return -EMSGSIZE;
-	if (state == SKIFF_CABLE_POLLING)
-		return nla_put_u32(skb, SKIFF_A_REASON, cable->reason);
-	if (state == SKIFF_CABLE_TO_SWITCH)
-		return nla_put_u32(skb, SKIFF_A_SWITCH_PORT, cable->switch_port);
+	if (cable.state == SKIFF_CABLE_POLLING)
+		return nla_put_u32(skb, SKIFF_A_REASON, cable.reason);
+	if (cable.state == SKIFF_CABLE_TO_SWITCH)
+		return nla_put_u32(skb, SKIFF_A_SWITCH_PORT, cable.switch_port);
 	return 0;
 }
 
-static int put_answer(struct sk_buff *skb, struct skiff_ib *ib, u32 portid, u32 seq, int flags)
+static int nl_put_port(struct sk_buff *skb, struct skiff_ib *ib, u32 portid, u32 seq, int flags)
 {
-	void *header = genlmsg_put(skb, portid, seq, &family, flags, SKIFF_CMD_GET);
+	void *header = genlmsg_put(skb, portid, seq, &skiff_nl_family, flags, SKIFF_CMD_GET);
 	char name[IB_DEVICE_NAME_MAX];
 
 	if (!header)
@@ -103,7 +89,7 @@ static int put_answer(struct sk_buff *skb, struct skiff_ib *ib, u32 portid, u32 
 	    nla_put_u32(skb, SKIFF_A_LID, ib->subnet.lid) ||
 	    nla_put_u32(skb, SKIFF_A_SM_LID, ib->subnet.sm_lid) ||
 	    nla_put_u32(skb, SKIFF_A_MEMBERS, skiff_ib_count_members(ib)) ||
-	    put_cable(skb, ib) || put_sa(skb, ib)) {
+	    nl_put_cable(skb, ib) || nl_put_sa(skb, ib)) {
 		genlmsg_cancel(skb, header);
 		return -EMSGSIZE;
 	}
@@ -111,14 +97,14 @@ static int put_answer(struct sk_buff *skb, struct skiff_ib *ib, u32 portid, u32 
 	return 0;
 }
 
-static int get_one(struct sk_buff *request, struct genl_info *info)
+int skiff_nl_get_doit(struct sk_buff *request, struct genl_info *info)
 {
 	struct sk_buff *skb = genlmsg_new(GENLMSG_DEFAULT_SIZE, GFP_NOIO);
 	int err;
 
 	if (!skb)
 		return -ENOMEM;
-	err = put_answer(skb, info->user_ptr[0], info->snd_portid, info->snd_seq, 0);
+	err = nl_put_port(skb, info->user_ptr[0], info->snd_portid, info->snd_seq, 0);
 	if (err) {
 		nlmsg_free(skb);
 		return err;
@@ -126,15 +112,15 @@ static int get_one(struct sk_buff *request, struct genl_info *info)
 	return genlmsg_reply(skb, info);
 }
 
-static int get_all(struct sk_buff *skb, struct netlink_callback *cb)
+int skiff_nl_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
 {
 	struct skiff_ib *ib;
 	int err = 0;
 
 	while (!err && (ib = skiff_ib_get_next(sock_net(skb->sk), cb->args[0]))) {
 		scoped_guard(mutex, &ib->lock)
-			err = put_answer(skb, ib, NETLINK_CB(cb->skb).portid, cb->nlh->nlmsg_seq,
-					 NLM_F_MULTI);
+			err = nl_put_port(skb, ib, NETLINK_CB(cb->skb).portid, cb->nlh->nlmsg_seq,
+					  NLM_F_MULTI);
 		if (!err)
 			cb->args[0] = ib->port->ibdev.index + 1;
 		skiff_ib_put(ib);
@@ -142,7 +128,7 @@ static int get_all(struct sk_buff *skb, struct netlink_callback *cb)
 	return err;
 }
 
-static int connect_port(struct sk_buff *request, struct genl_info *info)
+int skiff_nl_connect_doit(struct sk_buff *request, struct genl_info *info)
 {
 	const struct nlattr *timeout = info->attrs[SKIFF_A_TIMEOUT];
 	struct skiff_ib *ib = info->user_ptr[0];
@@ -168,52 +154,18 @@ static int connect_port(struct sk_buff *request, struct genl_info *info)
 	return 0;
 }
 
-static int disconnect_port(struct sk_buff *request, struct genl_info *info)
+int skiff_nl_disconnect_doit(struct sk_buff *request, struct genl_info *info)
 {
 	skiff_ib_cable_disconnect(info->user_ptr[0]);
 	return 0;
 }
 
-static const struct genl_ops commands[] = {
-	{
-		.cmd = SKIFF_CMD_GET,
-		.doit = get_one,
-		.dumpit = get_all,
-		.policy = device_policy,
-		.maxattr = ARRAY_SIZE(device_policy) - 1,
-	}, {
-		.cmd = SKIFF_CMD_CONNECT,
-		.flags = GENL_ADMIN_PERM,
-		.doit = connect_port,
-		.policy = connect_policy,
-		.maxattr = ARRAY_SIZE(connect_policy) - 1,
-	}, {
-		.cmd = SKIFF_CMD_DISCONNECT,
-		.flags = GENL_ADMIN_PERM,
-		.doit = disconnect_port,
-		.policy = device_policy,
-		.maxattr = ARRAY_SIZE(device_policy) - 1,
-	},
-};
-
-static struct genl_family family __ro_after_init = {
+struct genl_family skiff_nl_family __ro_after_init = {
 	.name = SKIFF_GENL_NAME,
 	.version = SKIFF_GENL_VERSION,
 	.module = THIS_MODULE,
 	.netnsok = true,
 	.parallel_ops = true,
-	.pre_doit = get_port,
-	.post_doit = put_port,
-	.ops = commands,
-	.n_ops = ARRAY_SIZE(commands),
+	.split_ops = skiff_nl_ops,
+	.n_split_ops = ARRAY_SIZE(skiff_nl_ops),
 };
-
-int __init skiff_ib_netlink_init(void)
-{
-	return genl_register_family(&family);
-}
-
-void skiff_ib_netlink_exit(void)
-{
-	genl_unregister_family(&family);
-}

@@ -4,13 +4,14 @@
 
 #include "link/ib/packet.h"
 #include "link/ib/port.h"
-#include "wire/icrc.h"
+#include "link/packet/icrc.h"
 
 #define GRH_VERSION		GENMASK(31, 28)
 #define GRH_TRAFFIC_CLASS	GENMASK(27, 20)
 #define GRH_FLOW_LABEL		GENMASK(19, 0)
 #define GRH_NEXT_IS_BTH		0x1b
 
+/* struct skiff_link_ops documents this, and all others here that have no kernel-doc. */
 int skiff_ib_resolve(struct skiff_port *port, const struct rdma_ah_attr *attr, u64 netns,
 		     struct skiff_address *address)
 {
@@ -37,7 +38,7 @@ int skiff_ib_resolve(struct skiff_port *port, const struct rdma_ah_attr *attr, u
 }
 
 /* @len counts from the BTH to the end of the ICRC. */
-static void set_lengths(struct skiff_ib_prefix *prefix, u32 len)
+static void prefix_set_lengths(struct skiff_ib_prefix *prefix, u32 len)
 {
 	bool global = skiff_ib_is_global(&prefix->link.lrh);
 
@@ -48,7 +49,7 @@ static void set_lengths(struct skiff_ib_prefix *prefix, u32 len)
 }
 
 /* Mask what switches and routers may change, in place, and return the CRC up to the BTH. */
-static u32 seed_of(struct skiff_ib_prefix *prefix)
+static u32 prefix_seed(struct skiff_ib_prefix *prefix)
 {
 	if (!skiff_ib_is_global(&prefix->link.lrh)) {
 		prefix->link.lrh.vl_version |= SKIFF_IB_LRH_VL;
@@ -59,6 +60,14 @@ static u32 seed_of(struct skiff_ib_prefix *prefix)
 	return crc32_le(SKIFF_ICRC_AFTER_LRH, (u8 *)&prefix->grh, sizeof(prefix->grh));
 }
 
+/**
+ * skiff_ib_source_lid() - the SLID of a path's packets
+ * @port: the port
+ * @path: a connected one
+ *
+ * Context: any.
+ * Return: the LID.
+ */
 u16 skiff_ib_source_lid(const struct skiff_port *port, const struct skiff_path *path)
 {
 	const struct skiff_ib *ib = port->link;
@@ -93,12 +102,19 @@ u32 skiff_ib_frame(struct skiff_port *port, const struct skiff_path *path, u32 l
 		memcpy(&prefix.grh.sgid, &address->source, sizeof(prefix.grh.sgid));
 		memcpy(&prefix.grh.dgid, &address->dest, sizeof(prefix.grh.dgid));
 	}
-	set_lengths(&prefix, len);
+	prefix_set_lengths(&prefix, len);
 	memcpy(bytes, &prefix, skiff_ib_prefix_len(address->global));
-	return seed_of(&prefix);
+	return prefix_seed(&prefix);
 }
 
-/* The caller has checked that @packet_len covers the prefix. */
+/**
+ * skiff_ib_prefix_is_valid() - check the route headers (IBA 7.7, 8.3)
+ * @prefix: from the network
+ * @packet_len: of the datagram, which covers the prefix
+ *
+ * Context: any.
+ * Return: true if they are well formed.
+ */
 bool skiff_ib_prefix_is_valid(const struct skiff_ib_prefix *prefix, u32 packet_len)
 {
 	const struct skiff_ib_lrh *lrh = &prefix->link.lrh;
@@ -114,7 +130,14 @@ bool skiff_ib_prefix_is_valid(const struct skiff_ib_prefix *prefix, u32 packet_l
 	       be16_to_cpu(prefix->grh.paylen) == packet_len - sizeof(*prefix);
 }
 
-/* Could two valid packets be of one train? */
+/**
+ * skiff_ib_prefixes_match() - could two packets be of one train?
+ * @a: a valid prefix
+ * @b: another
+ *
+ * Context: any.
+ * Return: true if they differ only in their lengths.
+ */
 bool skiff_ib_prefixes_match(const struct skiff_ib_prefix *a, const struct skiff_ib_prefix *b)
 {
 	const struct skiff_ib_lrh *lrh = &a->link.lrh, *other = &b->link.lrh;
@@ -130,52 +153,52 @@ bool skiff_ib_prefixes_match(const struct skiff_ib_prefix *a, const struct skiff
 }
 
 /* The route headers of one packet of a received train. */
-static void get_prefix(const struct sk_buff *skb, u32 len, struct skiff_ib_prefix *prefix)
+static void prefix_of_train(const struct sk_buff *skb, u32 len, struct skiff_ib_prefix *prefix)
 {
-	const struct skiff_ib_notes *notes = skiff_ib_notes(skb);
+	const struct skiff_ib_cb *cb = skiff_ib_cb(skb);
 
-	prefix->link.lrh = notes->lrh;
-	if (skiff_ib_is_global(&notes->lrh) &&
-	    skb_copy_bits(skb, notes->grh_offset, &prefix->grh, sizeof(prefix->grh)))
+	prefix->link.lrh = cb->lrh;
+	if (skiff_ib_is_global(&cb->lrh) &&
+	    skb_copy_bits(skb, cb->grh_offset, &prefix->grh, sizeof(prefix->grh)))
 		memset(&prefix->grh, 0, sizeof(prefix->grh));
-	set_lengths(prefix, len);
+	prefix_set_lengths(prefix, len);
 }
 
 u32 skiff_ib_seed(const struct sk_buff *skb, u32 len, struct skiff_path *path)
 {
 	struct skiff_ib_prefix prefix;
 
-	get_prefix(skb, len, &prefix);
-	return seed_of(&prefix);
+	prefix_of_train(skb, len, &prefix);
+	return prefix_seed(&prefix);
 }
 
 bool skiff_ib_from_peer(const struct sk_buff *skb, const struct skiff_address *address)
 {
-	return be16_to_cpu(skiff_ib_notes(skb)->lrh.slid) == address->dlid;
+	return be16_to_cpu(skiff_ib_cb(skb)->lrh.slid) == address->dlid;
 }
 
 void skiff_ib_describe(const struct sk_buff *skb, u32 len, bool user, struct ib_wc *wc,
 		       union rdma_network_hdr *grh)
 {
-	const struct skiff_ib_notes *notes = skiff_ib_notes(skb);
+	const struct skiff_ib_cb *cb = skiff_ib_cb(skb);
 	struct skiff_ib_prefix prefix;
 
-	wc->slid = be16_to_cpu(notes->lrh.slid);
-	wc->sl = FIELD_GET(SKIFF_IB_LRH_SL, notes->lrh.sl_lnh);
-	wc->dlid_path_bits = notes->path_bits;
-	if (!skiff_ib_is_global(&notes->lrh))
+	wc->slid = be16_to_cpu(cb->lrh.slid);
+	wc->sl = FIELD_GET(SKIFF_IB_LRH_SL, cb->lrh.sl_lnh);
+	wc->dlid_path_bits = cb->path_bits;
+	if (!skiff_ib_is_global(&cb->lrh))
 		return;
 
-	get_prefix(skb, len, &prefix);
+	prefix_of_train(skb, len, &prefix);
 	grh->ibgrh = prefix.grh;
 	wc->wc_flags |= IB_WC_GRH;
 }
 
 bool skiff_ib_group(const struct sk_buff *skb, union ib_gid *group)
 {
-	const struct skiff_ib_notes *notes = skiff_ib_notes(skb);
+	const struct skiff_ib_cb *cb = skiff_ib_cb(skb);
 
-	return skiff_ib_is_multicast(be16_to_cpu(notes->lrh.dlid)) &&
-	       !skb_copy_bits(skb, notes->grh_offset + offsetof(struct ib_grh, dgid), group,
+	return skiff_ib_is_multicast(be16_to_cpu(cb->lrh.dlid)) &&
+	       !skb_copy_bits(skb, cb->grh_offset + offsetof(struct ib_grh, dgid), group,
 			      sizeof(*group));
 }

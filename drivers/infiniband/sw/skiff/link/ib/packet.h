@@ -13,21 +13,21 @@ struct skiff_ib_prefix {
 } __packed __aligned(4);
 
 /**
- * struct skiff_ib_notes - what we keep about a received train
+ * struct skiff_ib_cb - what we keep about a received train
  * @lrh: that of its first packet. The others' differ in their length at most.
  * @grh_offset: where that packet's GRH is in the skb, if it has one
  * @path_bits: what the DLID adds to the port's base LID
  */
-struct skiff_ib_notes {
+struct skiff_ib_cb {
 	struct skiff_ib_lrh lrh;
 	u32 grh_offset;
 	u8 path_bits;
 };
 
-static inline struct skiff_ib_notes *skiff_ib_notes(const struct sk_buff *skb)
+static inline struct skiff_ib_cb *skiff_ib_cb(const struct sk_buff *skb)
 {
-	BUILD_BUG_ON(sizeof(struct skiff_ib_notes) > sizeof_field(struct skiff_arrival, link));
-	return (struct skiff_ib_notes *)skiff_arrival(skb)->link;
+	BUILD_BUG_ON(sizeof(struct skiff_ib_cb) > sizeof_field(struct skiff_skb_cb, link));
+	return (struct skiff_ib_cb *)skiff_skb_cb(skb)->link;
 }
 
 static inline bool skiff_ib_is_global(const struct skiff_ib_lrh *lrh)

@@ -12,14 +12,13 @@
 #include <net/udp.h>
 
 #include "link/ib/packet.h"
-#include "link/ib/rx.h"
-#include "link/ib/table.h"
-#include "wire/header.h"
+#include "link/ib/port.h"
+#include "link/packet/verifier.h"
 
 #define ADMITTED	SKIFF_COUNTER_COUNT
 
 /* As far into a packet as we look. */
-union head {
+union ib_rx_head {
 	struct skiff_ib_header header;
 	struct skiff_ib_cell cell;
 	struct skiff_ib_prefix prefix;
@@ -27,26 +26,26 @@ union head {
 };
 
 /* One skb on its way through. A NULL @from is this port itself. */
-struct intake {
+struct ib_rx {
 	struct skiff_ib *ib;
 	const struct skiff_ib_hop *from;
-	struct skiff_ib_span span;
+	struct skiff_ib_iter iter;
 };
 
-/* Read the start of the span's next datagram. What a short one lacks reads as zeros. */
-static void read_head(struct skiff_ib_span *span, union head *head)
+/* Read the start of the next datagram. What a short one lacks reads as zeros. */
+static void ib_rx_read_head(struct skiff_ib_iter *iter, union ib_rx_head *head)
 {
-	u32 len = skiff_ib_span_len(span);
+	u32 len = skiff_ib_iter_len(iter);
 
-	if (likely(len >= sizeof(*head) && skiff_reader_peek(&span->reader, head, sizeof(*head))))
+	if (likely(len >= sizeof(*head) && skiff_reader_peek(&iter->reader, head, sizeof(*head))))
 		return;
 
 	memset(head, 0, sizeof(*head));
 	if (len < sizeof(*head))
-		skiff_reader_peek(&span->reader, head, len);
+		skiff_reader_peek(&iter->reader, head, len);
 }
 
-static bool packet_is_valid(const union head *head, u32 len)
+static bool ib_rx_packet_is_valid(const union ib_rx_head *head, u32 len)
 {
 	const struct skiff_ib_lrh *lrh = &head->prefix.link.lrh;
 	u32 prefix_len = skiff_ib_prefix_len(skiff_ib_is_global(lrh));
@@ -56,175 +55,175 @@ static bool packet_is_valid(const union head *head, u32 len)
 	       to_qp0 == skiff_ib_is_management(lrh);
 }
 
-static bool is_from_member(const struct intake *in, __be16 slid)
+static bool ib_rx_is_from_member(const struct ib_rx *rx, __be16 slid)
 {
-	return !in->from || skiff_ib_is_at(skiff_ib_member(in->ib, be16_to_cpu(slid)), in->from);
+	return !rx->from || skiff_ib_is_at(skiff_ib_member(rx->ib, be16_to_cpu(slid)), rx->from);
 }
 
-static enum skiff_counter judge_management(const struct intake *in, const struct skiff_ib_lrh *lrh)
+static enum skiff_counter ib_rx_check_smp(const struct ib_rx *rx, const struct skiff_ib_lrh *lrh)
 {
-	if (in->from && !skiff_ib_is_at(skiff_ib_seat(in->ib, SKIFF_IB_NEIGHBOUR), in->from))
+	if (rx->from && !skiff_ib_is_at(skiff_ib_remote(rx->ib, SKIFF_IB_NEIGHBOUR), rx->from))
 		return SKIFF_RX_STRANGER;
 	if (skiff_ib_is_global(lrh) || skiff_ib_is_multicast(be16_to_cpu(lrh->slid)))
 		return SKIFF_RX_MALFORMED;
-	if (lrh->dlid != IB_LID_PERMISSIVE && !skiff_ib_owns_lid(in->ib, be16_to_cpu(lrh->dlid)))
+	if (lrh->dlid != IB_LID_PERMISSIVE && !skiff_ib_owns_lid(rx->ib, be16_to_cpu(lrh->dlid)))
 		return SKIFF_RX_WRONG_LID;
 	return ADMITTED;
 }
 
-static bool is_own_gid(const struct skiff_ib *ib, union ib_gid gid)
+static bool ib_rx_is_own_gid(const struct skiff_ib *ib, union ib_gid gid)
 {
 	return gid.global.subnet_prefix == READ_ONCE(ib->subnet.gid_prefix) &&
 	       gid.global.interface_id == ib->port->ibdev.node_guid;
 }
 
 /* Returns ADMITTED, or the counter of the drop. */
-static enum skiff_counter judge(const struct intake *in, const struct skiff_ib_prefix *prefix)
+static enum skiff_counter ib_rx_check(const struct ib_rx *rx, const struct skiff_ib_prefix *prefix)
 {
 	const struct skiff_ib_lrh *lrh = &prefix->link.lrh;
 	u16 dlid = be16_to_cpu(lrh->dlid);
 
 	if (unlikely(skiff_ib_is_management(lrh)))
-		return judge_management(in, lrh);
-	if (unlikely(!is_from_member(in, lrh->slid)))
+		return ib_rx_check_smp(rx, lrh);
+	if (unlikely(!ib_rx_is_from_member(rx, lrh->slid)))
 		return SKIFF_RX_NOT_MEMBER;
-	if (unlikely(!skiff_ib_carries_data(in->ib)))
+	if (unlikely(!skiff_ib_carries_data(rx->ib)))
 		return SKIFF_RX_PORT_DOWN;
 	if (skiff_ib_is_multicast(dlid))
 		return skiff_ib_is_global(lrh) ? ADMITTED : SKIFF_RX_MALFORMED;
-	if (unlikely(!skiff_ib_owns_lid(in->ib, dlid) ||
-		     (skiff_ib_is_global(lrh) && !is_own_gid(in->ib, prefix->grh.dgid))))
+	if (unlikely(!skiff_ib_owns_lid(rx->ib, dlid) ||
+		     (skiff_ib_is_global(lrh) && !ib_rx_is_own_gid(rx->ib, prefix->grh.dgid))))
 		return SKIFF_RX_WRONG_LID;
 	return ADMITTED;
 }
 
-/* Pass on the packets from @offset to where the span stands. The last run takes the skb itself. */
-static void deliver(struct intake *in, const struct skiff_ib_lrh *lrh, u32 offset, u32 packets)
+/* Pass on the packets from @offset up to the iterator. The last run takes the skb itself. */
+static void ib_rx_deliver(struct ib_rx *rx, const struct skiff_ib_lrh *lrh, u32 offset, u32 packets)
 {
-	struct skiff_port *port = in->ib->port;
-	struct sk_buff *skb = in->span.skb;
+	struct skiff_port *port = rx->ib->port;
+	struct sk_buff *skb = rx->iter.skb;
 	u16 dlid = be16_to_cpu(lrh->dlid);
 
-	if (in->span.offset == in->span.end)
-		in->span.skb = NULL;
+	if (rx->iter.offset == rx->iter.end)
+		rx->iter.skb = NULL;
 	else
 		skb = skb_clone(skb, GFP_ATOMIC);
 	if (!skb)
 		return skiff_drop(port, SKIFF_RX_OVERFLOW, packets);
 
-	*skiff_arrival(skb) = (struct skiff_arrival){
+	*skiff_skb_cb(skb) = (struct skiff_skb_cb){
 		.offset = offset,
-		.end = in->span.offset,
-		.stride = in->span.stride,
+		.end = rx->iter.offset,
+		.stride = rx->iter.stride,
 		.prefix_len = skiff_ib_prefix_len(skiff_ib_is_global(lrh)),
 	};
-	*skiff_ib_notes(skb) = (struct skiff_ib_notes){
+	*skiff_ib_cb(skb) = (struct skiff_ib_cb){
 		.lrh = *lrh,
 		.grh_offset = offset + sizeof(struct skiff_ib_packet),
 		.path_bits = skiff_ib_is_unicast(dlid) ?
-			     dlid & (BIT(READ_ONCE(in->ib->subnet.lmc)) - 1) : 0,
+			     dlid & (BIT(READ_ONCE(rx->ib->subnet.lmc)) - 1) : 0,
 	};
 	if (skiff_ib_is_multicast(dlid))
 		skiff_count_add(port, SKIFF_RX_MULTICAST, packets);
-	port->calls->receive(port, skb);
+	skiff_train_receive(port, skb);
 }
 
-static bool continues(struct skiff_ib_span *span, const union head *first)
+static bool ib_rx_continues(struct skiff_ib_iter *iter, const union ib_rx_head *first)
 {
-	union head next;
+	union ib_rx_head next;
 
-	if (span->offset == span->end)
+	if (iter->offset == iter->end)
 		return false;
 
-	read_head(span, &next);
-	return packet_is_valid(&next, skiff_ib_span_len(span)) &&
+	ib_rx_read_head(iter, &next);
+	return ib_rx_packet_is_valid(&next, skiff_ib_iter_len(iter)) &&
 	       skiff_ib_prefixes_match(&first->prefix, &next.prefix);
 }
 
 /* Drop the next datagram. */
-static void refuse(struct intake *in, enum skiff_counter reason)
+static void ib_rx_drop(struct ib_rx *rx, enum skiff_counter reason)
 {
-	skiff_drop(in->ib->port, reason, 1);
-	skiff_ib_span_step(&in->span);
+	skiff_drop(rx->ib->port, reason, 1);
+	skiff_ib_iter_step(&rx->iter);
 }
 
 /* Take the run of packets that opens with @first. */
-static void take_packets(struct intake *in, const union head *first)
+static void ib_rx_packets(struct ib_rx *rx, const union ib_rx_head *first)
 {
-	u32 packets = 0, start = in->span.offset;
+	u32 packets = 0, start = rx->iter.offset;
 	enum skiff_counter verdict;
 
-	if (unlikely(!packet_is_valid(first, skiff_ib_span_len(&in->span))))
-		return refuse(in, SKIFF_RX_MALFORMED);
+	if (unlikely(!ib_rx_packet_is_valid(first, skiff_ib_iter_len(&rx->iter))))
+		return ib_rx_drop(rx, SKIFF_RX_MALFORMED);
 	do {
-		skiff_ib_span_step(&in->span);
+		skiff_ib_iter_step(&rx->iter);
 		packets++;
-	} while (continues(&in->span, first));
+	} while (ib_rx_continues(&rx->iter, first));
 
-	verdict = judge(in, &first->prefix);
+	verdict = ib_rx_check(rx, &first->prefix);
 	if (likely(verdict == ADMITTED))
-		deliver(in, &first->prefix.link.lrh, start, packets);
+		ib_rx_deliver(rx, &first->prefix.link.lrh, start, packets);
 	else
-		skiff_drop(in->ib->port, verdict, packets);
+		skiff_drop(rx->ib->port, verdict, packets);
 }
 
 /* Consumes an skb that is meant to hold nothing but packets. */
-static void take_train(struct skiff_ib *ib, const struct skiff_ib_hop *from, struct sk_buff *skb,
-		       u32 stride)
+static void ib_rx_train(struct skiff_ib *ib, const struct skiff_ib_hop *from, struct sk_buff *skb,
+			u32 stride)
 {
-	struct intake in = { .ib = ib, .from = from };
-	union head head;
+	struct ib_rx rx = { .ib = ib, .from = from };
+	union ib_rx_head head;
 
-	skiff_ib_span_init(&in.span, skb, stride);
-	while (in.span.offset < in.span.end) {
-		read_head(&in.span, &head);
-		take_packets(&in, &head);
+	skiff_ib_iter_init(&rx.iter, skb, stride);
+	while (rx.iter.offset < rx.iter.end) {
+		ib_rx_read_head(&rx.iter, &head);
+		ib_rx_packets(&rx, &head);
 	}
-	kfree_skb(in.span.skb);
+	kfree_skb(rx.iter.skb);
 }
 
-static void take_cells(struct intake *in, const struct skiff_ib_cell *cell)
+static void ib_rx_cells(struct ib_rx *rx, const struct skiff_ib_cell *cell)
 {
 	struct sk_buff *whole;
 
-	if (skiff_ib_span_len(&in->span) < sizeof(*cell))
-		return refuse(in, SKIFF_RX_MALFORMED);
-	if (!is_from_member(in, cell->slid))
-		return refuse(in, SKIFF_RX_NOT_MEMBER);
+	if (skiff_ib_iter_len(&rx->iter) < sizeof(*cell))
+		return ib_rx_drop(rx, SKIFF_RX_MALFORMED);
+	if (!ib_rx_is_from_member(rx, cell->slid))
+		return ib_rx_drop(rx, SKIFF_RX_NOT_MEMBER);
 
-	whole = skiff_ib_cells_receive(in->ib, cell, &in->span);
+	whole = skiff_ib_cells_receive(rx->ib, cell, &rx->iter);
 	if (whole)
-		take_train(in->ib, in->from, whole, be16_to_cpu(cell->packet_len));
+		ib_rx_train(rx->ib, rx->from, whole, be16_to_cpu(cell->packet_len));
 }
 
-static void take_control(struct intake *in)
+static void ib_rx_control(struct ib_rx *rx)
 {
-	struct skiff_ib_span *span = &in->span;
+	struct skiff_ib_iter *iter = &rx->iter;
 
-	skiff_ib_cable_receive(in->ib, in->from, span->skb, span->offset, skiff_ib_span_len(span));
-	skiff_ib_span_step(span);
+	skiff_ib_cable_receive(rx->ib, rx->from, iter->skb, iter->offset, skiff_ib_iter_len(iter));
+	skiff_ib_iter_step(iter);
 }
 
 /* Take the next datagram, and any that go with it. */
-static void take(struct intake *in, bool intact)
+static void ib_rx_datagram(struct ib_rx *rx, bool intact)
 {
-	union head head;
+	union ib_rx_head head;
 
-	read_head(&in->span, &head);
+	ib_rx_read_head(&rx->iter, &head);
 	if (unlikely(head.header.version != SKIFF_IB_VERSION))
-		refuse(in, SKIFF_RX_BAD_VERSION);
+		ib_rx_drop(rx, SKIFF_RX_BAD_VERSION);
 	else if (head.header.type == SKIFF_IB_PACKET)
-		take_packets(in, &head);
+		ib_rx_packets(rx, &head);
 	else if (head.header.type == SKIFF_IB_CELL)
-		take_cells(in, &head.cell);
+		ib_rx_cells(rx, &head.cell);
 	else if (!intact)
-		refuse(in, SKIFF_RX_MALFORMED);
+		ib_rx_drop(rx, SKIFF_RX_MALFORMED);
 	else
-		take_control(in);
+		ib_rx_control(rx);
 }
 
 /* Packets have their ICRC, so only control messages are worth a UDP checksum. */
-static bool control_is_intact(struct sk_buff *skb)
+static bool ib_rx_control_is_intact(struct sk_buff *skb)
 {
 	struct skiff_ib_header header;
 
@@ -235,7 +234,7 @@ static bool control_is_intact(struct sk_buff *skb)
 }
 
 /* No program on a member can send from the host port, since the kernel there has bound it. */
-static bool hop_is_valid(const struct skiff_ib_hop *hop, bool ipv4)
+static bool ib_rx_hop_is_valid(const struct skiff_ib_hop *hop, bool ipv4)
 {
 	return (hop->udp_port == htons(SKIFF_IB_HOST_PORT) ||
 		hop->udp_port == htons(SKIFF_IB_SWITCH_PORT)) &&
@@ -255,7 +254,7 @@ void skiff_ib_receive(struct net *net, struct sk_buff *skb, int ifindex)
 {
 	struct skiff_ib_hop from = { .udp_port = udp_hdr(skb)->source };
 	bool ipv4 = skb->protocol == htons(ETH_P_IP);
-	struct intake in = { .from = &from };
+	struct ib_rx rx = { .from = &from };
 	struct skiff_ib *ib;
 	bool intact;
 
@@ -273,35 +272,28 @@ void skiff_ib_receive(struct net *net, struct sk_buff *skb, int ifindex)
 	if (ib->ifindex != ifindex && !skiff_nic_accepts(ib->nic.ndev, &from.local, ifindex))
 		return skiff_udp_refuse_interface(ib->port, skb);
 
-	in.ib = ib;
-	intact = control_is_intact(skb);
-	skiff_ib_span_init(&in.span, skb, skiff_udp_stride(skb));
-	if (unlikely(!hop_is_valid(&from, ipv4)))
+	rx.ib = ib;
+	intact = ib_rx_control_is_intact(skb);
+	skiff_ib_iter_init(&rx.iter, skb, skiff_udp_stride(skb));
+	if (unlikely(!ib_rx_hop_is_valid(&from, ipv4)))
 		skiff_drop(ib->port, SKIFF_RX_STRANGER, 1);
 	else if (unlikely(!skb->len))
 		skiff_drop(ib->port, SKIFF_RX_MALFORMED, 1);
 	else
-		while (in.span.offset < in.span.end)
-			take(&in, intact);
-	consume_skb(in.span.skb);
-}
-
-/* Consumes a train that the port has sent to itself. */
-void skiff_ib_receive_own(struct skiff_ib *ib, struct sk_buff *skb, u32 stride)
-{
-	take_train(ib, NULL, skb, stride);
+		while (rx.iter.offset < rx.iter.end)
+			ib_rx_datagram(&rx, intact);
+	consume_skb(rx.iter.skb);
 }
 
 /**
- * skiff_ib_serves() - the link's @serves
- * @port: any
- * @skb: any
- * @netns: any
+ * skiff_ib_receive_own() - take a train that the port has sent to itself
+ * @ib: the port
+ * @skb: consumed
+ * @stride: the size of each packet but the last
  *
- * Context: any.
- * Return: true, as a LID belongs to no namespace.
+ * Context: bottom halves off, under RCU.
  */
-bool skiff_ib_serves(struct skiff_port *port, const struct sk_buff *skb, u64 netns)
+void skiff_ib_receive_own(struct skiff_ib *ib, struct sk_buff *skb, u32 stride)
 {
-	return true;
+	ib_rx_train(ib, NULL, skb, stride);
 }

@@ -1,0 +1,238 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * From segments to packets with an ICRC, in GSO skbs.
+ *
+ * The cost of the network stack is per skb, so packets share a train where they can:
+ * while they have the same size and consecutive PSNs. The second rule is for IPv4,
+ * whose ID the ICRC covers. Segmentation counts the ID up and GRO forgets it, so we
+ * make it the PSN's low bits, which a receiver can try.
+ *
+ * A sender asks skiff_builder_fit() how much of a segment the open train takes, and
+ * passes that much to skiff_builder_add(). If that is nothing, it sends the train and
+ * opens another. Only skiff_builder_send() enters the network stack, so the sender
+ * can hold its MR's lock for the rest.
+ *
+ * A payload is copied, and the ICRC taken over the copy, unless it is large and comes
+ * with a ubuf_info. Then its pages become fragments of the skb, for as long as that
+ * leaves enough of them to fill the train with copies: a second trip through the
+ * stack costs more than the copies that it would save.
+ */
+#include <linux/moduleparam.h>
+#include <linux/net.h>
+
+#include "base/bulk.h"
+#include "link/packet/builder.h"
+#include "link/packet/icrc.h"
+#include "link/packet/skb.h"
+
+unsigned int skiff_attach_min = 4096;
+module_param_named(attach_min, skiff_attach_min, uint, 0644);
+MODULE_PARM_DESC(attach_min, "The smallest packet payload whose pages are sent without a copy");
+
+/* An attached packet takes up to four fragments: headers, two pages and the ICRC. */
+#define MAX_FRAGS_TO_ATTACH	(MAX_SKB_FRAGS - 4)
+
+/* A place in a segment's payload. */
+struct builder_source {
+	const struct kvec *piece;
+	u32 used;
+};
+
+/**
+ * skiff_builder_open() - start a train
+ * @builder: which has none
+ * @seg: what is to be added first; its payload is not looked at
+ * @mtu: the path MTU
+ * @max_bytes: how long the train may be, though one packet always fits
+ * @txq: what to charge it to; NULL for none
+ *
+ * Return: as skiff_builder_fit(); 0 if there is no memory.
+ */
+u32 skiff_builder_open(struct skiff_builder *builder, const struct skiff_segment *seg, u32 mtu,
+		       u32 max_bytes, struct skiff_txq *txq)
+{
+	u32 size = skiff_builder_size(builder, seg, mtu);
+	struct skiff_tx_desc *desc = &builder->desc;
+	const struct skiff_port *port = builder->port;
+
+	desc->skb = skiff_scratch_skb(port->headroom, desc->gfp);
+	if (unlikely(!desc->skb))
+		return 0;
+
+	desc->stride = size;
+	desc->packets = 0;
+	desc->ip_id = seg->header.psn;
+	desc->txq = txq;
+	builder->next_psn = seg->header.psn;
+	builder->room = clamp(min(max_bytes, READ_ONCE(port->train_bytes)), size,
+			      READ_ONCE(port->train_packets) * size);
+	builder->attached = 0;
+	builder->frame_len = 0;
+	return skiff_builder_alike(builder, seg, size);
+}
+
+/* Append memory to the train, as part of the last fragment if it continues that. */
+static __always_inline void builder_append(struct sk_buff *skb, struct page *page, u32 offset,
+					   u32 len)
+{
+	struct skb_shared_info *info = skb_shinfo(skb);
+	skb_frag_t *last = info->frags + info->nr_frags - 1;
+
+	if (info->nr_frags && skb_frag_page(last) == page &&
+	    skb_frag_off(last) + skb_frag_size(last) == offset) {
+		skb_frag_size_add(last, len);
+	} else {
+		get_page(page);
+		__skb_fill_page_desc_noacc(info, info->nr_frags++, page, offset, len);
+	}
+}
+
+/* Take up to *@len contiguous bytes, and set that to how many. */
+static __always_inline const void *builder_pull(struct builder_source *source, u32 *len)
+{
+	if (source->used == source->piece->iov_len) {
+		source->piece++;
+		source->used = 0;
+	}
+	*len = min_t(u32, *len, source->piece->iov_len - source->used);
+	source->used += *len;
+	return source->piece->iov_base + source->used - *len;
+}
+
+/* A payload may straddle two pages. More SGEs than that are not worth fragments. */
+static bool builder_can_attach(const struct sk_buff *skb, struct builder_source source, u32 len)
+{
+	u32 pieces, step;
+
+	if (skb_shinfo(skb)->nr_frags > MAX_FRAGS_TO_ATTACH)
+		return false;
+
+	for (pieces = 0; len; pieces++, len -= step) {
+		step = len;
+		if (pieces == 2 || !sendpage_ok(virt_to_page(builder_pull(&source, &step))))
+			return false;
+	}
+	return true;
+}
+
+/**
+ * skiff_builder_add() - build a segment's packets in the open train
+ * @builder: which has an open train
+ * @seg: no longer than fits. Its header is changed.
+ * @ubuf: lets the payload's pages be attached, and tracks them; NULL to have it copied
+ *
+ * Return: how many PSNs were added. That is fewer if the skb runs out of fragments, and
+ * may be none if there is no memory.
+ */
+u32 skiff_builder_add(struct skiff_builder *builder, struct skiff_segment *seg,
+		      struct ubuf_info *ubuf)
+{
+	struct builder_source source = { .piece = seg->payload };
+	const struct skiff_path *path = builder->path;
+	struct skiff_header *header = &seg->header;
+	struct sk_buff *skb = builder->desc.skb;
+	u32 len, pad, head_len, size, added;
+	bool ack_request = header->ack_request;
+
+	if (seg->psns > 1)
+		header->payload_len /= seg->psns;
+	len = header->payload_len;
+	pad = skiff_pad_len(header);
+	head_len = path->prefix_len + skiff_header_len(header);
+	size = head_len + len + pad + SKIFF_ICRC_LEN;
+	if (builder->frame_len != size - path->prefix_len) {
+		builder->frame_len = size - path->prefix_len;
+		builder->seed = builder->port->ops->frame(builder->port, path, builder->frame_len,
+							  builder->prefix);
+	}
+
+	for (added = 0; added < seg->psns && skb_shinfo(skb)->nr_frags < MAX_SKB_FRAGS; added++) {
+		bool attach = ubuf && builder_can_attach(skb, source, len);
+		u8 *start, *bth, *at;
+		struct bio_vec room;
+		u32 crc, left, step;
+
+		start = skiff_scratch_get(attach ? size - len : size, &room, builder->desc.gfp);
+		if (unlikely(!start))
+			break;
+
+		if (path->prefix_len)
+			memcpy(start, builder->prefix, path->prefix_len);
+		bth = start + path->prefix_len;
+		header->ack_request = ack_request && added + 1 == seg->psns;
+		skiff_header_write(header, bth);
+		crc = skiff_icrc_start(builder->seed, path->covers_ip_id ? header->psn : 0,
+				       bth[SKIFF_BTH_FLAGS_AT]);
+		header->psn++;
+
+		at = start + head_len;
+		if (attach) {
+			/* The ICRC follows the headers, so that the next headers continue it. */
+			skb_zcopy_set(skb, ubuf, NULL);
+			builder->attached += len;
+			builder_append(skb, room.bv_page, room.bv_offset, head_len);
+			room.bv_offset += head_len;
+			room.bv_len -= head_len;
+			crc = skiff_icrc_update(crc, bth, at - bth);
+			bth = at;
+		}
+		for (left = len; left; left -= step) {
+			const void *from;
+
+			step = left;
+			from = builder_pull(&source, &step);
+			if (attach) {
+				builder_append(skb, virt_to_page(from), offset_in_page(from), step);
+				crc = skiff_icrc_update(crc, from, step);
+			} else {
+				/* As with DMA, the ULP may be changing the bytes. */
+				kcsan_disable_current();
+				skiff_bulk_copy(at, from, step);
+				kcsan_enable_current();
+				at += step;
+			}
+		}
+
+		/* This zeroes the pad. The ICRC overwrites what is not pad. */
+		put_unaligned(0, (u32 *)at);
+		at += pad;
+		if (at != bth)
+			crc = skiff_icrc_update(crc, bth, at - bth);
+		put_unaligned(skiff_icrc_finish(crc), (__le32 *)at);
+		builder_append(skb, room.bv_page, room.bv_offset, room.bv_len);
+	}
+
+	skb_len_add(skb, added * size);
+	builder->desc.packets += added;
+	builder->next_psn += added;
+	builder->room -= added * size;
+	if (size < builder->desc.stride || skb_shinfo(skb)->nr_frags == MAX_SKB_FRAGS)
+		builder->room = 0;
+	return added;
+}
+
+/**
+ * skiff_builder_send() - hand the open train to the link
+ * @builder: which has an open train, perhaps an empty one
+ *
+ * Return: its size.
+ */
+struct skiff_train_size skiff_builder_send(struct skiff_builder *builder)
+{
+	struct skiff_tx_desc *desc = &builder->desc;
+	struct skiff_port *port = builder->port;
+	struct skiff_train_size size = { desc->packets, desc->skb->len, desc->skb->truesize };
+
+	if (likely(size.packets)) {
+		skiff_count(port, SKIFF_TX_TRAINS);
+		skiff_count_add(port, SKIFF_TX_PACKETS, size.packets);
+		skiff_count_add(port, SKIFF_TX_BYTES, size.bytes);
+		if (builder->attached)
+			skiff_count_add(port, SKIFF_TX_ATTACHED_BYTES, builder->attached);
+		port->ops->transmit(port, builder->path, desc);
+	} else {
+		consume_skb(desc->skb);
+	}
+	desc->skb = NULL;
+	return size;
+}

@@ -1,0 +1,460 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Receiving on a UDP port.
+ *
+ * The stack splits a train up again before it reaches a tunnel socket's
+ * encap_rcv. A plain socket with GRO on gets it whole, so we use those, and
+ * empty each from sk_data_ready in the softirq that filled it. There is one
+ * socket per CPU in a SO_REUSEPORT group, so that CPUs seldom share a queue.
+ * They do for multicast and beyond MAX_SOCKETS, so udp_drain() lets in one at a time.
+ *
+ * A large datagram that comes alone is likely to have others behind it. It stays
+ * in the queue until the stack is through with its batch, to be merged with them.
+ *
+ * Packets from an interface in a VRF match only sockets that are bound to that
+ * VRF. So a namespace has one group of unbound sockets, which holds the port, and
+ * one more for each VRF in which a user's interface is.
+ */
+#define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
+
+#include <linux/mutex.h>
+#include <net/ip.h>
+#include <net/ipv6.h>
+#include <net/l3mdev.h>
+#include <net/udp.h>
+
+#include "link/link.h"
+#include "link/packet/merge.h"
+#include "link/packet/udp.h"
+
+#define MAX_SOCKETS	64
+
+/* The smallest datagram that waits for others: a full packet at an MTU of 1500. */
+#define MIN_WAITING	1024
+
+enum { IPV4, IPV6, FAMILIES };
+
+/* @drainers counts the CPUs that have entered udp_drain() since the first of them did. */
+struct udp_listener {
+	struct socket *sock;
+	struct sock *sk;
+	struct udp_group *group;
+	struct work_struct batch_done;
+	atomic_t drainers;
+};
+
+/* The sockets of one port in one namespace, bound to the VRF whose ifindex is @vrf, or to none. */
+struct udp_group {
+	struct list_head node;
+	struct net *net;
+	int vrf;
+	u16 port;
+	unsigned int users;
+	skiff_udp_receive_t *receive;
+	struct work_struct open_work;
+	int open_error;
+	struct udp_listener listeners[FAMILIES][MAX_SOCKETS];
+};
+
+/* One user. @in_vrf is NULL unless its interface is in a VRF. */
+struct skiff_udp {
+	struct list_head node;
+	int ifindex;
+	struct udp_group *unbound;
+	struct udp_group *in_vrf;
+};
+
+/* Covers both lists, each group's users and each user's @in_vrf. Nests inside RTNL. */
+static DEFINE_MUTEX(skiff_udp_lock);
+static LIST_HEAD(skiff_udp_groups);
+static LIST_HEAD(skiff_udp_users);
+
+static int udp_ingress_ifindex(struct sk_buff *skb)
+{
+	if (skb->protocol != htons(ETH_P_IP))
+		return IP6CB(skb)->iif;
+	/* A VRF puts its own index in skb_iif. */
+	if (unlikely(ipv4_l3mdev_skb(IPCB(skb)->flags)))
+		return PKTINFO_SKB_CB(skb)->ipi_ifindex;
+	return skb->skb_iif;
+}
+
+static void udp_pass_up(const struct udp_group *group, struct sk_buff *skb)
+{
+	if (skb)
+		group->receive(group->net, skb, skb->skb_iif);
+}
+
+static void udp_drain(struct udp_listener *listener, struct sock *sk)
+{
+	const struct udp_group *group = listener->group;
+	struct skiff_merge train = {};
+	struct sk_buff *skb;
+	int err;
+
+	/* A second CPU could pass a flow's next packet up while the first still holds this one. */
+	if (unlikely(atomic_fetch_inc(&listener->drainers)))
+		return;
+
+	do {
+		skb = skb_recv_udp(sk, MSG_DONTWAIT, &err);
+		if (!skb)
+			break;
+
+		skb->dev = NULL;
+		skb->skb_iif = udp_ingress_ifindex(skb);
+		if (train.skb && skiff_merge_add(&train, skb))
+			continue;
+		udp_pass_up(group, train.skb);
+		train = (struct skiff_merge) { .skb = skb, .last = skb };
+	} while (!skb_queue_empty_lockless(&udp_sk(sk)->reader_queue));
+	udp_pass_up(group, train.skb);
+
+	/* Not a loop, which other CPUs could keep going for ever. */
+	if (unlikely(atomic_xchg(&listener->drainers, 0) > 1))
+		queue_work(system_bh_wq, &listener->batch_done);
+}
+
+static void udp_batch_done(struct work_struct *work)
+{
+	struct udp_listener *listener = container_of(work, struct udp_listener, batch_done);
+
+	guard(rcu)();
+	udp_drain(listener, listener->sk);
+}
+
+static bool udp_tail_is_large(struct sk_buff_head *queue)
+{
+	const struct sk_buff *skb;
+
+	guard(spinlock)(&queue->lock);
+	skb = skb_peek_tail(queue);
+	return skb && skb->len >= MIN_WAITING && !skb_is_gso(skb);
+}
+
+/* Called once for each skb that is queued. */
+static void udp_data_ready(struct sock *sk)
+{
+	struct udp_listener *listener = sk->sk_user_data;
+
+	smp_mb(); /* Work that is still pending will find the skb, on whichever CPU it runs. */
+	if (work_pending(&listener->batch_done)) {
+		if (skb_queue_len_lockless(&sk->sk_receive_queue) < SKIFF_TRAIN_PACKETS)
+			return;
+	} else if (udp_tail_is_large(&sk->sk_receive_queue)) {
+		queue_work(system_bh_wq, &listener->batch_done);
+		return;
+	}
+	udp_drain(listener, sk);
+}
+
+/**
+ * skiff_udp_refuse() - drop what no port is there to count, as UdpNoPorts
+ * @net: the sockets' namespace
+ * @skb: consumed
+ *
+ * Context: bottom halves off.
+ */
+void skiff_udp_refuse(struct net *net, struct sk_buff *skb)
+{
+	SNMP_INC_STATS(net->mib.udp_statistics, UDP_MIB_NOPORTS);
+	kfree_skb_reason(skb, SKB_DROP_REASON_NO_SOCKET);
+}
+
+/**
+ * skiff_udp_refuse_interface() - drop and count what skiff_nic_accepts() has refused
+ * @port: the one that it was addressed to
+ * @skb: as the sockets pass it on; consumed
+ *
+ * Context: bottom halves off.
+ */
+void skiff_udp_refuse_interface(struct skiff_port *port, struct sk_buff *skb)
+{
+	skiff_drop(port, SKIFF_RX_WRONG_INTERFACE,
+		   skb->len ? DIV_ROUND_UP(skb->len, skiff_udp_stride(skb)) : 1);
+	kfree_skb_reason(skb, SKB_DROP_REASON_IP_RPFILTER);
+}
+
+static int udp_set_option(struct socket *sock, int level, int name, int value)
+{
+	if (level == SOL_SOCKET)
+		return sock_setsockopt(sock, level, name, KERNEL_SOCKPTR(&value), sizeof(value));
+	return sock->ops->setsockopt(sock, level, name, KERNEL_SOCKPTR(&value), sizeof(value));
+}
+
+static int udp_configure(struct socket *sock, unsigned int cpu)
+{
+	bool ipv6 = sock->sk->sk_family == AF_INET6;
+	int err;
+
+	/* The queue holds one train's worth at a time, whatever that weighs. */
+	sock_set_rcvbuf(sock->sk, SZ_16M);
+
+	err = udp_set_option(sock, SOL_UDP, UDP_GRO, 1);
+	/* With net.core.busy_read, an empty queue would have udp_drain() poll the NIC. */
+	if (IS_ENABLED(CONFIG_NET_RX_BUSY_POLL))
+		err = err ?: udp_set_option(sock, SOL_SOCKET, SO_BUSY_POLL, 0);
+	if (ipv6) {
+		err = err ?: udp_set_option(sock, SOL_IPV6, IPV6_V6ONLY, 1);
+		err = err ?: udp_set_option(sock, SOL_UDP, UDP_NO_CHECK6_RX, 1);
+	} else if (IS_ENABLED(CONFIG_NET_L3_MASTER_DEV)) {
+		/* For udp_ingress_ifindex(). Unbound ones need it with udp_l3mdev_accept. */
+		err = err ?: udp_set_option(sock, SOL_IP, IP_PKTINFO, 1);
+	}
+	if (err || nr_cpu_ids == 1)
+		return err;
+
+	/* Multicast goes to every socket that wants it: let only one. */
+	err = ipv6 ? udp_set_option(sock, SOL_IPV6, IPV6_MULTICAST_ALL, !cpu) :
+		     udp_set_option(sock, SOL_IP, IP_MULTICAST_ALL, !cpu);
+	return err ?: udp_set_option(sock, SOL_SOCKET, SO_INCOMING_CPU, cpu);
+}
+
+static int udp_open_socket(struct udp_group *group, int family, unsigned int cpu)
+{
+	struct sockaddr_in6 any6 = { .sin6_family = AF_INET6, .sin6_port = htons(group->port) };
+	struct sockaddr_in any4 = { .sin_family = AF_INET, .sin_port = htons(group->port) };
+	struct udp_listener *listener = &group->listeners[family][cpu];
+	struct socket *sock;
+	int err;
+
+	err = sock_create_kern(group->net, family == IPV6 ? AF_INET6 : AF_INET, SOCK_DGRAM,
+			       IPPROTO_UDP, &sock);
+	if (err)
+		return err;
+
+	listener->sock = sock;
+	listener->sk = sock->sk;
+	listener->group = group;
+	INIT_WORK(&listener->batch_done, udp_batch_done);
+	sock->sk->sk_user_data = listener;
+	sock->sk->sk_data_ready = udp_data_ready;
+	/* Swap and writeback wait for replies, which may come in skbs from the reserves. */
+	sk_set_memalloc(sock->sk);
+	err = udp_configure(sock, cpu) ?: sock_bindtoindex(sock->sk, group->vrf, true);
+	/* A namespace's first socket binds alone, or it could join some program's group. */
+	err = err ?: udp_set_option(sock, SOL_SOCKET, SO_REUSEPORT, cpu || group->vrf);
+	if (err)
+		return err;
+
+	if (family == IPV6)
+		err = kernel_bind(sock, (void *)&any6, sizeof(any6));
+	else
+		err = kernel_bind(sock, (void *)&any4, sizeof(any4));
+	if (err || nr_cpu_ids == 1)
+		return err;
+	return udp_set_option(sock, SOL_SOCKET, SO_REUSEPORT, 1);
+}
+
+/*
+ * A socket belongs for life to the cgroup of the task that creates it, whose BPF
+ * programs filter what it receives. A worker is in the root cgroup.
+ */
+static void udp_open_work(struct work_struct *work)
+{
+	struct udp_group *group = container_of(work, struct udp_group, open_work);
+	unsigned int sockets = min_t(unsigned int, nr_cpu_ids, MAX_SOCKETS);
+	int err = 0;
+
+	for (int family = IPV4; family <= (ipv6_mod_enabled() ? IPV6 : IPV4); family++)
+		for (unsigned int cpu = 0; cpu < sockets && !err; cpu++)
+			err = udp_open_socket(group, family, cpu);
+	group->open_error = err;
+}
+
+static void udp_close_sockets(struct udp_group *group)
+{
+	struct udp_listener *listener;
+	unsigned int family, cpu;
+
+	for (family = 0; family < FAMILIES; family++) {
+		for (cpu = 0; cpu < MAX_SOCKETS && group->listeners[family][cpu].sock; cpu++) {
+			listener = &group->listeners[family][cpu];
+			disable_work_sync(&listener->batch_done);
+			sock_hold(listener->sk);
+			sock_release(listener->sock);
+		}
+	}
+
+	/* Wait for udp_data_ready(). Nor does sk_clear_memalloc() lock the receive path out. */
+	synchronize_net();
+	for (family = 0; family < FAMILIES; family++) {
+		for (cpu = 0; cpu < MAX_SOCKETS && group->listeners[family][cpu].sk; cpu++) {
+			sk_clear_memalloc(group->listeners[family][cpu].sk);
+			sock_put(group->listeners[family][cpu].sk);
+		}
+	}
+}
+
+static void udp_report_holder(struct net *net, u16 port)
+{
+	struct udp_hslot *slot = udp_hashslot(net->ipv4.udp_table, net, port);
+	const void *tunnel;
+	struct sock *sk;
+
+	spin_lock_bh(&slot->lock);
+	sk_for_each(sk, &slot->head) {
+		if (!net_eq(sock_net(sk), net) || sk->sk_num != port)
+			continue;
+		tunnel = READ_ONCE(udp_sk(sk)->encap_rcv);
+		if (tunnel)
+			pr_err("UDP port %u is held by %ps\n", port, tunnel);
+		else
+			pr_err("UDP port %u is held by a program: ss -ulpn names it\n", port);
+		break;
+	}
+	spin_unlock_bh(&slot->lock);
+}
+
+/* The first user of a group binds its sockets, and the last releases them. */
+static struct udp_group *udp_group_get(struct net *net, int vrf, u16 port,
+				       skiff_udp_receive_t *receive)
+{
+	struct udp_group *group;
+	int err;
+
+	lockdep_assert_held(&skiff_udp_lock);
+	list_for_each_entry(group, &skiff_udp_groups, node) {
+		if (net_eq(group->net, net) && group->vrf == vrf && group->port == port) {
+			group->users++;
+			return group;
+		}
+	}
+
+	group = kvzalloc(sizeof(*group), GFP_KERNEL);
+	if (!group)
+		return ERR_PTR(-ENOMEM);
+
+	group->net = net;
+	group->vrf = vrf;
+	group->port = port;
+	group->receive = receive;
+	group->users = 1;
+	INIT_WORK(&group->open_work, udp_open_work);
+	queue_work(system_long_wq, &group->open_work);
+	flush_work(&group->open_work);
+	err = group->open_error;
+	if (err) {
+		udp_close_sockets(group);
+		kvfree(group);
+		if (err == -EADDRINUSE)
+			udp_report_holder(net, port);
+		return ERR_PTR(err);
+	}
+
+	list_add(&group->node, &skiff_udp_groups);
+	return group;
+}
+
+static void udp_group_put(struct udp_group *group)
+{
+	lockdep_assert_held(&skiff_udp_lock);
+	if (!group || --group->users)
+		return;
+
+	list_del(&group->node);
+	udp_close_sockets(group);
+	kvfree(group);
+}
+
+static int udp_follow_vrf(struct skiff_udp *udp)
+{
+	const struct udp_group *unbound = udp->unbound;
+	int vrf = l3mdev_master_ifindex_by_index(unbound->net, udp->ifindex);
+	struct udp_group *group = NULL;
+
+	if (vrf) {
+		/* A lone socket has done without, as it makes each lookup dearer. */
+		for (int family = IPV4; family < FAMILIES; family++)
+			if (unbound->listeners[family]->sk)
+				sock_set_reuseport(unbound->listeners[family]->sk);
+		group = udp_group_get(unbound->net, vrf, unbound->port, unbound->receive);
+	}
+	udp_group_put(udp->in_vrf);
+	udp->in_vrf = IS_ERR(group) ? NULL : group;
+	return PTR_ERR_OR_ZERO(group);
+}
+
+/**
+ * skiff_udp_get() - receive what comes to a UDP port through an interface
+ * @net: the interface's namespace, which the caller keeps until skiff_udp_put()
+ * @ifindex: the interface, which is followed into and out of VRFs
+ * @port: the UDP port
+ * @receive: the same for all users of @port. It gets the packets of other interfaces too.
+ *
+ * Context: sleeps; RTNL may be held.
+ * Return: a handle, or an ERR_PTR().
+ */
+struct skiff_udp *skiff_udp_get(struct net *net, int ifindex, u16 port,
+				skiff_udp_receive_t *receive)
+{
+	struct skiff_udp *udp __free(kfree) = kzalloc(sizeof(*udp), GFP_KERNEL);
+	int err;
+
+	if (!udp)
+		return ERR_PTR(-ENOMEM);
+
+	guard(mutex)(&skiff_udp_lock);
+	udp->ifindex = ifindex;
+	udp->unbound = udp_group_get(net, 0, port, receive);
+	if (IS_ERR(udp->unbound))
+		return ERR_CAST(udp->unbound);
+
+	err = udp_follow_vrf(udp);
+	if (err) {
+		udp_group_put(udp->unbound);
+		return ERR_PTR(err);
+	}
+
+	list_add(&udp->node, &skiff_udp_users);
+	return_ptr(udp);
+}
+
+/**
+ * skiff_udp_put() - undo skiff_udp_get()
+ * @udp: the handle, which is freed
+ *
+ * Context: sleeps; RTNL may be held.
+ */
+void skiff_udp_put(struct skiff_udp *udp)
+{
+	guard(mutex)(&skiff_udp_lock);
+	list_del(&udp->node);
+	udp_group_put(udp->in_vrf);
+	udp_group_put(udp->unbound);
+	kfree(udp);
+}
+
+/**
+ * skiff_udp_vrf_changed() - follow an interface that has joined or left a VRF
+ * @ndev: any interface
+ *
+ * Context: sleeps, under RTNL.
+ */
+void skiff_udp_vrf_changed(struct net_device *ndev)
+{
+	struct skiff_udp *udp;
+	int err;
+
+	guard(mutex)(&skiff_udp_lock);
+	list_for_each_entry(udp, &skiff_udp_users, node) {
+		if (udp->ifindex != ndev->ifindex || !net_eq(udp->unbound->net, dev_net(ndev)))
+			continue;
+		err = udp_follow_vrf(udp);
+		if (err)
+			netdev_err(ndev, "skiff cannot open UDP port %u in this VRF: %pe\n",
+				   udp->unbound->port, ERR_PTR(err));
+	}
+}
+
+/**
+ * skiff_udp_has_ipv6() - may IPv6 flows be used?
+ * @udp: the handle
+ *
+ * Context: any.
+ * Return: true if IPv6 was enabled when the sockets were opened.
+ */
+bool skiff_udp_has_ipv6(const struct skiff_udp *udp)
+{
+	return udp->unbound->listeners[IPV6][0].sock;
+}

@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Which RoCE port owns an IP address. */
+#ifndef SKIFF_LINK_ROCE_GID_H
+#define SKIFF_LINK_ROCE_GID_H
+
+#include "link/nic.h"
+#include "link/packet/udp.h"
+
+/* A port's GIDs. skiff_gids_lock covers the last four fields. */
+struct skiff_gid_table {
+	/* private: */
+	struct skiff_nic *nic;
+	skiff_udp_receive_t *receive;	/* for the sockets of its GIDs */
+	struct work_struct rescan_work;	/* has the core offer all addresses again */
+	struct list_head node;		/* in the list of all tables */
+	struct list_head gids;		/* RCU for readers */
+	struct xarray claims;		/* interfaces that it had before another port */
+	bool declined;			/* it has declined an address that another port had */
+};
+
+/**
+ * struct skiff_gid - one entry of one port's GID table
+ * @node: in the hash table of all ports' entries
+ * @address: the GID
+ * @netns: the cookie of @net
+ * @ifindex: the index of @ndev in @net
+ * @port: the port
+ * @ndev: the interface that has the address. The core holds it until a grace
+ *	period after the entry is deleted.
+ * @net: the namespace that @ndev was in when the entry was added
+ * @udp: keeps the UDP port open in that namespace, and in the VRF of @ndev
+ * @sibling: in its table's list
+ * @rcu: for freeing it
+ */
+struct skiff_gid {
+	struct hlist_node node;
+	struct in6_addr address;
+	u64 netns;
+	int ifindex;
+	struct skiff_port *port;
+	struct net_device *ndev;
+	struct net *net;
+	struct skiff_udp *udp;
+	struct list_head sibling;
+	struct rcu_head rcu;
+};
+
+int skiff_gid_table_open(struct skiff_gid_table *table, struct skiff_nic *nic,
+			 skiff_udp_receive_t *receive);
+void skiff_gid_table_close(struct skiff_gid_table *table);
+bool skiff_gid_table_serves(const struct skiff_gid_table *table, u64 gid_netns, u64 user_netns);
+
+int skiff_gid_add(const struct ib_gid_attr *attr, void **context);
+int skiff_gid_del(const struct ib_gid_attr *attr, void **context);
+const struct skiff_gid *skiff_gid_by_address(u64 netns, const struct in6_addr *address,
+					     int ifindex);
+const struct skiff_gid *skiff_gid_by_interface(u64 netns, int ifindex);
+
+#endif /* SKIFF_LINK_ROCE_GID_H */

@@ -1,0 +1,289 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The state of a RoCE port, which is its NIC's, and the verbs that report it. */
+#include <linux/ethtool.h>
+#include <linux/igmp.h>
+#include <linux/inetdevice.h>
+#include <linux/rtnetlink.h>
+#include <net/addrconf.h>
+#include <rdma/ib_addr.h>
+#include <rdma/ib_mad.h>
+#include <rdma/ib_sysfs.h>
+#include <uapi/rdma/skiff_verbs.h>
+
+#include "base/limits.h"
+#include "link/roce/roce.h"
+
+/*
+ * An address handle names its GID in eight bits. More entries would only slow
+ * the core, which gives each three sysfs files in every network namespace.
+ */
+#define GID_TABLE_LEN	256
+
+static struct skiff_roce *to_skiff_roce(struct ib_device *ibdev)
+{
+	return to_skiff_port(ibdev)->link;
+}
+
+static enum ib_mtu roce_active_mtu(const struct skiff_nic *nic)
+{
+	return iboe_get_mtu(READ_ONCE(nic->ndev->mtu)) ?: IB_MTU_256;
+}
+
+/**
+ * skiff_roce_nic_changed() - follow the NIC's carrier and MTU
+ * @nic: the port's
+ *
+ * Context: under RTNL.
+ */
+void skiff_roce_nic_changed(struct skiff_nic *nic)
+{
+	struct skiff_roce *roce = container_of(nic, struct skiff_roce, nic);
+	struct skiff_port *port = nic->port;
+	bool active = skiff_nic_is_up(nic);
+
+	WRITE_ONCE(port->mtu, ib_mtu_enum_to_int(roce_active_mtu(nic)));
+	if (active == roce->active)
+		return;
+
+	roce->active = active;
+	if (!active)
+		skiff_count(port, SKIFF_LINK_DOWNS);
+	port->calls->event(port, active ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR);
+}
+
+/* ib_get_eth_speed() logs a warning each time that it is asked about a NIC without one. */
+static bool roce_nic_has_speed(struct net_device *ndev)
+{
+	struct ethtool_link_ksettings settings;
+	bool has_speed;
+
+	rtnl_lock();
+	has_speed = ndev->reg_state == NETREG_REGISTERED &&
+		    !__ethtool_get_link_ksettings(ndev, &settings);
+	rtnl_unlock();
+	return has_speed;
+}
+
+static int roce_query_port(struct ib_device *ibdev, u32 port_num, struct ib_port_attr *attr)
+{
+	struct skiff_port *port = to_skiff_port(ibdev);
+	const struct skiff_nic *nic = &to_skiff_roce(ibdev)->nic;
+
+	if (skiff_nic_is_up(nic)) {
+		attr->state = IB_PORT_ACTIVE;
+		attr->phys_state = IB_PORT_PHYS_STATE_LINK_UP;
+	} else {
+		attr->state = IB_PORT_DOWN;
+		attr->phys_state = netif_running(nic->ndev) ? IB_PORT_PHYS_STATE_POLLING :
+							      IB_PORT_PHYS_STATE_DISABLED;
+	}
+	attr->max_mtu = IB_MTU_4096;
+	attr->active_mtu = roce_active_mtu(nic);
+	attr->phys_mtu = READ_ONCE(nic->ndev->mtu);
+	attr->gid_tbl_len = GID_TABLE_LEN;
+	attr->pkey_tbl_len = port->pkey_count;
+	attr->ip_gids = true;
+	attr->port_cap_flags = IB_PORT_CM_SUP;
+	attr->max_msg_sz = SKIFF_MAX_MESSAGE;
+	attr->max_vl_num = 1;
+	attr->bad_pkey_cntr = skiff_counters_read(port->counters, SKIFF_RX_BAD_PKEY);
+	attr->qkey_viol_cntr = skiff_counters_read(port->counters, SKIFF_RX_BAD_QKEY);
+
+	if (!roce_nic_has_speed(nic->ndev) ||
+	    ib_get_eth_speed(ibdev, port_num, &attr->active_speed, &attr->active_width)) {
+		attr->active_speed = IB_SPEED_SDR;
+		attr->active_width = IB_WIDTH_1X;
+	}
+	return 0;
+}
+
+static int roce_get_port_immutable(struct ib_device *ibdev, u32 port_num,
+				   struct ib_port_immutable *immutable)
+{
+	immutable->core_cap_flags = RDMA_CORE_PORT_IBA_ROCE_UDP_ENCAP;
+	immutable->gid_tbl_len = GID_TABLE_LEN;
+	immutable->pkey_tbl_len = to_skiff_port(ibdev)->pkey_count;
+	immutable->max_mad_size = IB_MGMT_MAD_SIZE;
+	return 0;
+}
+
+static enum rdma_link_layer roce_get_link_layer(struct ib_device *ibdev, u32 port_num)
+{
+	return IB_LINK_LAYER_ETHERNET;
+}
+
+static struct net_device *roce_get_netdev(struct ib_device *ibdev, u32 port_num)
+{
+	struct net_device *ndev = to_skiff_roce(ibdev)->nic.ndev;
+
+	dev_hold(ndev);
+	return ndev;
+}
+
+/*
+ * Groups are joined on the NIC itself, as a socket could hold only a few. That
+ * programs the NIC's filter and tells the switches, by IGMP or MLD.
+ */
+static int roce_change_membership(struct skiff_roce *roce, const union ib_gid *group, bool join)
+{
+	const struct in6_addr *address = (const struct in6_addr *)group->raw;
+	struct net_device *ndev = roce->nic.ndev;
+	struct in_device *ipv4 = __in_dev_get_rtnl(ndev);
+
+	if (!ipv6_addr_v4mapped(address)) {
+		if (!IS_ENABLED(CONFIG_IPV6) || !skiff_udp_has_ipv6(roce->udp))
+			return -EAFNOSUPPORT;
+		return join ? ipv6_dev_mc_inc(ndev, address) : ipv6_dev_mc_dec(ndev, address);
+	}
+
+	if (!ipv4)
+		return -ENODEV;
+	if (join)
+		ip_mc_inc_group(ipv4, address->s6_addr32[3]);
+	else
+		ip_mc_dec_group(ipv4, address->s6_addr32[3]);
+	return 0;
+}
+
+/**
+ * skiff_roce_join() - start receiving a multicast group
+ * @port: the port
+ * @group: its GID
+ *
+ * Context: process; takes RTNL.
+ * Return: 0, or a negative errno.
+ */
+int skiff_roce_join(struct skiff_port *port, const union ib_gid *group)
+{
+	int err;
+
+	rtnl_lock();
+	err = roce_change_membership(port->link, group, true);
+	rtnl_unlock();
+	return err;
+}
+
+/**
+ * skiff_roce_leave() - undo skiff_roce_join()
+ * @port: the port
+ * @group: its GID
+ *
+ * Context: process; takes RTNL.
+ */
+void skiff_roce_leave(struct skiff_port *port, const union ib_gid *group)
+{
+	rtnl_lock();
+	roce_change_membership(port->link, group, false);
+	rtnl_unlock();
+}
+
+static ssize_t udp_checksum_show(struct device *device, struct device_attribute *attr, char *buf)
+{
+	return sysfs_emit(buf, "%d\n",
+			  READ_ONCE(to_skiff_roce(rdma_device_to_ibdev(device))->checksum));
+}
+
+static ssize_t udp_checksum_store(struct device *device, struct device_attribute *attr,
+				  const char *buf, size_t len)
+{
+	struct skiff_roce *roce = to_skiff_roce(rdma_device_to_ibdev(device));
+	bool checksum;
+	int err;
+
+	err = kstrtobool(buf, &checksum);
+	if (err)
+		return err;
+
+	WRITE_ONCE(roce->nic.port->train_packets, checksum ? SKIFF_TRAIN_PACKETS : 1);
+	WRITE_ONCE(roce->checksum, checksum);
+	return len;
+}
+static DEVICE_ATTR_RW(udp_checksum);
+
+/* The NIC's name, where tools that were written for rxe look for it. */
+static ssize_t roce_parent_show(struct device *device, struct device_attribute *attr, char *buf)
+{
+	return sysfs_emit(buf, "%s\n", to_skiff_roce(rdma_device_to_ibdev(device))->nic.ndev->name);
+}
+
+static struct device_attribute dev_attr_parent = __ATTR(parent, 0444, roce_parent_show, NULL);
+static DEVICE_STRING_ATTR_RO(hca_type, 0444, "skiff");
+static DEVICE_STRING_ATTR_RO(board_id, 0444, "skiff");
+static DEVICE_STRING_ATTR_RO(skiff_abi, 0444, __stringify(SKIFF_ABI_VERSION));
+
+static struct attribute *roce_attrs[] = {
+	&dev_attr_udp_checksum.attr,
+	&dev_attr_parent.attr,
+	&dev_attr_hca_type.attr.attr,
+	&dev_attr_board_id.attr.attr,
+	&dev_attr_skiff_abi.attr.attr,
+	NULL
+};
+
+static const struct attribute_group roce_group = {
+	.attrs = roce_attrs,
+};
+
+/*
+ * ports/1/counters, which monitoring tools expect of every RDMA device. The core makes
+ * that directory only for a port with a PMA, which it would then also let any peer ask.
+ * These files have the same names and units, and all have 64 bits.
+ */
+#define ROCE_COUNTER(name, counter)							\
+static ssize_t name##_show(struct ib_device *ibdev, u32 port_num,			\
+			   struct ib_port_attribute *attr, char *buf)			\
+{											\
+	return sysfs_emit(buf, "%llu\n",						\
+			  skiff_counters_read_pma(to_skiff_port(ibdev)->counters, counter)); \
+}											\
+static IB_PORT_ATTR_RO(name)
+
+ROCE_COUNTER(link_downed, SKIFF_PMA_LINK_DOWNED);
+ROCE_COUNTER(port_rcv_errors, SKIFF_PMA_RCV_ERRORS);
+ROCE_COUNTER(port_rcv_constraint_errors, SKIFF_PMA_RCV_CONSTRAINT);
+ROCE_COUNTER(port_xmit_discards, SKIFF_PMA_XMIT_DISCARDS);
+ROCE_COUNTER(port_xmit_data, SKIFF_PMA_XMIT_WORDS);
+ROCE_COUNTER(port_rcv_data, SKIFF_PMA_RCV_WORDS);
+ROCE_COUNTER(port_xmit_packets, SKIFF_PMA_XMIT_PACKETS);
+ROCE_COUNTER(port_rcv_packets, SKIFF_PMA_RCV_PACKETS);
+ROCE_COUNTER(unicast_xmit_packets, SKIFF_PMA_XMIT_UNICAST);
+ROCE_COUNTER(unicast_rcv_packets, SKIFF_PMA_RCV_UNICAST);
+ROCE_COUNTER(multicast_xmit_packets, SKIFF_PMA_XMIT_MULTICAST);
+ROCE_COUNTER(multicast_rcv_packets, SKIFF_PMA_RCV_MULTICAST);
+
+static struct attribute *roce_counters_attrs[] = {
+	&ib_port_attr_link_downed.attr,
+	&ib_port_attr_port_rcv_errors.attr,
+	&ib_port_attr_port_rcv_constraint_errors.attr,
+	&ib_port_attr_port_xmit_discards.attr,
+	&ib_port_attr_port_xmit_data.attr,
+	&ib_port_attr_port_rcv_data.attr,
+	&ib_port_attr_port_xmit_packets.attr,
+	&ib_port_attr_port_rcv_packets.attr,
+	&ib_port_attr_unicast_xmit_packets.attr,
+	&ib_port_attr_unicast_rcv_packets.attr,
+	&ib_port_attr_multicast_xmit_packets.attr,
+	&ib_port_attr_multicast_rcv_packets.attr,
+	NULL
+};
+
+static const struct attribute_group roce_counters_group = {
+	.name = "counters",
+	.attrs = roce_counters_attrs,
+};
+
+static const struct attribute_group *roce_port_groups[] = {
+	&roce_counters_group,
+	NULL
+};
+
+const struct ib_device_ops skiff_roce_device_ops = {
+	.device_group = &roce_group,
+	.port_groups = roce_port_groups,
+	.add_gid = skiff_gid_add,
+	.del_gid = skiff_gid_del,
+	.get_link_layer = roce_get_link_layer,
+	.get_netdev = roce_get_netdev,
+	.get_port_immutable = roce_get_port_immutable,
+	.query_port = roce_query_port,
+};

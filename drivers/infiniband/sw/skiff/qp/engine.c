@@ -1,0 +1,400 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Who runs a QP.
+ *
+ * One context at a time owns a QP's protocol state, so none of it needs a lock.
+ * Whoever brings work (a doorbell, a train, the timer) takes the QP if it is free, and
+ * does all that can be done in engine_turn(), within a budget. If it is not free, the
+ * newcomer leaves any train in the backlog and sets ENGINE_AGAIN, which keeps the owner
+ * from letting go before it has looked once more. What a budget leaves over goes to a
+ * worker. Lockdep knows ownership as qp->dep_map.
+ *
+ * A verb that changes the QP pauses it: it becomes the owner. Like any owner it keeps
+ * bottom halves off, so that it cannot be preempted while packets wait. Destroying a QP
+ * is a pause without end. The QP's memory outlasts those who found it through RCU or
+ * hold a reference, and as they can no longer own it, they touch nothing but the flags,
+ * the backlog's lock and disabled work.
+ */
+#include "base/work.h"
+#include "diag/trace.h"
+#include "link/packet/verifier.h"
+#include "qp/qp.h"
+#include "transport/input.h"
+
+#define ENGINE_OWNED	BIT(0)
+#define ENGINE_AGAIN	BIT(1)
+#define ENGINE_WANTED	BIT(2)	/* a verb spins until the owner clears this, and then owns it */
+
+/* How often an owner goes round for others before it calls the worker. */
+#define MAX_TURNS	4
+
+/* Our packets may cross an interface that is itself on skiff. That must not nest. */
+static DEFINE_PER_CPU(bool, engine_running);
+
+static void engine_defer(struct skiff_qp *qp)
+{
+	queue_work(skiff_engine_wq, &qp->engine.work);
+}
+
+static bool engine_try_take(struct skiff_qp *qp)
+{
+	if (this_cpu_read(engine_running) || atomic_cmpxchg(&qp->engine.owner, 0, ENGINE_OWNED))
+		return false;
+
+	lock_map_acquire_try(&qp->dep_map);
+	return true;
+}
+
+/* Take the QP, or make sure that someone else will look at it. */
+static bool engine_take(struct skiff_qp *qp)
+{
+	if (likely(engine_try_take(qp)))
+		return true;
+
+	if (this_cpu_read(engine_running)) {
+		engine_defer(qp);
+		return false;
+	}
+	if (atomic_fetch_or(ENGINE_OWNED | ENGINE_AGAIN, &qp->engine.owner) & ENGINE_OWNED)
+		return false;
+
+	lock_map_acquire_try(&qp->dep_map);
+	return true;
+}
+
+/* Let go, unless there is more to look at and @willing. A waiting verb comes first. */
+static bool engine_release(struct skiff_qp *qp, bool willing, bool unfinished)
+{
+	int new, old = ENGINE_OWNED;
+
+	do {
+		new = old & ENGINE_WANTED || (old & ENGINE_AGAIN && willing) ? ENGINE_OWNED : 0;
+	} while (!atomic_try_cmpxchg(&qp->engine.owner, &old, new));
+
+	if (new && !(old & ENGINE_WANTED))
+		return false;
+
+	lock_map_release(&qp->dep_map);
+	if (!new && (unfinished || old & ENGINE_AGAIN))
+		engine_defer(qp);
+	return true;
+}
+
+/* For the owner. A train that is added after this look comes with ENGINE_AGAIN. */
+static bool backlog_is_empty(const struct skiff_engine *engine)
+{
+	return !engine->stalled && skb_queue_empty_lockless(&engine->backlog);
+}
+
+static bool backlog_charge(struct skiff_qp *qp, struct sk_buff *skb, bool stalled)
+{
+	bool faulting = skiff_fault_is_pending(&qp->fault);
+	bool lasting = faulting || (stalled && skiff_output_is_throttled(&qp->output));
+
+	/* A page fault may be waiting for memory, so no train from the reserves waits for one. */
+	if (!(faulting && skb_pfmemalloc(skb)) && skiff_qp_charge(qp, skb->truesize, lasting))
+		return true;
+
+	skiff_train_drop(&qp->dev->port, skb, SKIFF_RX_OVERFLOW);
+	return false;
+}
+
+/* For anyone who found the QP. */
+static void backlog_add(struct skiff_qp *qp, struct sk_buff *skb)
+{
+	struct skiff_engine *engine = &qp->engine;
+
+	guard(spinlock)(&engine->backlog.lock);
+	if (engine->dead)
+		skiff_train_drop(&qp->dev->port, skb, SKIFF_RX_NO_QP);
+	else if (backlog_charge(qp, skb, READ_ONCE(engine->stalled)))
+		__skb_queue_tail(&engine->backlog, skb);
+}
+
+static struct sk_buff *backlog_take(struct skiff_qp *qp)
+{
+	struct sk_buff *skb = qp->engine.stalled;
+
+	if (skb) {
+		WRITE_ONCE(qp->engine.stalled, NULL);
+	} else {
+		guard(spinlock)(&qp->engine.backlog.lock);
+		skb = __skb_dequeue(&qp->engine.backlog);
+	}
+	skiff_qp_uncharge(qp, skb->truesize);
+	return skb;
+}
+
+/* Returns false if the QP has to wait for something. The rest of the train is then put back. */
+static bool engine_input(struct skiff_turn *turn, struct sk_buff *skb)
+{
+	if (likely(skiff_input(turn, skb)))
+		return true;
+
+	if (backlog_charge(turn->qp, skb, true))
+		WRITE_ONCE(turn->qp->engine.stalled, skb);
+	return false;
+}
+
+static void engine_expire(struct skiff_turn *turn)
+{
+	unsigned long due = skiff_timer_collect(&turn->qp->timer, &turn->now);
+
+	if (!due)
+		return;
+
+	trace_skiff_timer(turn->qp->ibqp, due);
+	skiff_requester_expire(turn, due);
+	skiff_responder_expire(turn, due);
+}
+
+/* Packets come before deadlines: an answer that has arrived is not late. */
+static void engine_turn(struct skiff_turn *turn)
+{
+	struct skiff_qp *qp = turn->qp;
+	struct skiff_engine *engine = &qp->engine;
+
+	/* A train that stalled in this very turn would only stall again. */
+	if (!skiff_fault_is_pending(&qp->fault) && !(engine->stalled && turn->unfinished) &&
+	    skiff_responder_resume(turn))
+		while (!backlog_is_empty(engine) && !skiff_fault_is_pending(&qp->fault) &&
+		       skiff_has_budget(turn) && engine_input(turn, backlog_take(qp)))
+			;
+	if (unlikely(skiff_timer_has_fired(&qp->timer)) &&
+	    (!skiff_fault_is_pending(&qp->fault) || qp->state == IB_QPS_ERR))
+		engine_expire(turn);
+
+	turn->budget = SKIFF_BUDGET;
+	skiff_responder_send(turn);
+
+	turn->budget = SKIFF_BUDGET;
+	skiff_requester_send(turn);
+	if (unlikely(qp->state == IB_QPS_ERR))
+		skiff_responder_flush(turn);
+
+	skiff_output_flush(turn);
+	skiff_cursor_release(&turn->cursor);
+	skiff_requester_set_timers(turn, engine->stalled);
+	if (skiff_fault_start(&qp->fault)) {
+		skiff_count(turn->port, SKIFF_PAGE_FAULTS);
+		skiff_qp_get(qp);
+		queue_work(skiff_fault_wq, &engine->fault_work);
+	}
+}
+
+/* Run a QP that the caller has taken, and let it go. What a @doorbell brings may be held back. */
+static void engine_run(struct skiff_qp *qp, struct sk_buff *skb, bool doorbell)
+{
+	struct skiff_turn turn __uninitialized;
+	unsigned int turns = 0;
+
+	lockdep_assert_held(qp);
+	turn.qp = qp;
+	turn.now = 0;
+	if (doorbell && skiff_doorbell_hold(&turn) && engine_release(qp, true, false))
+		return;
+
+	turn.port = &qp->dev->port;
+	turn.budget = SKIFF_BUDGET;
+	turn.unfinished = false;
+	skiff_cursor_init(&turn.cursor, qp->dev, qp->serial, &qp->fault);
+	skiff_output_begin(&turn);
+
+	this_cpu_write(engine_running, true);
+	if (skb)
+		engine_input(&turn, skb);
+	do {
+		engine_turn(&turn);
+		turn.now = 0;
+		turn.budget = SKIFF_BUDGET;
+	} while (!engine_release(qp, !turn.unfinished && ++turns < MAX_TURNS, turn.unfinished));
+	this_cpu_write(engine_running, false);
+}
+
+static void engine_kick(struct skiff_qp *qp, bool doorbell)
+{
+	/* Kernel ULPs may post from anywhere, but the network stack is not so open. */
+	if (unlikely(in_hardirq() || irqs_disabled()))
+		return engine_defer(qp);
+
+	local_bh_disable();
+	rcu_read_lock();
+	if (engine_take(qp))
+		engine_run(qp, NULL, doorbell);
+	rcu_read_unlock();
+	local_bh_enable();
+}
+
+/**
+ * skiff_engine_kick() - have a QP look for work, including what a doorbell has held back
+ * @qp: which may have been stopped
+ *
+ * Context: any.
+ */
+void skiff_engine_kick(struct skiff_qp *qp)
+{
+	engine_kick(qp, false);
+}
+
+/**
+ * skiff_engine_doorbell() - sends have been posted, which may wait a moment for more
+ * @qp: the QP
+ *
+ * Context: any.
+ */
+void skiff_engine_doorbell(struct skiff_qp *qp)
+{
+	engine_kick(qp, true);
+}
+
+/**
+ * skiff_engine_deliver() - give a QP a train
+ * @qp: which may have been stopped
+ * @skb: consumed
+ *
+ * Context: bottom halves off, under RCU.
+ */
+void skiff_engine_deliver(struct skiff_qp *qp, struct sk_buff *skb)
+{
+	bool taken = engine_try_take(qp);
+
+	if (likely(taken && backlog_is_empty(&qp->engine) && !skiff_fault_is_pending(&qp->fault)))
+		return engine_run(qp, skb, false);
+
+	backlog_add(qp, skb);
+	if (taken || engine_take(qp))
+		engine_run(qp, NULL, false);
+}
+
+/**
+ * skiff_engine_receive() - a link's receive callback
+ * @port: where the train came
+ * @skb: consumed
+ * @qpn: the QP that all its packets name
+ *
+ * Context: bottom halves off, under RCU.
+ */
+void skiff_engine_receive(struct skiff_port *port, struct sk_buff *skb, u32 qpn)
+{
+	struct skiff_qp *qp = skiff_pool_find(&to_skiff_device(&port->ibdev)->qps, qpn);
+
+	if (likely(qp))
+		skiff_engine_deliver(qp, skb);
+	else
+		skiff_train_drop(port, skb, SKIFF_RX_NO_QP);
+}
+
+/**
+ * skiff_engine_pause() - become the owner, after at most one turn of the present one
+ * @qp: which no other verb is pausing
+ *
+ * Context: process. Returns with bottom halves off and under RCU.
+ */
+void skiff_engine_pause(struct skiff_qp *qp)
+	__acquires(RCU)
+{
+	atomic_t *owner = &qp->engine.owner;
+	int old = 0;
+
+	might_sleep();
+	local_bh_disable();
+	rcu_read_lock();
+	lock_map_acquire(&qp->dep_map);
+	while (!atomic_try_cmpxchg(owner, &old, old ? old | ENGINE_WANTED : ENGINE_OWNED))
+		;
+	atomic_cond_read_acquire(owner, !(VAL & ENGINE_WANTED));
+}
+
+/**
+ * skiff_engine_resume() - take a turn for whatever came during a pause, and end that
+ * @qp: which the caller has paused
+ */
+void skiff_engine_resume(struct skiff_qp *qp)
+	__releases(RCU)
+{
+	engine_run(qp, NULL, false);
+	rcu_read_unlock();
+	local_bh_enable();
+}
+
+/**
+ * skiff_engine_reset() - drop the trains that are in the backlog
+ * @qp: the QP
+ *
+ * Context: the QP's owner.
+ */
+void skiff_engine_reset(struct skiff_qp *qp)
+{
+	u32 count = skb_queue_len_lockless(&qp->engine.backlog) + !!qp->engine.stalled;
+
+	lockdep_assert_held(qp);
+	while (count--)
+		skiff_train_drop(&qp->dev->port, backlog_take(qp), SKIFF_RX_WRONG_STATE);
+}
+
+/**
+ * skiff_engine_stop() - make a pause last for ever
+ * @qp: which the caller has paused. A page fault that is under way is not waited for.
+ *
+ * Context: ends the pause's RCU section, turns bottom halves on, and sleeps.
+ */
+void skiff_engine_stop(struct skiff_qp *qp)
+	__releases(RCU)
+{
+	scoped_guard(spinlock, &qp->engine.backlog.lock)
+		qp->engine.dead = true;
+	skiff_engine_reset(qp);
+	lock_map_release(&qp->dep_map);
+	rcu_read_unlock();
+	local_bh_enable();
+
+	skiff_timer_stop(&qp->timer);
+	disable_work_sync(&qp->engine.bh_work);
+	disable_work_sync(&qp->engine.work);
+}
+
+static void engine_work(struct work_struct *work)
+{
+	skiff_engine_kick(container_of(work, struct skiff_qp, engine.work));
+}
+
+static void engine_bh_work(struct work_struct *work)
+{
+	skiff_engine_kick(container_of(work, struct skiff_qp, engine.bh_work));
+}
+
+static void engine_fault_work(struct work_struct *work)
+{
+	struct skiff_qp *qp = container_of(work, struct skiff_qp, engine.fault_work);
+
+	skiff_fault_resolve(&qp->fault);
+	skiff_engine_kick(qp);
+	skiff_qp_put(qp);
+}
+
+static enum hrtimer_restart engine_timer(struct hrtimer *hrtimer)
+{
+	skiff_engine_kick(container_of(skiff_timer_fire(hrtimer), struct skiff_qp, timer));
+	return HRTIMER_NORESTART;
+}
+
+static void engine_txq_wake(struct skiff_txq_waiter *waiter)
+{
+	skiff_engine_kick(container_of(skiff_output_of_waiter(waiter), struct skiff_qp, output));
+}
+
+/**
+ * skiff_engine_init() - set up all that can run a QP
+ * @qp: zeroed
+ *
+ * Context: any.
+ */
+void skiff_engine_init(struct skiff_qp *qp)
+{
+	skb_queue_head_init(&qp->engine.backlog);
+	INIT_WORK(&qp->engine.work, engine_work);
+	INIT_WORK(&qp->engine.bh_work, engine_bh_work);
+	INIT_WORK(&qp->engine.fault_work, engine_fault_work);
+	skiff_timer_init(&qp->timer, engine_timer);
+	skiff_output_init(&qp->output, engine_txq_wake);
+}

@@ -1,0 +1,246 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * A queue pair: its identity, attributes and state, and the parts that it embeds.
+ *
+ * One context at a time owns a QP (qp/engine.c), with bottom halves off and under RCU.
+ * Unless a part says otherwise, only the owner touches it; lockdep_assert_held(qp)
+ * checks that.
+ */
+#ifndef SKIFF_QP_QP_H
+#define SKIFF_QP_QP_H
+
+#include "qp/doorbell.h"
+#include "qp/engine.h"
+#include "qp/timer.h"
+#include "queue/rq.h"
+#include "queue/sq.h"
+#include "transport/output.h"
+#include "transport/requester.h"
+#include "transport/responder.h"
+#include "transport/zerocopy.h"
+
+/* What modify_qp sets, other than the path and the PSNs. */
+struct skiff_qp_attr {
+	u32 access;
+	u32 qkey;
+	u16 pkey_index;
+	u8 mtu_shift;
+	u8 min_rnr_timer;
+	u8 max_dest_rd_atomic;
+	bool notify_drained;
+	struct skiff_recovery_attr recovery;
+	struct rdma_ah_attr ah;
+};
+
+/* What a QP has sent, and what was let in for it, counted as its port counts. */
+struct skiff_qp_stats {
+	u64 tx_packets;
+	u64 tx_bytes;
+	u64 rx_packets;
+	u64 rx_bytes;
+};
+
+/**
+ * struct skiff_qp - a queue pair
+ * @state: written by the owner, and also read by those who post or query
+ * @type: fixed, as are the fields down to @cap
+ * @transport: the top bits of its opcodes
+ * @reliable: it is RC or XRC
+ * @signal_all: every send has a completion
+ * @qpn: its number
+ * @serial: its identity, which unlike its number never recurs
+ * @netns: the cookie of the network namespace that made it; 0 for the kernel
+ * @gfp: for its packets. A kernel ULP may be freeing memory, so it has the reserves.
+ * @dev: its device
+ * @ibqp: the core's part, which is freed before this
+ * @xrcd: the domain of an XRC target, else NULL
+ * @send_cq: NULL for an XRC target
+ * @sink: its PD, and where it receives. An XRC target has none of that, and an XRC
+ *	initiator only the PD.
+ * @cap: its capacities
+ * @attr: changed only by modify_qp, and under the handle's query_lock
+ * @path: to its peer, or to where its latest datagram went
+ * @stats: since it was created
+ * @recv: the receive in use; NULL for an XRC initiator
+ * @engine: its ownership and backlog
+ * @timer: its deadlines
+ * @sq: its send queue
+ * @rq: its receive queue; zeroed if it has none of its own
+ * @doorbell: the batching of doorbells
+ * @requester: the sending half of the protocol
+ * @responder: the receiving half
+ * @output: its way to the link
+ * @zerocopy: its trains that carry an MR's pages
+ * @fault: the page fault that it waits for
+ * @events: its asynchronous events
+ * @dep_map: stands for its ownership
+ */
+struct skiff_qp {
+	enum ib_qp_state state;
+	enum ib_qp_type type;
+	u8 transport;
+	bool reliable;
+	bool signal_all;
+	u32 qpn;
+	u64 serial;
+	u64 netns;
+	gfp_t gfp;
+	struct skiff_device *dev;
+	struct ib_qp *ibqp;
+	const struct ib_xrcd *xrcd;
+	struct skiff_cq *send_cq;
+	struct skiff_sink sink;
+	struct ib_qp_cap cap;
+
+	struct skiff_qp_attr attr;
+	struct skiff_path path;
+	struct skiff_qp_stats stats;
+	struct skiff_recv_wqe *recv;
+
+	struct skiff_engine engine;
+	struct skiff_timer timer;
+	struct skiff_sq sq;
+	struct skiff_rq rq;
+	struct skiff_doorbell doorbell;
+	struct skiff_requester requester;
+	struct skiff_responder responder;
+	struct skiff_output output;
+	struct skiff_zerocopy zerocopy;
+	struct skiff_fault fault;
+	struct skiff_events events;
+	struct lockdep_map dep_map;
+
+	/* private: */
+	atomic_t held_bytes;	/* memory held for its peer */
+	refcount_t refs;	/* keep only this struct, not its queues or its device */
+	struct rcu_head rcu;
+};
+
+/*
+ * The work that one turn may do in each of its stages: receiving, responding and
+ * requesting. A packet costs its payload and SKIFF_PACKET_COST. What a doorbell
+ * holds back must fit, or each batch would end by waking the worker.
+ */
+#define SKIFF_BUDGET		(336 * SZ_1K)
+#define SKIFF_PACKET_COST	256
+
+/**
+ * struct skiff_turn - what a QP's owner carries with it
+ * @qp: which it owns
+ * @port: the QP's
+ * @now: see skiff_now()
+ * @budget: what the current stage has left
+ * @unfinished: a stage ran out of budget
+ * @cursor: the memory in use
+ * @tx: the packets to send
+ */
+struct skiff_turn {
+	struct skiff_qp *qp;
+	struct skiff_port *port;
+	ktime_t now;
+	int budget;
+	bool unfinished;
+	struct skiff_cursor cursor;
+	struct skiff_output_turn tx;
+};
+
+/* For skiff_qp_fail(), where a completion tells the ULP. */
+#define SKIFF_NO_EVENT	(-1)
+
+struct skiff_qp *skiff_qp_alloc(void);
+void skiff_qp_put(struct skiff_qp *qp);
+void skiff_qp_set_state(struct skiff_qp *qp, enum ib_qp_state state);
+void skiff_qp_fail(struct skiff_qp *qp, int event);
+void skiff_qp_fail_recv(struct skiff_qp *qp, const struct skiff_sink *sink,
+			enum ib_wc_status status);
+bool skiff_qp_charge(struct skiff_qp *qp, u32 bytes, bool lasting);
+void skiff_qp_uncharge(struct skiff_qp *qp, u32 bytes);
+
+/* For what can outlast destroy_qp: a page fault, or an skb. */
+static inline void skiff_qp_get(struct skiff_qp *qp)
+{
+	refcount_inc(&qp->refs);
+}
+
+static inline bool skiff_qp_is_datagram(const struct skiff_qp *qp)
+{
+	return qp->transport == IB_OPCODE_UD;
+}
+
+static inline bool skiff_qp_is_sending(const struct skiff_qp *qp)
+{
+	return qp->state == IB_QPS_RTS || qp->state == IB_QPS_SQD;
+}
+
+static inline u32 skiff_qp_mtu(const struct skiff_qp *qp)
+{
+	return 1U << qp->attr.mtu_shift;
+}
+
+/* This is inline so that the caller's fields go straight to the CQE, and @wc is never built. */
+static __always_inline void skiff_qp_complete(struct skiff_qp *qp, struct skiff_cq *cq,
+					      struct ib_wc *wc, bool solicited)
+{
+	wc->qp = qp->ibqp;
+	wc->port_num = SKIFF_PORT_NUM;
+	if (unlikely(!skiff_cq_push(cq, wc, solicited)))
+		skiff_qp_fail(qp, IB_EVENT_QP_FATAL);
+}
+
+/* Complete the receive that the QP has taken. */
+static __always_inline void skiff_qp_complete_recv(struct skiff_qp *qp,
+						   const struct skiff_sink *sink, struct ib_wc *wc,
+						   bool solicited)
+{
+	qp->recv->taken = false;
+	wc->wr_id = qp->recv->wr_id;
+	skiff_qp_complete(qp, sink->cq, wc, solicited);
+}
+
+/* The start of any header for the QP's peer. */
+static inline struct skiff_header skiff_qp_header(const struct skiff_qp *qp, u8 opcode, u32 psn)
+{
+	return (struct skiff_header) {
+		.opcode = opcode,
+		.pkey = READ_ONCE(qp->dev->port.pkeys[qp->attr.pkey_index]),
+		.qpn = qp->path.remote_qpn,
+		.psn = psn,
+	};
+}
+
+/* The time, read at most once for each train that is sent. */
+static inline ktime_t skiff_now(struct skiff_turn *turn)
+{
+	if (!turn->now)
+		turn->now = ktime_get();
+	return turn->now;
+}
+
+static inline void skiff_turn_set_timer(struct skiff_turn *turn, enum skiff_deadline which,
+					u64 delay_ns)
+{
+	skiff_timer_set(&turn->qp->timer, which, ktime_add_ns(skiff_now(turn), delay_ns));
+}
+
+/* Ask before each piece of work. After a no, a worker will take another turn. */
+static inline bool skiff_has_budget(struct skiff_turn *turn)
+{
+	if (likely(turn->budget > 0))
+		return true;
+	turn->unfinished = true;
+	return false;
+}
+
+static inline void skiff_spend(struct skiff_turn *turn, u32 packets, u32 bytes)
+{
+	turn->budget -= packets * SKIFF_PACKET_COST + bytes;
+}
+
+/* After each train: a turn cannot be preempted, so the stage ends if a task wants the CPU. */
+static inline void skiff_check_resched(struct skiff_turn *turn)
+{
+	if (unlikely(need_resched()))
+		turn->budget = 0;
+}
+
+#endif /* SKIFF_QP_QP_H */

@@ -1,0 +1,312 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A QP's way to its link: admitting trains, and finding each segment's pages.
+ *
+ * Each train of requests or responses is admitted by the path's txq (link/txq.c) before
+ * it is built. If the txq is not open, the QP joins its line and sends nothing more until
+ * it is woken with a quantum. ACKs, NAKs and CNPs are not throttled.
+ *
+ * The pages of a segment are valid while the turn's cursor holds their MR's lock. That
+ * is never held across a transmit, nor together with another MR's. So a segment ends
+ * where its key does, and a packet that has bytes of two keys is gathered first.
+ */
+#include "qp/qp.h"
+
+/* A train's worth of small pages, and a few SGE boundaries. */
+#define MAX_PIECES	20
+
+struct output_bounce {
+	u8 bytes[SKIFF_MAX_MTU];
+};
+
+/* Turns do not nest, and cannot be preempted. */
+static struct output_bounce __percpu *output_bounce;
+
+int __init skiff_output_module_init(void)
+{
+	output_bounce = alloc_percpu(struct output_bounce);
+	return output_bounce ? 0 : -ENOMEM;
+}
+
+void skiff_output_module_exit(void)
+{
+	free_percpu(output_bounce);
+}
+
+/**
+ * skiff_output_reset() - release the QP's path, and its place in the line for the NIC
+ * @qp: with no open train
+ *
+ * Context: the QP's owner.
+ */
+void skiff_output_reset(struct skiff_qp *qp)
+{
+	struct skiff_output *output = &qp->output;
+	struct skiff_port *port = &qp->dev->port;
+
+	lockdep_assert_held(qp);
+	if (!output->connected)
+		return;
+
+	if (output->throttled)
+		skiff_txq_leave(qp->path.txq, &output->waiter);
+	WRITE_ONCE(output->throttled, false);
+	skiff_txq_put(qp->path.txq);
+	port->ops->disconnect(port, &qp->path);
+	qp->path.remote_qpn = 0;
+	output->connected = false;
+}
+
+/**
+ * skiff_output_connect() - set the QP's path
+ * @qp: with no open train
+ * @address: the destination
+ * @remote_qpn: the QP there
+ *
+ * Context: the QP's owner.
+ */
+void skiff_output_connect(struct skiff_qp *qp, const struct skiff_address *address, u32 remote_qpn)
+{
+	struct skiff_port *port = &qp->dev->port;
+
+	skiff_output_reset(qp);
+	qp->path.address = *address;
+	qp->path.local_qpn = qp->qpn;
+	qp->path.remote_qpn = remote_qpn;
+	qp->path.txq = skiff_txq_get(&port->txqs, address);
+	port->ops->connect(port, &qp->path);
+	qp->output.connected = true;
+}
+
+/**
+ * skiff_output_begin() - prepare a turn for sending
+ * @turn: whose QP and port are set
+ */
+void skiff_output_begin(struct skiff_turn *turn)
+{
+	struct skiff_qp *qp = turn->qp;
+
+	turn->tx.ubuf = NULL;
+	turn->tx.quantum = 0;
+	turn->tx.credit = 0;
+	skiff_builder_init(&turn->tx.builder, turn->port, &qp->path, qp->gfp,
+			   skiff_qp_is_datagram(qp));
+}
+
+/**
+ * skiff_output_flush() - send the open train, if there is one
+ * @turn: whose cursor is then released
+ *
+ * Context: the QP's owner.
+ */
+void skiff_output_flush(struct skiff_turn *turn)
+{
+	struct skiff_output_turn *tx = &turn->tx;
+	struct skiff_train_size size;
+
+	if (!skiff_builder_is_open(&tx->builder))
+		return;
+
+	skiff_cursor_release(&turn->cursor);
+	net_zcopy_put(tx->ubuf);
+	tx->ubuf = NULL;
+	size = skiff_builder_send(&tx->builder);
+
+	turn->qp->stats.tx_packets += size.packets;
+	turn->qp->stats.tx_bytes += size.bytes;
+	if (unlikely(tx->credit > 0))
+		tx->credit -= size.truesize;
+	turn->now = 0;
+	skiff_check_resched(turn);
+}
+
+/**
+ * skiff_output_redirect() - aim a UD QP at the destination of its next datagram
+ * @turn: the turn
+ * @address: the destination
+ * @remote_qpn: the QP there
+ *
+ * Context: the QP's owner.
+ */
+void skiff_output_redirect(struct skiff_turn *turn, const struct skiff_address *address,
+			   u32 remote_qpn)
+{
+	struct skiff_qp *qp = turn->qp;
+
+	if (qp->output.connected && qp->path.remote_qpn == remote_qpn &&
+	    !memcmp(&qp->path.address, address, sizeof(*address)))
+		return;
+
+	skiff_output_flush(turn);
+	turn->tx.credit = 0;
+	skiff_output_connect(qp, address, remote_qpn);
+}
+
+/**
+ * skiff_output_stalled_ns() - for how long the NIC has taken nothing for the QP's destination
+ * @qp: which has a path
+ *
+ * Context: the QP's owner.
+ * Return: nanoseconds.
+ */
+u64 skiff_output_stalled_ns(const struct skiff_qp *qp)
+{
+	return jiffies_to_nsecs(skiff_txq_stalled_for(qp->path.txq));
+}
+
+/* Returns how many bytes the next train may have, -EBUSY to wait, or -ENOBUFS to drop. */
+static int output_admit(struct skiff_turn *turn)
+{
+	struct skiff_output_turn *tx = &turn->tx;
+	struct skiff_qp *qp = turn->qp;
+	struct skiff_output *output = &qp->output;
+	struct skiff_txq *txq = qp->path.txq;
+
+	if (unlikely(output->throttled) && tx->credit <= 0) {
+		tx->credit = skiff_txq_take_quantum(&output->waiter);
+		tx->quantum = tx->credit;
+		WRITE_ONCE(output->throttled, !tx->credit);
+	}
+	if (tx->credit > 0)
+		return min_t(u32, tx->credit, skiff_txq_max_train(txq));
+
+	if (likely(!output->throttled)) {
+		if (likely(skiff_txq_is_open(txq)))
+			return skiff_txq_max_train(txq);
+		WRITE_ONCE(output->throttled, true);
+		skiff_txq_wait(txq, &output->waiter);
+	}
+	if (!qp->reliable && skiff_output_stalled_ns(qp) >= SKIFF_UNRELIABLE_PATIENCE_NS)
+		return -ENOBUFS;
+
+	tx->blocked = true;
+	return -EBUSY;
+}
+
+/* Copy one packet's payload together, from the keys and the many pieces that it is in. */
+static noinline int output_gather(struct skiff_turn *turn, const struct skiff_payload *payload,
+				  u32 len, struct kvec *piece)
+{
+	u8 *bounce = this_cpu_ptr(output_bounce)->bytes;
+	int done, step;
+
+	for (done = 0; done < len; done += step) {
+		step = skiff_mem_map(&turn->cursor, &payload->sgl, payload->offset + done,
+				     len - done, piece, 1);
+		if (step < 0)
+			return step;
+		/* As with DMA, the ULP may be changing the bytes. */
+		data_race(memcpy(bounce + done, piece->iov_base, step));
+	}
+	*piece = (struct kvec) { .iov_base = bounce, .iov_len = len };
+	return 0;
+}
+
+/* Find the segment's payload, which may shorten the segment. Sets *@ubuf if it may be attached. */
+static int output_map(struct skiff_turn *turn, struct skiff_segment *seg,
+		      const struct skiff_payload *payload, struct kvec *pieces,
+		      struct ubuf_info **ubuf)
+{
+	u32 len = seg->header.payload_len, mtu = skiff_qp_mtu(turn->qp);
+	struct skiff_mr *mr;
+	int mapped;
+
+	if (payload->data) {
+		pieces->iov_base = (void *)payload->data + payload->offset;
+		pieces->iov_len = len;
+		return 0;
+	}
+
+	mapped = skiff_mem_map(&turn->cursor, &payload->sgl, payload->offset, len, pieces,
+			       MAX_PIECES);
+	if (unlikely(mapped < 0))
+		return mapped;
+	if (unlikely(mapped < len)) {
+		if (seg->psns > 1)
+			skiff_segment_truncate(seg, max(mapped / mtu, 1), mtu);
+		if (mapped < seg->header.payload_len)
+			return output_gather(turn, payload, seg->header.payload_len, pieces);
+	}
+
+	if (payload->zerocopy && skiff_builder_would_attach(min(len, mtu))) {
+		mr = skiff_cursor_stable_mr(&turn->cursor);
+		if (mr && !turn->tx.ubuf)
+			turn->tx.ubuf = skiff_zerocopy_begin(turn->qp, mr);
+		if (turn->tx.ubuf && skiff_zerocopy_mr(turn->tx.ubuf) == mr)
+			*ubuf = turn->tx.ubuf;
+	}
+	return 0;
+}
+
+/**
+ * skiff_output() - send the front of a segment: as much as the link takes in one go
+ * @turn: which sends the last train as it ends
+ * @seg: without its payload. It is changed.
+ * @payload: where that is
+ *
+ * A packet that has to be dropped, for want of memory or because the NIC of an unreliable
+ * QP has stopped, counts as sent.
+ *
+ * Context: the QP's owner.
+ * Return: the PSNs sent, which are at least one; -EAGAIN for a missing page; -EBUSY if the
+ * QP will be run again when it may send; or -EFAULT if the payload may not be read.
+ */
+int skiff_output(struct skiff_turn *turn, struct skiff_segment *seg,
+		 const struct skiff_payload *payload)
+{
+	struct skiff_builder *builder = &turn->tx.builder;
+	struct kvec pieces[MAX_PIECES] __uninitialized;
+	u32 mtu = skiff_qp_mtu(turn->qp), psns = 0;
+	struct ubuf_info *ubuf = NULL;
+	int err = 0;
+
+	lockdep_assert_held(turn->qp);
+	if (skiff_builder_is_open(builder))
+		psns = skiff_builder_fit(builder, seg, mtu);
+	if (!psns) {
+		skiff_output_flush(turn);
+		err = output_admit(turn);
+		if (unlikely(err == -EBUSY))
+			return err;
+		if (likely(err > 0))
+			psns = skiff_builder_open(builder, seg, mtu, err, turn->qp->path.txq);
+	}
+
+	if (likely(psns)) {
+		if (psns < seg->psns)
+			skiff_segment_truncate(seg, psns, mtu);
+		err = seg->header.payload_len ? output_map(turn, seg, payload, pieces, &ubuf) : 0;
+		if (unlikely(err))
+			return err;
+		seg->payload = pieces;
+		psns = skiff_builder_add(builder, seg, ubuf);
+	}
+	if (unlikely(!psns)) {
+		skiff_drop(turn->port, err == -ENOBUFS ? SKIFF_TX_DROPPED : SKIFF_TX_NO_MEMORY, 1);
+		skiff_spend(turn, 1, 0);
+		return 1;
+	}
+
+	/* The builder has left the length of one packet's payload. */
+	skiff_spend(turn, psns, psns * seg->header.payload_len);
+	return psns;
+}
+
+/**
+ * skiff_output_control() - send an ACK, a NAK or a CNP, which are never throttled
+ * @turn: which sends it as it ends
+ * @seg: one packet, with its payload
+ *
+ * Context: the QP's owner.
+ */
+void skiff_output_control(struct skiff_turn *turn, struct skiff_segment *seg)
+{
+	struct skiff_builder *builder = &turn->tx.builder;
+
+	lockdep_assert_held(turn->qp);
+	skiff_output_flush(turn);
+	if (unlikely(!skiff_builder_open(builder, seg, 0, 0, NULL) ||
+		     !skiff_builder_add(builder, seg, NULL)))
+		skiff_drop(turn->port, SKIFF_TX_NO_MEMORY, 1);
+	skiff_spend(turn, 1, 0);
+}
