@@ -198,6 +198,191 @@ gids_are_limited()
 	wait_for grep -qrs "$(gid_of "${IP4[h]}")" "/sys/class/infiniband/${DEV[h]}/ports/1/gids"
 }
 
+# gids_on NIC: the addresses that h's link has of the interfaces with this name.
+gids_on()
+{
+	local port=/sys/class/infiniband/${DEV[h]}/ports/1 file name gid
+
+	for file in "$port"/gid_attrs/ndevs/*; do
+		{ read -r name <"$file" && [[ $name == "$1" ]] &&
+			read -r gid <"$port/gids/${file##*/}" && echo "$gid"; } 2>/dev/null || true
+	done
+}
+
+# is_gid_on NIC ADDRESS
+is_gid_on()
+{
+	[[ $(gids_on "$1") == *"$(gid_of "$2")"* ]]
+}
+
+# The core offers addresses in order, so all earlier ones have had their turn after this.
+settle()
+{
+	settled=$((${settled:-0} + 1))
+	ip_on h address add "198.19.9.$settled/32" dev "${NIC[h]}"
+	wait_for is_gid_on "${NIC[h]}" "198.19.9.$settled"
+}
+
+# add_many HOST NIC SUBNET COUNT
+add_many()
+{
+	seq -f "address add 198.19.$3.%g/32 dev $2" "$4" | ip_on "$1" -batch -
+}
+
+gets_freed_place()
+{
+	host_with_container
+	add_many a box0 1 32
+	settle
+	expect_eq "$(gids_on box0 | wc -l)" 32 "GIDs of the container"
+	not is_gid_on box0 198.19.1.32
+	seq -f "address delete 198.19.1.%g/32 dev box0" 8 | ip_on a -batch -
+	wait_for is_gid_on box0 198.19.1.32
+}
+
+# A sender that is stopped keeps its address handle, and with that the GID's index.
+held_gids_count()
+{
+	local gid
+
+	host_with_container
+	gid=$(gid_index a)
+	ip netns exec "${NS[a]}" "$HERE/programs/datagrams" -d "${DEV[h]}" -g "$gid" \
+		-a "${IP4[b]}" -q 99 -n 1000000000 &
+	defer stop $! KILL
+	wait_for counter_reaches h tx_packets 1
+	kill -STOP $!
+	ip_on a address delete "${IP4[a]}/24" dev box0
+	add_many a box0 1 32
+	settle
+	expect_eq "$(gids_on box0 | wc -l)" 31 "GIDs beside the one that is held"
+}
+
+# The user namespace of inner is within that of outer.
+children_share_quota()
+{
+	local outer inner
+
+	host_with_container
+	unshare --user --map-root-user true || skip "this kernel has no user namespaces"
+	unshare --user --map-root-user --net sleep infinity &
+	outer=$!
+	defer stop $outer
+	wait_for grep -qx sleep "/proc/$outer/comm"
+	nsenter -t $outer --user unshare --user --map-root-user --net sleep infinity &
+	inner=$!
+	defer stop $inner
+	wait_for grep -qx sleep "/proc/$inner/comm"
+
+	NS+=([outer]=$TAG-outer [inner]=$TAG-inner)
+	ip netns attach "${NS[outer]}" $outer
+	defer ip netns delete "${NS[outer]}"
+	ip netns attach "${NS[inner]}" $inner
+	defer ip netns delete "${NS[inner]}"
+	ip_on h link add box1 link "${NIC[h]}" netns $outer type macvlan
+	ip_on outer link add box2 link box1 netns $inner type macvlan
+	add_many outer box1 1 20
+	add_many inner box2 2 20
+	settle
+	expect_eq "$(gids_on box1 | wc -l) $(gids_on box2 | wc -l)" "20 12" "GIDs of each"
+}
+
+address_has_one_namespace()
+{
+	local address=198.19.1.1
+
+	host_with_container
+	add_container c 4
+	ip_on c link add box1 link box0 type macvlan
+	ip_on a address add $address/32 dev box0
+	ip_on c address add $address/32 dev box1
+	settle
+	is_gid_on box0 $address
+	not is_gid_on box1 $address
+	ip_on a address delete $address/32 dev box0
+	wait_for is_gid_on box1 $address
+
+	ip_on c address add 198.19.1.2/32 dev box1
+	ip_on h address add $address/32 dev "${NIC[h]}"
+	wait_for not is_gid_on box1 $address
+	wait_for is_gid_on box1 198.19.1.2
+	is_gid_on "${NIC[h]}" $address
+
+	load_module 8021q
+	ip_on a link add vlan7 link box0 type vlan id 7
+	ip_on a address add $address/32 dev vlan7
+	wait_for is_gid_on vlan7 $address
+}
+
+bond_has_no_gids()
+{
+	load_module bonding max_bonds=0
+	host_with_container
+	ip_on a link add box1 link box0 type macvlan
+	ip_on a link add bond7 type bond
+	ip_on a link set box1 master bond7
+	ip_on a address add 198.19.1.1/32 dev bond7
+	settle
+	expect_eq "$(gids_on bond7)" "" "GIDs of the bond"
+}
+
+holds_port()
+{
+	[[ $(on "$1" ss -Hlun 'sport = :4791') ]]
+}
+
+port_follows_gids()
+{
+	local flapping='198.19.1.1/32 dev box0'
+
+	host_with_container
+	! have_ipv6 || on a sysctl -qw net.ipv6.conf.box0.disable_ipv6=1
+	ip_on a address flush dev box0
+	wait_for not holds_port a
+
+	printf 'address add %s\naddress delete %s\n' "$flapping"{,}{,}{,}{,}{,}{,}{,} |
+		ip_on a -batch -
+	add_many a box0 1 1
+	settle
+	holds_port a
+	delete_link h "${DEV[h]}"
+	not holds_port a
+}
+
+# clog OPTION...: a sends into a qdisc that lets nothing out, until its datagrams are dropped.
+clog()
+{
+	need tc
+	load_module sch_tbf
+	ip_on a neighbour replace "${IP4[b]}" dev box0 \
+		lladdr "$(on b cat "/sys/class/net/${NIC[b]}/address")"
+	on a tc qdisc add dev box0 root tbf rate 8bit burst 2000 limit 100000000
+	defer on a tc qdisc delete dev box0 root
+	with_device on a "$HERE/programs/datagrams" -g -q 99 "$@"
+	counter_reaches h tx_dropped 1
+}
+
+many_destinations_stall_nobody()
+{
+	host_with_container
+	ip_on a route add 198.19.0.0/16 via "${IP4[b]}"
+	clog -a 198.19.0.1 -s -n 4300
+	cm_ping h b
+}
+
+slow_container_stalls_nobody()
+{
+	local sent
+
+	need rping
+	host_with_container
+	clog -a "${IP4[b]}" -n 200
+	sent=$(counter h tx_packets)
+	spawn a rping -c -a "${IP4[b]}" -C 1
+	wait_for counter_reaches h tx_packets $((sent + 1))
+	cm_ping h b
+}
+
 sees()
 {
 	on "$1" rdma dev show "${DEV[$2]}" &>/dev/null
@@ -233,5 +418,13 @@ check "there it has its own firewall" has_own_firewall
 check "a container's GIDs serve only it, and it uses no others" gids_are_private
 check "a container's UD QP hears only its own addresses" datagrams_are_private
 check "a container cannot fill the host's GID table" gids_are_limited
+check "an address that found no room gets a place that is freed" gets_freed_place
+check "a deleted GID counts for as long as it is held" held_gids_count
+check "the namespaces that a container makes share its GIDs' limit" children_share_quota
+check "an address on a VLAN is one namespace's, and the host's first" address_has_one_namespace
+check "a container's bond gets no GIDs" bond_has_no_gids
+check "a container's UDP port is freed with its GIDs, or the link" port_follows_gids
+check "QP 1 does not wait for a container's qdisc" slow_container_stalls_nobody
+check "a container cannot take the host's transmit queues" many_destinations_stall_nobody
 check "the host's link does not keep a container's namespace" goes_away
 check "the host's link yields to the container's own" yields_to_own_link

@@ -33,6 +33,8 @@
 #define SKIFF_MAX_TXQS		4096
 #define SKIFF_MIN_TXQ_BYTES	SZ_4K
 #define SKIFF_MAX_TXQ_BYTES	SZ_8M
+/* What QP 1, which never waits, may queue beyond that. */
+#define SKIFF_TXQ_OVERDRAFT	SZ_2M
 
 /* Trains of one QP that carry an MR's pages at one time. Further ones are copies. */
 #define SKIFF_MAX_ZEROCOPY_TRAINS	16

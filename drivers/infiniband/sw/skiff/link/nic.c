@@ -214,6 +214,7 @@ static struct notifier_block skiff_nic_notifier = {
 static void __net_exit nic_net_exit(struct net *net)
 {
 	wait_event(skiff_net_wait, !atomic_read(nic_net_users(net)));
+	skiff_udp_flush();
 }
 
 static struct pernet_operations skiff_net_ops = {
@@ -240,4 +241,5 @@ void skiff_nic_exit(void)
 {
 	unregister_netdevice_notifier(&skiff_nic_notifier);
 	unregister_pernet_subsys(&skiff_net_ops);
+	skiff_udp_exit();
 }

@@ -7,7 +7,8 @@
  * sock_wfree() is the one destructor that the stack hands on to the segments of a
  * UDP GSO skb. That sock has no address and no file, and is in no table. There is
  * a txq for each destination, so that one whose class is shaped, or whose neighbour
- * does not answer, holds up no other.
+ * does not answer, holds up no other. Past SKIFF_MAX_TXQS, destinations share one with
+ * the others of their namespace only, since a container can keep its skbs for ever.
  *
  * A sender that finds the txq at its limit joins a line. When half of the limit has
  * drained, txq_serve() gives the waiters a quantum each, in order, until it is full
@@ -188,6 +189,20 @@ bool skiff_txq_is_open(const struct skiff_txq *txq)
 }
 
 /**
+ * skiff_txq_overdraw() - admit a packet of a sender that must never wait
+ * @txq: its path's, which is not open
+ *
+ * QP 1 serves all destinations and namespaces, so one slow txq would stall them all.
+ *
+ * Context: any.
+ * Return: 1, as the length of a train of one packet; or -ENOBUFS to drop it.
+ */
+int skiff_txq_overdraw(const struct skiff_txq *txq)
+{
+	return txq_queued(txq) < READ_ONCE(txq->limit) + SKIFF_TXQ_OVERDRAFT ? 1 : -ENOBUFS;
+}
+
+/**
  * skiff_txq_max_train() - how long a train may be
  * @txq: its path's
  *
@@ -330,10 +345,22 @@ static struct skiff_txq *txq_create(void)
 	return txq;
 }
 
+/* The key of the txq that a namespace's further destinations share. No other has a hop limit. */
+static struct skiff_address txq_overflow_key(u64 netns)
+{
+	return (struct skiff_address) { .netns = netns, .hop_limit = 1 };
+}
+
+static void txq_count(struct skiff_txq_table *table, const struct skiff_address *key, int change)
+{
+	if (!key->hop_limit)
+		table->count[key->netns == table->home] += change;
+}
+
 static void txq_remove(struct skiff_txq_table *table, struct skiff_txq *txq)
 {
 	hash_del_rcu(&txq->node);
-	table->count--;
+	txq_count(table, &txq->key, -1);
 	sock_put(&txq->inet.sk);
 }
 
@@ -356,7 +383,7 @@ static struct skiff_txq *txq_insert(struct skiff_txq_table *table, const struct 
 	struct hlist_node *next;
 	struct skiff_txq *txq;
 
-	guard(spinlock)(&table->lock);
+	lockdep_assert_held(&table->lock);
 	txq = txq_find(table, key, hash);
 	if (txq)
 		return txq;
@@ -366,17 +393,32 @@ static struct skiff_txq *txq_insert(struct skiff_txq_table *table, const struct 
 		    !atomic_cmpxchg(&txq->users, 0, -1))
 			txq_remove(table, txq);
 
-	txq = table->count < SKIFF_MAX_TXQS ? txq_create() : NULL;
-	if (!txq) {
-		atomic_inc(&table->shared->users);
-		return table->shared;
-	}
+	if (!key->hop_limit && table->count[key->netns == table->home] >= SKIFF_MAX_TXQS)
+		return NULL;
+	txq = txq_create();
+	if (!txq)
+		return NULL;
 
 	txq->key = *key;
 	atomic_set(&txq->users, 1);
 	hash_add_rcu(table->buckets, &txq->node, hash);
-	table->count++;
+	txq_count(table, key, 1);
 	return txq;
+}
+
+static noinline struct skiff_txq *txq_get_slow(struct skiff_txq_table *table,
+					       const struct skiff_address *key, u32 hash)
+{
+	struct skiff_address overflow = txq_overflow_key(key->netns);
+	struct skiff_txq *txq;
+
+	guard(spinlock)(&table->lock);
+	txq = txq_insert(table, key, hash) ?: txq_insert(table, &overflow, key->netns);
+	if (txq)
+		return txq;
+
+	atomic_inc(&table->shared->users);
+	return table->shared;
 }
 
 /**
@@ -395,7 +437,7 @@ struct skiff_txq *skiff_txq_get(struct skiff_txq_table *table, const struct skif
 	key.flow_label = 0;
 	key.hop_limit = 0;
 	hash = __ipv6_addr_jhash(&key.dest, table->seed ^ key.dlid);
-	return txq_find(table, &key, hash) ?: txq_insert(table, &key, hash);
+	return txq_find(table, &key, hash) ?: txq_get_slow(table, &key, hash);
 }
 
 /**

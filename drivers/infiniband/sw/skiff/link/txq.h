@@ -11,12 +11,13 @@ struct skiff_txq;
 
 /* A port's queues, by destination. */
 struct skiff_txq_table {
+	u64 home;			/* the netns in addresses of the link's own namespace */
 	/* private: */
 	DECLARE_HASHTABLE(buckets, 8);	/* read under RCU */
-	spinlock_t lock;		/* covers changes to buckets, and count; BH-safe */
-	unsigned int count;
+	spinlock_t lock;		/* covers changes to buckets, and counts; BH-safe */
+	unsigned int count[2];		/* of destinations: the containers', and @home's */
 	u32 seed;			/* of the hash, as peers choose the addresses */
-	struct skiff_txq *shared;	/* serves the destinations for which no queue can be made */
+	struct skiff_txq *shared;	/* serves the destinations for which there is no memory */
 };
 
 /**
@@ -49,6 +50,7 @@ void skiff_txq_put(struct skiff_txq *txq);
 
 /* For senders. */
 bool skiff_txq_is_open(const struct skiff_txq *txq);
+int skiff_txq_overdraw(const struct skiff_txq *txq);
 u32 skiff_txq_max_train(const struct skiff_txq *txq);
 unsigned long skiff_txq_stalled_for(const struct skiff_txq *txq);
 void skiff_txq_wait(struct skiff_txq *txq, struct skiff_txq_waiter *waiter);

@@ -173,6 +173,8 @@ static int output_admit(struct skiff_turn *turn)
 	if (likely(!output->throttled)) {
 		if (likely(skiff_txq_is_open(txq)))
 			return skiff_txq_max_train(txq);
+		if (qp->type == IB_QPT_GSI)
+			return skiff_txq_overdraw(txq);
 		WRITE_ONCE(output->throttled, true);
 		skiff_txq_wait(txq, &output->waiter);
 	}

@@ -29,6 +29,7 @@ static struct ibv_comp_channel *channel;
 static struct ibv_cq *cq;
 static struct ibv_qp *qp;
 static struct ibv_mr *mr;
+static bool spread;	/* each datagram goes to the next address */
 
 static void *must(void *object, const char *what)
 {
@@ -106,6 +107,12 @@ static void send_all(union ibv_gid *dest, int gid_index, uint32_t qpn, uint64_t 
 		if (ibv_post_send(qp, &wr, &bad))
 			errx(1, "cannot post a send");
 		next_completion();
+		if (!spread)
+			continue;
+		if (!++attr.grh.dgid.raw[15])
+			attr.grh.dgid.raw[14]++;
+		ibv_destroy_ah(wr.wr.ud.ah);
+		wr.wr.ud.ah = must(ibv_create_ah(qp->pd, &attr), "address handle");
 	}
 }
 
@@ -148,7 +155,7 @@ static void receive_all(uint64_t count)
 static void bad_arguments(void)
 {
 	errx(2, "usage: -d DEVICE -n COUNT, then [-a GROUP] to receive\n"
-		"or -g GID-INDEX -a IPV4-ADDRESS [-q QPN] to send");
+		"or -g GID-INDEX -a IPV4-ADDRESS [-q QPN] [-s] to send");
 }
 
 int main(int argc, char **argv)
@@ -160,7 +167,7 @@ int main(int argc, char **argv)
 	char *device = NULL;
 	uint64_t count = 0;
 
-	while ((option = getopt(argc, argv, "a:d:g:n:q:")) != -1) {
+	while ((option = getopt(argc, argv, "a:d:g:n:q:s")) != -1) {
 		if (option == 'a' && inet_pton(AF_INET, optarg, address.raw + 12) == 1)
 			has_address = true;
 		else if (option == 'd')
@@ -171,6 +178,8 @@ int main(int argc, char **argv)
 			count = strtoull(optarg, NULL, 0);
 		else if (option == 'q')
 			qpn = strtoul(optarg, NULL, 0);
+		else if (option == 's')
+			spread = true;
 		else
 			bad_arguments();
 	}

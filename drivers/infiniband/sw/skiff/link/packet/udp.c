@@ -14,6 +14,11 @@
  * Packets from an interface in a VRF match only sockets that are bound to that
  * VRF. So a namespace has one group of unbound sockets, which holds the port, and
  * one more for each VRF in which a user's interface is.
+ *
+ * GIDs come and go on one ordered workqueue for the whole machine, as fast as any
+ * container changes its addresses. So their calls are lazy: they never wait for a
+ * grace period, and a group's last user, or its failure to bind, lingers until
+ * skiff_udp_flush(). That runs within LINGER, and as a link or a namespace goes.
  */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
@@ -28,6 +33,7 @@
 #include "link/packet/udp.h"
 
 #define MAX_SOCKETS	64
+#define LINGER		HZ
 
 /* The smallest datagram that waits for others: a full packet at an MTU of 1500. */
 #define MIN_WAITING	1024
@@ -60,6 +66,7 @@ struct udp_group {
 struct skiff_udp {
 	struct list_head node;
 	int ifindex;
+	bool lingering;
 	struct udp_group *unbound;
 	struct udp_group *in_vrf;
 };
@@ -68,6 +75,16 @@ struct skiff_udp {
 static DEFINE_MUTEX(skiff_udp_lock);
 static LIST_HEAD(skiff_udp_groups);
 static LIST_HEAD(skiff_udp_users);
+
+/* Held for all of skiff_udp_flush(), outside skiff_udp_lock. */
+static DEFINE_MUTEX(skiff_udp_flush_lock);
+
+static void udp_flush_work(struct work_struct *work)
+{
+	skiff_udp_flush();
+}
+
+static DECLARE_DELAYED_WORK(skiff_udp_flush_work, udp_flush_work);
 
 static int udp_ingress_ifindex(struct sk_buff *skb)
 {
@@ -262,6 +279,7 @@ static void udp_open_work(struct work_struct *work)
 	group->open_error = err;
 }
 
+/* This frees the port. udp_free_groups() does the rest. */
 static void udp_close_sockets(struct udp_group *group)
 {
 	struct udp_listener *listener;
@@ -275,14 +293,28 @@ static void udp_close_sockets(struct udp_group *group)
 			sock_release(listener->sock);
 		}
 	}
+}
+
+static void udp_free_groups(struct list_head *closed)
+{
+	struct udp_group *group, *next;
+	struct udp_listener *listeners;
+	unsigned int family, cpu;
+
+	if (list_empty(closed))
+		return;
 
 	/* Wait for udp_data_ready(). Nor does sk_clear_memalloc() lock the receive path out. */
 	synchronize_net();
-	for (family = 0; family < FAMILIES; family++) {
-		for (cpu = 0; cpu < MAX_SOCKETS && group->listeners[family][cpu].sk; cpu++) {
-			sk_clear_memalloc(group->listeners[family][cpu].sk);
-			sock_put(group->listeners[family][cpu].sk);
+	list_for_each_entry_safe(group, next, closed, node) {
+		for (family = 0; family < FAMILIES; family++) {
+			listeners = group->listeners[family];
+			for (cpu = 0; cpu < MAX_SOCKETS && listeners[cpu].sk; cpu++) {
+				sk_clear_memalloc(listeners[cpu].sk);
+				sock_put(listeners[cpu].sk);
+			}
 		}
+		kvfree(group);
 	}
 }
 
@@ -316,6 +348,8 @@ static struct udp_group *udp_group_get(struct net *net, int vrf, u16 port,
 	lockdep_assert_held(&skiff_udp_lock);
 	list_for_each_entry(group, &skiff_udp_groups, node) {
 		if (net_eq(group->net, net) && group->vrf == vrf && group->port == port) {
+			if (group->open_error)
+				return ERR_PTR(group->open_error);
 			group->users++;
 			return group;
 		}
@@ -333,30 +367,29 @@ static struct udp_group *udp_group_get(struct net *net, int vrf, u16 port,
 	INIT_WORK(&group->open_work, udp_open_work);
 	queue_work(system_long_wq, &group->open_work);
 	flush_work(&group->open_work);
-	err = group->open_error;
-	if (err) {
-		udp_close_sockets(group);
-		kvfree(group);
-		if (err == -EADDRINUSE)
-			udp_report_holder(net, port);
-		return ERR_PTR(err);
-	}
-
 	list_add(&group->node, &skiff_udp_groups);
-	return group;
+	err = group->open_error;
+	if (!err)
+		return group;
+
+	udp_close_sockets(group);
+	if (err == -EADDRINUSE)
+		udp_report_holder(net, port);
+	queue_delayed_work(system_long_wq, &skiff_udp_flush_work, LINGER);
+	return ERR_PTR(err);
 }
 
-static void udp_group_put(struct udp_group *group)
+static void udp_group_put(struct udp_group *group, struct list_head *closed)
 {
 	lockdep_assert_held(&skiff_udp_lock);
 	if (!group || --group->users)
 		return;
 
-	list_del(&group->node);
 	udp_close_sockets(group);
-	kvfree(group);
+	list_move(&group->node, closed);
 }
 
+/* The caller puts the group that @udp had before. */
 static int udp_follow_vrf(struct skiff_udp *udp)
 {
 	const struct udp_group *unbound = udp->unbound;
@@ -370,9 +403,97 @@ static int udp_follow_vrf(struct skiff_udp *udp)
 				sock_set_reuseport(unbound->listeners[family]->sk);
 		group = udp_group_get(unbound->net, vrf, unbound->port, unbound->receive);
 	}
-	udp_group_put(udp->in_vrf);
 	udp->in_vrf = IS_ERR(group) ? NULL : group;
 	return PTR_ERR_OR_ZERO(group);
+}
+
+static void udp_release(struct skiff_udp *udp, struct list_head *closed)
+{
+	list_del(&udp->node);
+	udp_group_put(udp->in_vrf, closed);
+	udp_group_put(udp->unbound, closed);
+	kfree(udp);
+}
+
+static void udp_release_or_linger(struct skiff_udp *udp)
+{
+	lockdep_assert_held(&skiff_udp_lock);
+	udp->lingering = (udp->in_vrf ?: udp->unbound)->users == 1;
+	if (udp->lingering)
+		queue_delayed_work(system_long_wq, &skiff_udp_flush_work, LINGER);
+	else
+		udp_release(udp, NULL);
+}
+
+/**
+ * skiff_udp_flush() - close the sockets that linger, and forget the failures to bind
+ *
+ * A namespace must not go before this has followed its last lazy call.
+ *
+ * Context: sleeps.
+ */
+void skiff_udp_flush(void)
+{
+	struct udp_group *group, *next_group;
+	struct skiff_udp *udp, *next_udp;
+	LIST_HEAD(closed);
+
+	guard(mutex)(&skiff_udp_flush_lock);
+	mutex_lock(&skiff_udp_lock);
+	list_for_each_entry_safe(udp, next_udp, &skiff_udp_users, node)
+		if (udp->lingering)
+			udp_release(udp, &closed);
+	list_for_each_entry_safe(group, next_group, &skiff_udp_groups, node)
+		if (group->open_error)
+			list_move(&group->node, &closed);
+	mutex_unlock(&skiff_udp_lock);
+	udp_free_groups(&closed);
+}
+
+/**
+ * skiff_udp_get_lazy() - skiff_udp_get(), except that a recent failure is not tried again
+ * @net: the interface's namespace
+ * @ifindex: the interface
+ * @port: the UDP port
+ * @receive: the same for all users of @port
+ *
+ * Context: sleeps; RTNL may be held.
+ * Return: a handle, or an ERR_PTR().
+ */
+struct skiff_udp *skiff_udp_get_lazy(struct net *net, int ifindex, u16 port,
+				     skiff_udp_receive_t *receive)
+{
+	struct skiff_udp *udp __free(kfree) = kzalloc(sizeof(*udp), GFP_KERNEL);
+	int err;
+
+	if (!udp)
+		return ERR_PTR(-ENOMEM);
+
+	guard(mutex)(&skiff_udp_lock);
+	udp->ifindex = ifindex;
+	udp->unbound = udp_group_get(net, 0, port, receive);
+	if (IS_ERR(udp->unbound))
+		return ERR_CAST(udp->unbound);
+
+	list_add(&udp->node, &skiff_udp_users);
+	err = udp_follow_vrf(udp);
+	if (err) {
+		udp_release_or_linger(no_free_ptr(udp));
+		return ERR_PTR(err);
+	}
+	return_ptr(udp);
+}
+
+/**
+ * skiff_udp_put_lazy() - skiff_udp_put(), except that the sockets may stay open for a second
+ * @udp: the handle
+ *
+ * Context: sleeps; RTNL may be held.
+ */
+void skiff_udp_put_lazy(struct skiff_udp *udp)
+{
+	guard(mutex)(&skiff_udp_lock);
+	udp_release_or_linger(udp);
 }
 
 /**
@@ -388,41 +509,25 @@ static int udp_follow_vrf(struct skiff_udp *udp)
 struct skiff_udp *skiff_udp_get(struct net *net, int ifindex, u16 port,
 				skiff_udp_receive_t *receive)
 {
-	struct skiff_udp *udp __free(kfree) = kzalloc(sizeof(*udp), GFP_KERNEL);
-	int err;
+	struct skiff_udp *udp;
 
-	if (!udp)
-		return ERR_PTR(-ENOMEM);
-
-	guard(mutex)(&skiff_udp_lock);
-	udp->ifindex = ifindex;
-	udp->unbound = udp_group_get(net, 0, port, receive);
-	if (IS_ERR(udp->unbound))
-		return ERR_CAST(udp->unbound);
-
-	err = udp_follow_vrf(udp);
-	if (err) {
-		udp_group_put(udp->unbound);
-		return ERR_PTR(err);
-	}
-
-	list_add(&udp->node, &skiff_udp_users);
-	return_ptr(udp);
+	skiff_udp_flush();
+	udp = skiff_udp_get_lazy(net, ifindex, port, receive);
+	if (IS_ERR(udp))
+		skiff_udp_flush();
+	return udp;
 }
 
 /**
- * skiff_udp_put() - undo skiff_udp_get()
+ * skiff_udp_put() - undo skiff_udp_get(), and close all sockets that have no user
  * @udp: the handle, which is freed
  *
  * Context: sleeps; RTNL may be held.
  */
 void skiff_udp_put(struct skiff_udp *udp)
 {
-	guard(mutex)(&skiff_udp_lock);
-	list_del(&udp->node);
-	udp_group_put(udp->in_vrf);
-	udp_group_put(udp->unbound);
-	kfree(udp);
+	skiff_udp_put_lazy(udp);
+	skiff_udp_flush();
 }
 
 /**
@@ -433,18 +538,24 @@ void skiff_udp_put(struct skiff_udp *udp)
  */
 void skiff_udp_vrf_changed(struct net_device *ndev)
 {
+	struct udp_group *old;
 	struct skiff_udp *udp;
+	LIST_HEAD(closed);
 	int err;
 
-	guard(mutex)(&skiff_udp_lock);
+	mutex_lock(&skiff_udp_lock);
 	list_for_each_entry(udp, &skiff_udp_users, node) {
 		if (udp->ifindex != ndev->ifindex || !net_eq(udp->unbound->net, dev_net(ndev)))
 			continue;
+		old = udp->in_vrf;
 		err = udp_follow_vrf(udp);
+		udp_group_put(old, &closed);
 		if (err)
 			netdev_err(ndev, "skiff cannot open UDP port %u in this VRF: %pe\n",
 				   udp->unbound->port, ERR_PTR(err));
 	}
+	mutex_unlock(&skiff_udp_lock);
+	udp_free_groups(&closed);
 }
 
 /**
@@ -457,4 +568,9 @@ void skiff_udp_vrf_changed(struct net_device *ndev)
 bool skiff_udp_has_ipv6(const struct skiff_udp *udp)
 {
 	return udp->unbound->listeners[IPV6][0].sock;
+}
+
+void skiff_udp_exit(void)
+{
+	cancel_delayed_work_sync(&skiff_udp_flush_work);
 }

@@ -19,6 +19,11 @@ typedef void skiff_udp_receive_t(struct net *net, struct sk_buff *skb, int ifind
 struct skiff_udp *skiff_udp_get(struct net *net, int ifindex, u16 port,
 				skiff_udp_receive_t *receive);
 void skiff_udp_put(struct skiff_udp *udp);
+struct skiff_udp *skiff_udp_get_lazy(struct net *net, int ifindex, u16 port,
+				     skiff_udp_receive_t *receive);
+void skiff_udp_put_lazy(struct skiff_udp *udp);
+void skiff_udp_flush(void);
+void skiff_udp_exit(void);
 void skiff_udp_vrf_changed(struct net_device *ndev);
 bool skiff_udp_has_ipv6(const struct skiff_udp *udp);
 void skiff_udp_refuse(struct net *net, struct sk_buff *skb);

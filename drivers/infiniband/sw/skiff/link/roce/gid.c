@@ -16,19 +16,27 @@
  * - A link of the interface's own namespace goes before one from outside, such as
  *   the host's under a container's macvlan. Opening it evicts the other's GIDs.
  *
- * When an address is free again, the ports that declined one have the core offer
- * them everything anew.
+ * The core finds the GID that a connection request came to by address and VLAN alone,
+ * so within a port those belong to one namespace: the link's own, or else the first.
+ *
+ * When an address or a place in the table is free again, the ports that declined one
+ * have the core offer them everything anew.
  */
 #include <linux/hashtable.h>
 #include <linux/if_arp.h>
+#include <linux/user_namespace.h>
 #include <net/ipv6.h>
+#include <rdma/ib_cache.h>
 
 #include "link/roce/gid.h"
 #include "link/roce/roce.h"
 
 /* Containers can add addresses at will, and must leave room for each other and for the host. */
 #define MAX_GIDS_PER_CONTAINER	32
-#define MAX_CONTAINER_GIDS	224
+#define MAX_CONTAINER_INDEX	224
+
+/* A rescan holds RTNL, and a container can ask for one with each address that it deletes. */
+#define RESCAN_DELAY		HZ
 
 /* Readers use RCU. A port's last entry goes a grace period before the port. */
 static DEFINE_HASHTABLE(skiff_gids, 8);
@@ -82,7 +90,16 @@ static int gid_check_overlap(struct net_device *ndev, struct netdev_nested_priv 
 	return -EEXIST;
 }
 
-/* Delete the GIDs of one interface that @table covers from an outside link. False if none. */
+static bool gid_must_yield(const struct skiff_gid *gid, const struct skiff_gid_table *table)
+{
+	if (gid->port == table->nic->port)
+		return gid->displaced;
+	return net_eq(gid->net, table->nic->net) &&
+	       !net_eq(gid->net, gid_table_of(gid->port)->nic->net) &&
+	       gid_table_covers(table, gid->ndev);
+}
+
+/* Delete the GIDs of one interface that has one which must yield to @table's. False if none. */
 static bool gid_evict_one(const struct skiff_gid_table *table)
 {
 	struct ib_device *ibdev = NULL;
@@ -92,9 +109,7 @@ static bool gid_evict_one(const struct skiff_gid_table *table)
 
 	mutex_lock(&skiff_gids_lock);
 	hash_for_each(skiff_gids, bucket, gid, node) {
-		if (net_eq(gid->net, table->nic->net) &&
-		    !net_eq(gid->net, gid_table_of(gid->port)->nic->net) &&
-		    gid_table_covers(table, gid->ndev) && ib_device_try_get(&gid->port->ibdev)) {
+		if (gid_must_yield(gid, table) && ib_device_try_get(&gid->port->ibdev)) {
 			gid_table_of(gid->port)->declined = true;
 			ibdev = &gid->port->ibdev;
 			ndev = gid->ndev;
@@ -114,13 +129,20 @@ static bool gid_evict_one(const struct skiff_gid_table *table)
 
 static void gid_rescan_work(struct work_struct *work)
 {
-	struct skiff_gid_table *table = container_of(work, struct skiff_gid_table, rescan_work);
+	struct skiff_gid_table *table = container_of(work, typeof(*table), rescan_work.work);
 	struct ib_device *ibdev = &table->nic->port->ibdev;
 
-	if (!ib_device_try_get(ibdev))
+	/* The core adds the first GIDs before the device is registered. */
+	if (!ib_device_try_get(ibdev)) {
+		queue_delayed_work(system_long_wq, &table->rescan_work, RESCAN_DELAY);
 		return;
-	scoped_guard(mutex, &skiff_gids_lock)
+	}
+	while (gid_evict_one(table))
+		cond_resched();
+	scoped_guard(mutex, &skiff_gids_lock) {
 		table->declined = false;
+		table->crowded = false;
+	}
 	rdma_roce_rescan_device(ibdev);
 	ib_device_put(ibdev);
 }
@@ -132,7 +154,7 @@ static void gid_offer_again(void)
 	lockdep_assert_held(&skiff_gids_lock);
 	list_for_each_entry(table, &skiff_gid_tables, node)
 		if (table->declined)
-			queue_work(system_long_wq, &table->rescan_work);
+			mod_delayed_work(system_long_wq, &table->rescan_work, 0);
 }
 
 /**
@@ -154,7 +176,7 @@ int skiff_gid_table_open(struct skiff_gid_table *table, struct skiff_nic *nic,
 	table->receive = receive;
 	INIT_LIST_HEAD(&table->gids);
 	xa_init(&table->claims);
-	INIT_WORK(&table->rescan_work, gid_rescan_work);
+	INIT_DELAYED_WORK(&table->rescan_work, gid_rescan_work);
 
 	mutex_lock(&skiff_gids_lock);
 	rcu_read_lock();
@@ -188,7 +210,7 @@ void skiff_gid_table_close(struct skiff_gid_table *table)
 		    net_eq(dev_net(nic->ndev), nic->net))
 			gid_offer_again();
 	}
-	cancel_work_sync(&table->rescan_work);
+	cancel_delayed_work_sync(&table->rescan_work);
 	xa_destroy(&table->claims);
 }
 
@@ -219,13 +241,63 @@ bool skiff_gid_table_serves(const struct skiff_gid_table *table, u64 gid_netns, 
 	return true;
 }
 
+/*
+ * Whose quota a namespace's GIDs count against: its outermost user namespace below the
+ * link's, in which it can make more namespaces of both kinds. Only to be compared.
+ */
+static const void *gid_owner(const struct skiff_gid_table *table, const struct net *net)
+{
+	const struct user_namespace *home = table->nic->net->user_ns, *user = net->user_ns;
+
+	if (user == home || !user->parent)
+		return net;
+	while (user->parent != home && user->parent->parent)
+		user = user->parent;
+	return user;
+}
+
+/*
+ * A deleted GID keeps its index while an address handle or a QP holds it, and we do not
+ * hear when that ends. But the core offers the lowest free index: all below it are taken.
+ */
+static bool gid_has_room(const struct skiff_gid_table *table, const struct skiff_gid *new)
+{
+	const void *owner = gid_owner(table, new->net);
+	const struct skiff_gid *gid;
+	unsigned int taken = 0;
+
+	for (unsigned int index = 0; index < new->index; index++)
+		taken += table->owners[index] == owner;
+	list_for_each_entry(gid, &table->gids, sibling)
+		taken += gid->index > new->index && table->owners[gid->index] == owner;
+	return taken < MAX_GIDS_PER_CONTAINER && new->index <= MAX_CONTAINER_INDEX;
+}
+
+/* The core takes a master's VLAN from its first port, which can change under the GID. */
+static bool gid_vlan_may_change(const struct skiff_gid *gid)
+{
+	return netif_is_any_bridge_master(gid->ndev) || netif_is_l3_master(gid->ndev);
+}
+
+/* Could the core give one's connection requests to the other, in another namespace? */
+static bool gid_is_rival(const struct skiff_gid *a, const struct skiff_gid *b)
+{
+	if (!ipv6_addr_equal(&a->address, &b->address) || a->netns == b->netns ||
+	    a->ndev == b->ndev)
+		return false;
+	return gid_vlan_may_change(a) || gid_vlan_may_change(b) ||
+	       skiff_gid_vlan(a) == skiff_gid_vlan(b);
+}
+
 static int gid_check_container(struct skiff_gid_table *table, const struct skiff_gid *new)
 {
-	unsigned int same = 0, all = 0;
 	const struct skiff_gid *gid;
 
-	/* The core would not delete its GIDs as it leaves, and the namespace would hang. */
-	if (new->ndev->type != ARPHRD_ETHER)
+	/*
+	 * The core deletes the GIDs of an interface that leaves only if it is Ethernet
+	 * then, and a bond or a team can change its type. The namespace would hang.
+	 */
+	if (new->ndev->type != ARPHRD_ETHER || netif_is_lag_master(new->ndev))
 		return -EOPNOTSUPP;
 	if (gid_table_find(new->net, new->ndev)) {
 		table->declined = true;
@@ -233,10 +305,29 @@ static int gid_check_container(struct skiff_gid_table *table, const struct skiff
 	}
 
 	list_for_each_entry(gid, &table->gids, sibling) {
-		same += net_eq(gid->net, new->net);
-		all += !net_eq(gid->net, table->nic->net);
+		if (gid_is_rival(gid, new)) {
+			table->crowded = true;
+			return -EADDRINUSE;
+		}
 	}
-	return same < MAX_GIDS_PER_CONTAINER && all < MAX_CONTAINER_GIDS ? 0 : -ENOSPC;
+	if (!gid_has_room(table, new)) {
+		table->crowded = true;
+		return -ENOSPC;
+	}
+	return 0;
+}
+
+/* The core holds its table's lock while it adds a GID, so the eviction has to follow. */
+static void gid_displace_rivals(struct skiff_gid_table *table, const struct skiff_gid *new)
+{
+	struct skiff_gid *gid;
+
+	list_for_each_entry(gid, &table->gids, sibling) {
+		if (gid_is_rival(gid, new)) {
+			gid->displaced = true;
+			mod_delayed_work(system_long_wq, &table->rescan_work, 0);
+		}
+	}
 }
 
 static bool gid_is_claimed(struct skiff_gid_table *table, struct net_device *ndev)
@@ -282,10 +373,12 @@ static int gid_insert(struct skiff_gid_table *table, struct skiff_gid *new)
 		return -EADDRINUSE;
 	}
 
-	new->udp = skiff_udp_get(new->net, new->ifindex, ROCE_V2_UDP_DPORT, table->receive);
+	new->udp = skiff_udp_get_lazy(new->net, new->ifindex, ROCE_V2_UDP_DPORT, table->receive);
 	if (IS_ERR(new->udp))
 		return PTR_ERR(new->udp);
 
+	gid_displace_rivals(table, new);
+	table->owners[new->index] = gid_owner(table, new->net);
 	skiff_net_hold(new->net);
 	hash_add_rcu(skiff_gids, &new->node, key);
 	list_add_rcu(&new->sibling, &table->gids);
@@ -320,6 +413,7 @@ int skiff_gid_add(const struct ib_gid_attr *attr, void **context)
 
 	memcpy(&gid->address, attr->gid.raw, sizeof(gid->address));
 	gid->netns = gid->net->net_cookie;
+	gid->index = attr->index;
 	gid->port = to_skiff_port(attr->device);
 	err = gid_insert(gid_table_of(gid->port), gid);
 	put_net(gid->net);
@@ -347,12 +441,33 @@ int skiff_gid_del(const struct ib_gid_attr *attr, void **context)
 		if (!gid_table_covers(table, gid->ndev) &&
 		    xa_erase(&table->claims, (unsigned long)gid->ndev))
 			gid_offer_again();
+		if (table->crowded)
+			queue_delayed_work(system_long_wq, &table->rescan_work, RESCAN_DELAY);
 	}
-	/* The last one in a namespace waits for a grace period, so readers may use gid->net. */
-	skiff_udp_put(gid->udp);
+	/* A namespace outlives its sockets by a grace period, so readers may use gid->net. */
+	skiff_udp_put_lazy(gid->udp);
 	skiff_net_put(gid->net);
 	kfree_rcu(gid, rcu);
 	return 0;
+}
+
+/**
+ * skiff_gid_vlan() - the VLAN by which the core finds a GID
+ * @gid: the entry
+ *
+ * The answer follows the devices below the GID's interface, so it cannot be kept.
+ *
+ * Context: any in which @gid stays.
+ * Return: its ID, or SKIFF_NO_VLAN.
+ */
+u16 skiff_gid_vlan(const struct skiff_gid *gid)
+{
+	struct ib_gid_attr attr = {};
+	u16 vlan = SKIFF_NO_VLAN;
+
+	RCU_INIT_POINTER(attr.ndev, gid->ndev);
+	rdma_read_gid_l2_fields(&attr, &vlan, NULL);
+	return vlan;
 }
 
 /**

@@ -6,16 +6,24 @@
 #include "link/nic.h"
 #include "link/packet/udp.h"
 
-/* A port's GIDs. skiff_gids_lock covers the last four fields. */
+/*
+ * An address handle names its GID in eight bits. More entries would only slow
+ * the core, which gives each three sysfs files in every network namespace.
+ */
+#define SKIFF_GID_TABLE_LEN	256
+
+/* A port's GIDs. skiff_gids_lock covers the fields from @node on. */
 struct skiff_gid_table {
 	/* private: */
 	struct skiff_nic *nic;
 	skiff_udp_receive_t *receive;	/* for the sockets of its GIDs */
-	struct work_struct rescan_work;	/* has the core offer all addresses again */
+	struct delayed_work rescan_work; /* has the core offer all addresses again */
 	struct list_head node;		/* in the list of all tables */
 	struct list_head gids;		/* RCU for readers */
 	struct xarray claims;		/* interfaces that it had before another port */
 	bool declined;			/* it has declined an address that another port had */
+	bool crowded;			/* or one that the deletion of its own GIDs may let in */
+	const void *owners[SKIFF_GID_TABLE_LEN]; /* gid_owner() of each index's latest GID */
 };
 
 /**
@@ -24,6 +32,8 @@ struct skiff_gid_table {
  * @address: the GID
  * @netns: the cookie of @net
  * @ifindex: the index of @ndev in @net
+ * @index: its place in the core's table
+ * @displaced: the link's own namespace has its address too, so it is to be evicted
  * @port: the port
  * @ndev: the interface that has the address. The core holds it until a grace
  *	period after the entry is deleted.
@@ -37,6 +47,8 @@ struct skiff_gid {
 	struct in6_addr address;
 	u64 netns;
 	int ifindex;
+	u16 index;
+	bool displaced;
 	struct skiff_port *port;
 	struct net_device *ndev;
 	struct net *net;
@@ -52,6 +64,7 @@ bool skiff_gid_table_serves(const struct skiff_gid_table *table, u64 gid_netns, 
 
 int skiff_gid_add(const struct ib_gid_attr *attr, void **context);
 int skiff_gid_del(const struct ib_gid_attr *attr, void **context);
+u16 skiff_gid_vlan(const struct skiff_gid *gid);
 const struct skiff_gid *skiff_gid_by_address(u64 netns, const struct in6_addr *address,
 					     int ifindex);
 const struct skiff_gid *skiff_gid_by_interface(u64 netns, int ifindex);

@@ -13,12 +13,6 @@
 #include "base/limits.h"
 #include "link/roce/roce.h"
 
-/*
- * An address handle names its GID in eight bits. More entries would only slow
- * the core, which gives each three sysfs files in every network namespace.
- */
-#define GID_TABLE_LEN	256
-
 static struct skiff_roce *to_skiff_roce(struct ib_device *ibdev)
 {
 	return to_skiff_port(ibdev)->link;
@@ -80,7 +74,7 @@ static int roce_query_port(struct ib_device *ibdev, u32 port_num, struct ib_port
 	attr->max_mtu = IB_MTU_4096;
 	attr->active_mtu = roce_active_mtu(nic);
 	attr->phys_mtu = READ_ONCE(nic->ndev->mtu);
-	attr->gid_tbl_len = GID_TABLE_LEN;
+	attr->gid_tbl_len = SKIFF_GID_TABLE_LEN;
 	attr->pkey_tbl_len = port->pkey_count;
 	attr->ip_gids = true;
 	attr->port_cap_flags = IB_PORT_CM_SUP;
@@ -101,7 +95,7 @@ static int roce_get_port_immutable(struct ib_device *ibdev, u32 port_num,
 				   struct ib_port_immutable *immutable)
 {
 	immutable->core_cap_flags = RDMA_CORE_PORT_IBA_ROCE_UDP_ENCAP;
-	immutable->gid_tbl_len = GID_TABLE_LEN;
+	immutable->gid_tbl_len = SKIFF_GID_TABLE_LEN;
 	immutable->pkey_tbl_len = to_skiff_port(ibdev)->pkey_count;
 	immutable->max_mad_size = IB_MGMT_MAD_SIZE;
 	return 0;

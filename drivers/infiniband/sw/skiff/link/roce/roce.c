@@ -5,7 +5,6 @@
 #include <net/addrconf.h>
 #include <net/inet_ecn.h>
 #include <rdma/ib_addr.h>
-#include <rdma/ib_cache.h>
 #include <rdma/ib_mad.h>
 
 #include "link/packet/icrc.h"
@@ -117,24 +116,15 @@ static const struct skiff_gid *roce_find_gid(u64 netns, struct in6_addr *dest, i
 					      skiff_gid_by_address(netns, dest, ifindex);
 }
 
-/*
- * The core finds the GID that a request came to by its address and VLAN. Ask the
- * core, and each time: its answer follows the devices below the GID's interface.
- */
+/* The core finds the GID that a request came to by its address and VLAN. */
 static u16 roce_vlan(const struct sk_buff *skb)
 {
-	struct ib_gid_attr attr = {};
 	const struct skiff_gid *gid;
-	u16 vlan = SKIFF_NO_VLAN;
 	struct in6_addr dest;
 
 	roce_get_dest(skb, &dest);
 	gid = roce_find_gid(roce_skb_cb(skb)->netns, &dest, roce_skb_cb(skb)->ifindex);
-	if (gid) {
-		RCU_INIT_POINTER(attr.ndev, gid->ndev);
-		rdma_read_gid_l2_fields(&attr, &vlan, NULL);
-	}
-	return vlan;
+	return gid ? skiff_gid_vlan(gid) : SKIFF_NO_VLAN;
 }
 
 static void roce_describe(const struct sk_buff *skb, u32 len, bool user, struct ib_wc *wc,
@@ -369,6 +359,7 @@ static int roce_open(struct skiff_port *port, struct net_device *ndev)
 	if (err)
 		goto free;
 
+	port->txqs.home = roce->nic.net->net_cookie;
 	roce->udp = skiff_udp_get(roce->nic.net, ndev->ifindex, ROCE_V2_UDP_DPORT, roce_receive);
 	err = PTR_ERR_OR_ZERO(roce->udp);
 	if (err)
