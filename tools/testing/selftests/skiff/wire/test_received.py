@@ -1,11 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0
 """scapy plays the requester: good packets are executed, bad ones counted and dropped."""
 
+import itertools
+import socket
+import subprocess
 import unittest
 
 import tap as t
 from ends import FIRST_PSN, IS_SKIFF, QKEY, B, connected_ends, wait_for
 from scapy.contrib.roce import BTH
+from scapy.layers.inet import IP, in4_chksum
 
 DATA = bytes(range(1, 202))
 TO = 77
@@ -16,6 +20,17 @@ def flipped(frame, at):
     changed = bytearray(frame)
     changed[at] ^= 0x10
     return bytes(changed)
+
+
+def with_udp_checksum(frame):
+    checksum = in4_chksum(socket.IPPROTO_UDP, IP(frame[14:34]), frame[34:]) or 0xFFFF
+    return frame[:40] + checksum.to_bytes(2) + frame[42:]
+
+
+def set_gro_timeout(host, nanoseconds):
+    tee = ["tee", f"/sys/class/net/{host.nic}/gro_flush_timeout"]
+    command = ["ip", "netns", "exec", host.namespace, *tee]
+    subprocess.run(command, input=b"%d" % nanoseconds, stdout=subprocess.DEVNULL, check=True)
 
 
 class Received:
@@ -138,6 +153,30 @@ class Received:
 
 class IPv4(Received, unittest.TestCase):
     version = 4
+
+    @unittest.skipUnless(IS_SKIFF, "needs skiff's counters")
+    def test_constant_id_under_gro(self):
+        B.set_offloads(True)
+        set_gro_timeout(B, 20_000_000)
+        self.addCleanup(set_gro_timeout, B, 0)
+        psns = itertools.count(FIRST_PSN)
+        bad = B.counter("rx_bad_icrc")
+
+        def burst_is_merged():
+            burst = [next(psns) & 0xFFFFFF for _ in range(8)]
+            frames = [self.write(psn=psn, ackreq=psn == burst[-1]) for psn in burst]
+            frames = [with_udp_checksum(frame) for frame in frames]
+            trains, packets = B.counter("rx_trains"), B.counter("rx_packets")
+            for frame in frames:
+                self.to_b.inject(frame)
+            wait_for(lambda: B.counter("rx_packets") >= packets + len(burst), "the burst")
+            self.assertEqual(B.counter("rx_bad_icrc"), bad)
+            while (seen := self.replies.next()).bth.psn != burst[-1]:
+                pass
+            self.assertEqual((seen.bth.opcode, seen.body[0] >> 5), (t.ACK, 0))
+            return B.counter("rx_trains") - trains < len(burst)
+
+        wait_for(burst_is_merged, "GRO")
 
 
 class IPv6(Received, unittest.TestCase):

@@ -19,6 +19,9 @@
 
 #define NO_QPN	U32_MAX
 
+/* GRO keeps only the first packet's IPv4 ID. These are the ways to the others'. */
+enum { ID_COUNTS_UP, ID_IS_PSN, ID_IS_CONSTANT, ID_RULES };
+
 /* Make a train start @packets later. */
 static void train_narrow(struct sk_buff *skb, u32 packets)
 {
@@ -128,29 +131,54 @@ void skiff_train_describe(struct skiff_port *port, const struct sk_buff *skb,
 	port->ops->describe(skb, len + SKIFF_ICRC_LEN, user, wc, grh);
 }
 
+/* The IPv4 ID of the @nth packet of what is left of the train, which has the verifier's BTH. */
+static __always_inline u16 verifier_ip_id(const struct skiff_verifier *verifier, u8 rule, u32 nth)
+{
+	if (likely(rule == ID_COUNTS_UP))
+		return skiff_skb_cb(verifier->skb)->ip_id + nth;
+	if (likely(rule == ID_IS_PSN))
+		return get_unaligned_be16(verifier->bth + SKIFF_BTH_LEN - sizeof(u16));
+	return ntohs(ip_hdr(verifier->skb)->id);
+}
+
+static __always_inline bool verifier_icrc_fits(const struct skiff_verifier *verifier,
+					       const struct kvec *pieces, u32 count, u16 ip_id)
+{
+	u32 crc = skiff_icrc_start(verifier->seed, ip_id, verifier->bth[SKIFF_BTH_FLAGS_AT]);
+
+	for (u32 i = 0; i < count; i++)
+		crc = skiff_icrc_update(crc, pieces[i].iov_base, pieces[i].iov_len);
+	return crc == SKIFF_ICRC_RESIDUE;
+}
+
+static noinline bool verifier_try_other_ids(struct skiff_verifier *verifier,
+					    const struct kvec *pieces, u32 count, u32 nth)
+{
+	u16 tried = verifier_ip_id(verifier, verifier->id_rule, nth);
+
+	if (!skiff_skb_cb(verifier->skb)->covers_ip_id)
+		return false;
+
+	for (u8 rule = 0; rule < ID_RULES; rule++) {
+		u16 id = verifier_ip_id(verifier, rule, nth);
+
+		if (id != tried && verifier_icrc_fits(verifier, pieces, count, id)) {
+			verifier->id_rule = rule;
+			return true;
+		}
+	}
+	return false;
+}
+
 /* Is the packet in these pieces right? It is the @nth of the train, and has this BTH. */
 static __always_inline bool verifier_icrc_is_right(struct skiff_verifier *verifier,
 						   const struct kvec *pieces, u32 count, u32 nth)
 {
-	const struct skiff_skb_cb *cb = skiff_skb_cb(verifier->skb);
-	u16 psn = get_unaligned_be16(verifier->bth + SKIFF_BTH_LEN - sizeof(u16));
-	u16 header_id = cb->ip_id + nth;
-	u32 i, crc, tries = 2;
+	u16 id = skiff_skb_cb(verifier->skb)->covers_ip_id ?
+		 verifier_ip_id(verifier, verifier->id_rule, nth) : 0;
 
-	do {
-		u16 id = verifier->id_is_psn ? psn : header_id;
-
-		crc = skiff_icrc_start(verifier->seed, cb->covers_ip_id ? id : 0,
-				       verifier->bth[SKIFF_BTH_FLAGS_AT]);
-		for (i = 0; i < count; i++)
-			crc = skiff_icrc_update(crc, pieces[i].iov_base, pieces[i].iov_len);
-		if (likely(crc == SKIFF_ICRC_RESIDUE))
-			return true;
-
-		/* GRO may have lost the ID. If skiff sent the packet, the PSN has it. */
-		verifier->id_is_psn = !verifier->id_is_psn;
-	} while (cb->covers_ip_id && psn != header_id && --tries);
-	return false;
+	return likely(verifier_icrc_fits(verifier, pieces, count, id)) ||
+	       verifier_try_other_ids(verifier, pieces, count, nth);
 }
 
 /* Make a segment of the packet in the pieces. Returns false if it was dropped. */
@@ -241,7 +269,7 @@ struct skiff_segment *skiff_verifier_first(struct skiff_verifier *verifier, stru
 	verifier->path = path;
 	verifier->skb = skb;
 	verifier->seed_len = 0;
-	verifier->id_is_psn = false;
+	verifier->id_rule = ID_COUNTS_UP;
 
 	/* If this fails, so does the next read. */
 	skiff_reader_init(&verifier->reader, skb);

@@ -20,7 +20,7 @@ struct skiff_verifier {
 	struct skiff_reader reader;	/* stands after the segment */
 	u32 seed_len;			/* the packet length that seed is for */
 	u32 seed;
-	bool id_is_psn;			/* the latest ICRC was right with its PSN for an IPv4 ID */
+	u8 id_rule;			/* what gave the IPv4 ID of the latest right ICRC */
 	u8 bth[SKIFF_BTH_LEN];		/* of the segment's last packet */
 	u32 count;			/* of pieces */
 	struct kvec pieces[SKIFF_VERIFIER_PIECES];
