@@ -152,9 +152,56 @@ static void blame_firewall(struct words cause)
 			    ROCE_PORT));
 }
 
-/* No RoCE answer came. What becomes of a plain datagram to the same port says why. */
-static void explain_silence(const struct peer *peer, bool resolved)
+static bool sends_checksums(const struct device *device)
 {
+	return *device_file(device, "udp_checksum").text != '0';
+}
+
+static struct words set_checksums(const struct device *device, bool on)
+{
+	return words("echo %d >/sys/class/infiniband/%s/udp_checksum", on,
+		     quoted(device->name).text);
+}
+
+/* The link's own question went unanswered. Is it answered in the other form? */
+static bool blame_checksum(const struct way *way)
+{
+	bool on = sends_checksums(way->device);
+
+	if (probe_checksum(&way->peer, way->device->name, !on))
+		return false;
+	found_problem("udp-checksum", words("%s answers only packets %s a UDP checksum",
+					    way->peer.name, on ? "without" : "with"),
+		      set_checksums(way->device, !on));
+	return true;
+}
+
+/* The link's own question was answered. */
+static void check_checksum(const struct way *way)
+{
+	const struct device *device = way->device;
+	const char *name = way->peer.name;
+	int error = sends_checksums(device) ? 0 : probe_checksum(&way->peer, device->name, true);
+
+	if (!error)
+		found_ok("udp-checksum", words("%s accepts packets with a UDP checksum", name));
+	else if (error == ETIMEDOUT)
+		found_ok("udp-checksum",
+			 words("%s ignores packets with a UDP checksum, so keep udp_checksum at 0",
+			       name));
+	else if (error == EBUSY)
+		found_warning("udp-checksum",
+			      words("not checked, as packets were lost or QP 1 is busy"),
+			      words("try again"));
+	else
+		found_warning("udp-checksum", words("not checked, as QP 1 is hidden from here"),
+			      words("run this in the host's PID namespace"));
+}
+
+/* No RoCE answer came. What becomes of a plain datagram to the same port says why. */
+static void explain_silence(const struct way *way, bool resolved)
+{
+	const struct peer *peer = &way->peer;
 	int error = probe_udp(peer, ROCE_PORT, 1);
 
 	if (error == EPERM)
@@ -169,23 +216,27 @@ static void explain_silence(const struct peer *peer, bool resolved)
 	else if (!resolved || error == EHOSTUNREACH)
 		found_problem("peer", words("%s cannot be reached", peer->name),
 			      words("check the address, the host, and what firewalls reject"));
-	else
+	else if (!blame_checksum(way))
 		blame_firewall(words("%s is silent: UDP port %d is dropped here, there or between",
 				     peer->name, ROCE_PORT));
 }
 
-static bool check_answer(const struct peer *peer)
+static bool check_answer(const struct way *way)
 {
+	const struct peer *peer = &way->peer;
 	int error = probe_rdma(peer);
 
-	if (!error)
+	if (!error) {
 		found_ok("firewall", words("%s answers RoCE", peer->name));
-	else if (error == ENODEV)
+		check_checksum(way);
+		return true;
+	}
+	if (error == ENODEV)
 		found_warning("firewall", words("not checked, as rdma_cm cannot be used here"),
 			      words("modprobe rdma_ucm  # for /dev/infiniband/rdma_cm"));
 	else
-		explain_silence(peer, error != EHOSTUNREACH);
-	return !error || error == ENODEV;
+		explain_silence(way, error != EHOSTUNREACH);
+	return error == ENODEV;
 }
 
 /* A router says that a packet is too long. A switch, or the peer's NIC, just drops it. */
@@ -227,6 +278,6 @@ void check_peer(const struct peer *peer, const struct devices *devices, long gid
 		return;
 	check_gid(&way, gid_index);
 	/* What is wrong here has been told, and would only look like a firewall. */
-	if (way.device->mtu && way.device->state == IBV_PORT_ACTIVE && check_answer(&way.peer))
+	if (way.device->mtu && way.device->state == IBV_PORT_ACTIVE && check_answer(&way))
 		check_mtu(&way);
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * All that doctor sends. It goes to the one address that the user has named, and
- * needs no privilege here and no program there.
+ * All that doctor sends, with probe_checksum.c. It goes to the one address that the
+ * user has named, and needs no privilege here and no program there.
  */
 #include <arpa/inet.h>
 #include <err.h>
@@ -93,13 +93,20 @@ static union socket_address with_port(const struct peer *peer, uint16_t port)
 	return address;
 }
 
-/* Like RoCE's, its datagrams are never fragmented. Returns a socket, or -1 and errno. */
-static int open_socket(const struct peer *peer, uint16_t port)
+static int close_failed(int fd)
+{
+	int error = errno;
+
+	close(fd);
+	errno = error;
+	return -1;
+}
+
+/* Like RoCE's, its datagrams are never fragmented. Returns a bound socket, or -1 and errno. */
+int probe_socket(const struct peer *peer)
 {
 	int fd = socket(peer->address.any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 	int level = is_ipv4(peer) ? IPPROTO_IP : IPPROTO_IPV6, whole = IP_PMTUDISC_DO, on = 1;
-	union socket_address address = with_port(peer, port);
-	int error;
 
 	if (fd < 0)
 		return fd;
@@ -107,12 +114,17 @@ static int open_socket(const struct peer *peer, uint16_t port)
 	if (!setsockopt(fd, level, is_ipv4(peer) ? IP_MTU_DISCOVER : IPV6_MTU_DISCOVER, &whole,
 			sizeof(whole)) &&
 	    !setsockopt(fd, level, is_ipv4(peer) ? IP_RECVERR : IPV6_RECVERR, &on, sizeof(on)) &&
-	    probe_bind(fd, peer) && !connect(fd, &address.any, sizeof(address)))
+	    probe_bind(fd, peer))
 		return fd;
-	error = errno;
-	close(fd);
-	errno = error;
-	return -1;
+	return close_failed(fd);
+}
+
+static int open_socket(const struct peer *peer, uint16_t port)
+{
+	union socket_address address = with_port(peer, port);
+	int fd = probe_socket(peer);
+
+	return fd < 0 || !connect(fd, &address.any, sizeof(address)) ? fd : close_failed(fd);
 }
 
 /* Zero if there is a route, whose source address and MTU are then set. Sends nothing. */

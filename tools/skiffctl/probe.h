@@ -28,11 +28,13 @@ struct peer peer_parse(const char *text, unsigned int patience);
 
 void peer_set_source(struct peer *peer, const struct in6_addr *source, unsigned int bound_index);
 
+int probe_socket(const struct peer *peer);
 bool probe_route_through(const struct peer *peer);
 
 /* These return an errno, or zero where they say so. */
 int probe_route(const struct peer *peer, struct in6_addr *source, unsigned int *mtu);
 int probe_udp(const struct peer *peer, uint16_t port, size_t len);
 int probe_rdma(const struct peer *peer);
+int probe_checksum(const struct peer *peer, const char *device, bool checksum);
 
 #endif

@@ -104,6 +104,7 @@ all_is_well()
 	for peer in "${IP4[b]}" ${IP6[b]:-}; do
 		finds ok path-mtu "reach $peer" "$peer" "$PATIENT"
 		[[ $said == *"$peer answers RoCE"* && $said != *$'\nproblem'* ]]
+		[[ $said == *"$peer accepts packets with a UDP checksum"* ]]
 	done
 	need python3
 	on a skiffctl doctor --json | python3 -Ic '
@@ -200,6 +201,28 @@ offloads_off()
 	cures warning offloads "has offloads off"
 	echo 0 >"/sys/class/infiniband/${DEV[a]}/udp_checksum"
 	cures warning offloads "udp_checksum is 0"
+}
+
+# refuses_checksums PEER: as an adapter might.
+refuses_checksums()
+{
+	defer write_to "/sys/class/infiniband/${DEV[a]}/udp_checksum" 1
+	firewall b input "udp dport 4791 udp checksum != 0 drop"
+	wait_for finds problem udp-checksum "only packets without" "$1"
+	on a bash -c "$fix"
+	wait_for finds ok udp-checksum "keep udp_checksum at 0" "$1"
+}
+
+accepts_checksums()
+{
+	local peer
+
+	defer write_to "/sys/class/infiniband/${DEV[a]}/udp_checksum" 1
+	write_to "/sys/class/infiniband/${DEV[a]}/udp_checksum" 0
+	wrapper=(setpriv --reuid 65534 --regid 65534 --clear-groups)
+	for peer in "${IP4[b]}" ${IP6[b]:-}; do
+		wait_for finds ok udp-checksum "$peer accepts" "$peer"
+	done
 }
 
 # The peer's NIC drops long frames without a word.
@@ -435,5 +458,7 @@ check "a firewall here, on the way out" firewalled a output "this host's firewal
 check "a firewall here, on the way in" firewalled a input "4791 is dropped"
 check "a firewall at the peer" firewalled b input "4791 is dropped"
 check "a firewall at the peer that rejects" rejected
+check "a peer that accepts UDP checksums, while we send none" accepts_checksums
+check "a peer that ignores packets with a UDP checksum" refuses_checksums "${IP4[b]}"
 check "a smaller MTU at the peer" black_hole
 check "no link at the peer" no_link_there
