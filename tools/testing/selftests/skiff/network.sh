@@ -72,6 +72,22 @@ vlan()
 	expect_ge "$(frames_received b)" 600000 "bytes that came in with the tag"
 }
 
+# An SL on a VLAN puts a netfilter hook on the NIC, which must not go with it.
+nic_leaves_with_priority()
+{
+	local nic
+
+	load_module 8021q
+	two_hosts
+	nic=${NIC[a]}
+	move_to_vlan a 1
+	move_to_vlan b 2
+	wait_ready a b
+	perftest ib_write_bw -S 3 -s 1000 -n 20
+	ip_on a link set "$nic" netns "${NS[b]}"
+	wait_for not device_exists "${DEV[a]}"
+}
+
 loopback()
 {
 	two_hosts
@@ -157,6 +173,7 @@ for version in 4 6; do
 	check "IPv$version loopback on one device" loopback "$version"
 	check "IPv$version between two devices of one host" two_devices "$version"
 done
+check "a NIC leaves after an SL was used on its VLAN" nic_leaves_with_priority
 check "between the initial namespace and another" initial_namespace
 check "namespaces with the same addresses stay apart" twin_namespaces
 check "ends with different MTUs" unequal_mtus

@@ -43,6 +43,8 @@ wire()
 }
 
 need_python scapy pyverbs
+need nft
+load_module 8021q
 two_switched_hosts 4200
 add_peer_network
 check "the wire is exact RoCEv2" wire

@@ -49,7 +49,7 @@ struct skiff_address {
 	u8 traffic_class;
 	u8 hop_limit;
 	bool global;
-	u8 reserved;
+	s8 priority;	/* RoCE's skb->priority */
 };
 
 /**

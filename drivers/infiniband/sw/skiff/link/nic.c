@@ -195,10 +195,13 @@ static int nic_event(struct notifier_block *block, unsigned long event, void *in
 	list_for_each_entry(nic, &skiff_nics, node) {
 		if (nic->ndev != ndev)
 			continue;
-		if (event == NETDEV_UNREGISTER)
-			nic->port->calls->remove(nic->port);
-		else
+		if (event != NETDEV_UNREGISTER) {
 			nic->changed(nic);
+			continue;
+		}
+		if (nic->leaving)
+			nic->leaving(nic);
+		nic->port->calls->remove(nic->port);
 	}
 	return NOTIFY_DONE;
 }

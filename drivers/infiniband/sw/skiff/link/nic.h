@@ -12,6 +12,7 @@
  * @port: set by the link
  * @changed: set by the link. Runs under RTNL, once on attaching and whenever
  *	the carrier or the MTU may have changed.
+ * @leaving: set by the link, or NULL. Runs under RTNL, before the NIC leaves.
  * @ndev: the NIC, held until detached
  * @net: its namespace on attaching, which outlives the attachment
  * @tracker: for the hold on @ndev
@@ -22,6 +23,7 @@
 struct skiff_nic {
 	struct skiff_port *port;
 	void (*changed)(struct skiff_nic *nic);
+	void (*leaving)(struct skiff_nic *nic);
 
 	struct net_device *ndev;
 	struct net *net;

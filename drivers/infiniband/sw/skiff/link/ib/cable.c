@@ -118,6 +118,7 @@ static void cable_send(struct skiff_ib *ib, const struct skiff_ib_hop *to, const
 	skiff_ib_set_flow(ib, &flow, to);
 	/* Ahead of data in any queue that knows the class, or a busy link would look silent. */
 	flow.tos = IPTOS_PREC_INTERNETCONTROL | IPTOS_LOWDELAY;
+	flow.priority = TC_PRIO_INTERACTIVE;
 	local_bh_disable();
 	rcu_read_lock();
 	skiff_flow_send(ib->port, &flow, &message, true);

@@ -229,7 +229,7 @@ static void flow_push_headers(const struct skiff_flow *flow, const struct skiff_
 	/* Any CPU may run a QP. Its packets must keep to one transmit queue, to stay in order. */
 	skb->sender_cpu = 1 + reciprocal_scale(skb->hash, nr_cpu_ids);
 #endif
-	skb->priority = rt_tos2priority(flow->tos);
+	skb->priority = flow->priority;
 
 	if (train->packets > 1) {
 		skb_shinfo(skb)->gso_type = SKB_GSO_UDP_L4;

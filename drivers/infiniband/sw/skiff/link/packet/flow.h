@@ -37,6 +37,7 @@ struct skiff_flow {
 	__be16 dest_port;
 	u8 tos;
 	u8 ttl;
+	s8 priority;	/* for skb->priority */
 	struct skiff_route route;
 };
 

@@ -206,7 +206,7 @@ static int roce_resolve(struct skiff_port *port, const struct rdma_ah_attr *attr
 			struct skiff_address *address)
 {
 	const struct ib_global_route *grh = rdma_ah_read_grh(attr);
-	const struct skiff_roce *roce = port->link;
+	struct skiff_roce *roce = port->link;
 	struct net_device *ndev;
 
 	if (!(rdma_ah_get_ah_flags(attr) & IB_AH_GRH) || !grh->sgid_attr)
@@ -230,9 +230,19 @@ static int roce_resolve(struct skiff_port *port, const struct rdma_ah_attr *attr
 	address->ifindex = ndev->ifindex;
 	address->flow_label = grh->flow_label & IB_GRH_FLOWLABEL_MASK;
 	address->traffic_class = grh->traffic_class;
+	address->sl = rdma_ah_get_sl(attr);
+	address->priority = skiff_priority_choose(&roce->priority, ndev, address->sl,
+						  grh->traffic_class);
 	address->hop_limit = grh->hop_limit ?: IPDEFTTL;
 	address->global = true;
 	return 0;
+}
+
+/* ECT(1) would promise L4S's response to marks, and CE is for routers to set. */
+static u8 roce_tos(u8 traffic_class)
+{
+	return traffic_class & INET_ECN_ECT_1 ? (traffic_class & ~INET_ECN_MASK) | INET_ECN_ECT_0 :
+						traffic_class;
 }
 
 static void roce_connect(struct skiff_port *port, struct skiff_path *path)
@@ -248,7 +258,8 @@ static void roce_connect(struct skiff_port *port, struct skiff_path *path)
 		.source_port = htons(rdma_get_udp_sport(address->flow_label, path->local_qpn,
 							path->remote_qpn)),
 		.dest_port = htons(ROCE_V2_UDP_DPORT),
-		.tos = address->traffic_class,
+		.tos = roce_tos(address->traffic_class),
+		.priority = address->priority,
 		.ttl = address->hop_limit,
 		.route.ifindex = address->ifindex,
 	};
@@ -330,6 +341,11 @@ static __be64 roce_node_guid(const struct net_device *ndev)
 	return guid;
 }
 
+static void roce_nic_leaving(struct skiff_nic *nic)
+{
+	skiff_priority_stop(&container_of(nic, struct skiff_roce, nic)->priority);
+}
+
 static int roce_open(struct skiff_port *port, struct net_device *ndev)
 {
 	struct skiff_roce *roce;
@@ -347,6 +363,8 @@ static int roce_open(struct skiff_port *port, struct net_device *ndev)
 	roce->checksum = true;
 	roce->nic.port = port;
 	roce->nic.changed = skiff_roce_nic_changed;
+	roce->nic.leaving = roce_nic_leaving;
+	skiff_priority_init(&roce->priority, &roce->nic);
 	port->link = roce;
 	port->headroom = SKIFF_FLOW_HEADROOM;
 	port->train_packets = SKIFF_TRAIN_PACKETS;
@@ -385,6 +403,7 @@ static void roce_close(struct skiff_port *port)
 
 	/* The core has deleted our GIDs. Wait for the packets that found one. */
 	synchronize_net();
+	skiff_priority_exit(&roce->priority);
 	skiff_gid_table_close(&roce->gids);
 	skiff_udp_put(roce->udp);
 	skiff_nic_detach(&roce->nic);

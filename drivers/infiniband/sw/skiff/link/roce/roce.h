@@ -6,12 +6,14 @@
 #include "link/nic.h"
 #include "link/packet/udp.h"
 #include "link/roce/gid.h"
+#include "link/roce/priority.h"
 
 /**
  * struct skiff_roce - a RoCE port's side of the link
  * @nic: the NIC
  * @udp: the sockets of its namespace
  * @gids: its addresses
+ * @priority: what puts the SL in a VLAN tag
  * @active: the state last reported, under RTNL
  * @checksum: send UDP checksums, without which there are no trains
  */
@@ -19,6 +21,7 @@ struct skiff_roce {
 	struct skiff_nic nic;
 	struct skiff_udp *udp;
 	struct skiff_gid_table gids;
+	struct skiff_priority priority;
 	bool active;
 	bool checksum;
 };
