@@ -26,6 +26,10 @@
 #define SKIFF_MAX_FAST_PAGES	65536
 #define SKIFF_MAX_PREFETCH	SZ_4G
 
+/* Page faults that run at once in one queue. A user's queue is the UID modulo this prime. */
+#define SKIFF_MAX_FAULTS	64
+#define SKIFF_FAULT_QUEUES	251
+
 /* Unacknowledged PSNs of one QP, and so the out-of-order packets that a responder keeps. */
 #define SKIFF_MAX_CWND	512
 

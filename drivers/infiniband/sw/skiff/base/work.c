@@ -1,15 +1,40 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <linux/mutex.h>
 #include <linux/rcupdate.h>
 #include <linux/wait_bit.h>
 
+#include "base/limits.h"
 #include "base/work.h"
 
 struct workqueue_struct *skiff_engine_wq;
 struct workqueue_struct *skiff_cable_wq;
-struct workqueue_struct *skiff_fault_wq;
 struct workqueue_struct *skiff_slow_wq;
 
+static struct workqueue_struct *skiff_fault_wqs[SKIFF_FAULT_QUEUES];
+static DEFINE_MUTEX(skiff_fault_wqs_lock);
+
 static atomic_t skiff_unload_delays;
+
+/**
+ * skiff_fault_wq() - find or make the workqueue for a user's page faults
+ * @user: who registers an on-demand MR
+ *
+ * A fault takes as long as whatever backs the memory likes, so one user's must not be
+ * able to take the workers of all.
+ *
+ * Context: process.
+ * Return: a workqueue that lasts as long as the module, or NULL.
+ */
+struct workqueue_struct *skiff_fault_wq(kuid_t user)
+{
+	unsigned int index = __kuid_val(user) % SKIFF_FAULT_QUEUES;
+
+	guard(mutex)(&skiff_fault_wqs_lock);
+	if (!skiff_fault_wqs[index])
+		skiff_fault_wqs[index] = alloc_workqueue("skiff_fault/%u", WQ_UNBOUND,
+							 SKIFF_MAX_FAULTS, index);
+	return skiff_fault_wqs[index];
+}
 
 /**
  * skiff_unload_delay() - make the module's exit wait for an object
@@ -40,9 +65,8 @@ int __init skiff_work_init(void)
 	skiff_engine_wq = alloc_workqueue("skiff", WQ_MEM_RECLAIM | WQ_UNBOUND | WQ_HIGHPRI, 0);
 	skiff_cable_wq = alloc_workqueue("skiff_cable", WQ_MEM_RECLAIM | WQ_UNBOUND | WQ_HIGHPRI,
 					 0);
-	skiff_fault_wq = alloc_workqueue("skiff_fault", WQ_UNBOUND, 0);
 	skiff_slow_wq = alloc_workqueue("skiff_slow", WQ_UNBOUND, 0);
-	if (skiff_engine_wq && skiff_cable_wq && skiff_fault_wq && skiff_slow_wq)
+	if (skiff_engine_wq && skiff_cable_wq && skiff_slow_wq)
 		return 0;
 
 	skiff_work_exit();
@@ -58,11 +82,14 @@ void skiff_work_exit(void)
 {
 	wait_var_event(&skiff_unload_delays, !atomic_read(&skiff_unload_delays));
 	synchronize_rcu();
+	/* The last caller may have been preempted on its way out of our code. */
+	synchronize_rcu_tasks();
 
 	if (skiff_slow_wq)
 		destroy_workqueue(skiff_slow_wq);
-	if (skiff_fault_wq)
-		destroy_workqueue(skiff_fault_wq);
+	for (unsigned int i = 0; i < SKIFF_FAULT_QUEUES; i++)
+		if (skiff_fault_wqs[i])
+			destroy_workqueue(skiff_fault_wqs[i]);
 	if (skiff_cable_wq)
 		destroy_workqueue(skiff_cable_wq);
 	if (skiff_engine_wq)

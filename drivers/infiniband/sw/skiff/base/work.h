@@ -3,6 +3,7 @@
 #ifndef SKIFF_BASE_WORK_H
 #define SKIFF_BASE_WORK_H
 
+#include <linux/uidgid.h>
 #include <linux/workqueue.h>
 
 /* Moves data, so storage may depend on it to free memory. It never sleeps. */
@@ -11,11 +12,10 @@ extern struct workqueue_struct *skiff_engine_wq;
 /* Keeps InfiniBand cables up, which storage may likewise depend on. It may sleep. */
 extern struct workqueue_struct *skiff_cable_wq;
 
-/* Page faults, which take as long as whatever backs the memory likes. */
-extern struct workqueue_struct *skiff_fault_wq;
-
 /* The rest of what may sleep: asynchronous events, removing devices. */
 extern struct workqueue_struct *skiff_slow_wq;
+
+struct workqueue_struct *skiff_fault_wq(kuid_t user);
 
 void skiff_unload_delay(void);
 void skiff_unload_allow(void);

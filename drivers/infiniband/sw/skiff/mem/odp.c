@@ -17,6 +17,7 @@
  */
 #include <linux/highmem.h>
 #include <linux/hmm.h>
+#include <linux/memcontrol.h>
 #include <linux/mmu_notifier.h>
 #include <linux/module.h>
 #include <linux/sched/mm.h>
@@ -44,6 +45,7 @@
  * @lock: covers @mr, and changes to @pages. Reclaim takes it.
  * @mr: NULL once it is deregistered; @pages then stays empty
  * @users: the MR, and each fault in progress
+ * @wq: runs its faults
  */
 struct skiff_odp {
 	struct mmu_interval_notifier notifier;
@@ -51,6 +53,7 @@ struct skiff_odp {
 	struct mutex lock; /* taken in MMU notifiers: allocate nothing under it */
 	struct skiff_mr *mr;
 	refcount_t users;
+	struct workqueue_struct *wq;
 };
 
 /**
@@ -215,6 +218,7 @@ static int odp_fault(struct skiff_odp *odp, unsigned long start, unsigned int co
 {
 	const struct interval_tree_node *watched = &odp->notifier.interval_tree;
 	struct mm_struct *mm = odp->notifier.mm;
+	struct mem_cgroup *memcg, *worker_memcg;
 	unsigned long pfns[FAULT_PAGES];
 	struct hmm_range range = {
 		.notifier = &odp->notifier,
@@ -230,11 +234,16 @@ static int odp_fault(struct skiff_odp *odp, unsigned long start, unsigned int co
 	    !mmget_not_zero(mm))
 		return -EFAULT;
 
+	/* The page tables and our mirror of them are the process's to pay for. */
+	memcg = get_mem_cgroup_from_mm(mm);
+	worker_memcg = set_active_memcg(memcg);
 	range.notifier_seq = mmu_interval_read_begin(&odp->notifier);
 	mmap_read_lock(mm);
 	err = hmm_range_fault(&range);
 	mmap_read_unlock(mm);
 	err = err ?: odp_install(odp, &range);
+	set_active_memcg(worker_memcg);
+	mem_cgroup_put(memcg);
 
 	/* The last put closes files, which could wait for the very worker that we are. */
 	mmput_async(mm);
@@ -251,7 +260,7 @@ static struct skiff_odp *odp_hold(struct skiff_mr *mr)
 	return mr->odp;
 }
 
-/* Only for a worker on skiff_fault_wq, which the module's exit waits for. */
+/* Only for a worker on the MR's workqueue, which the module's exit waits for. */
 static void odp_unhold(struct skiff_odp *odp)
 {
 	odp_put(odp);
@@ -282,6 +291,7 @@ int skiff_fault_request(struct skiff_fault *fault, struct skiff_mr *mr, u64 posi
 	if (!fault->odp)
 		return -EFAULT;
 
+	fault->wq = fault->odp->wq;
 	fault->write = write;
 	fault->key = mr->rights.key;
 	fault->length = length;
@@ -294,7 +304,7 @@ int skiff_fault_request(struct skiff_fault *fault, struct skiff_mr *mr, u64 posi
  * skiff_fault_resolve() - fetch the pages that a QP waits for, and let it try again
  * @fault: which has been started
  *
- * Context: a worker on skiff_fault_wq. May sleep for ever.
+ * Context: a worker on the fault's workqueue. May sleep for ever.
  */
 void skiff_fault_resolve(struct skiff_fault *fault)
 {
@@ -431,7 +441,7 @@ int skiff_odp_prefetch(struct ib_pd *pd, const struct ib_sge *sge,
 	refcount_set(&prefetch->users, 2);
 	init_completion(&prefetch->done);
 	INIT_WORK(&prefetch->work, prefetch_work);
-	queue_work(skiff_fault_wq, &prefetch->work);
+	queue_work(prefetch->odp->wq, &prefetch->work);
 
 	err = prefetch_wait(prefetch, attrs);
 	if (!err && must_succeed)
@@ -453,6 +463,10 @@ static int odp_watch(struct skiff_mr *mr, u64 start, u64 length)
 		end = PAGE_MASK;
 	else if (!length || check_add_overflow(start, length, &end) || end > PAGE_MASK)
 		return -EINVAL;
+
+	odp->wq = skiff_fault_wq(current_uid());
+	if (!odp->wq)
+		return -ENOMEM;
 
 	odp->mr = mr;
 	mutex_init(&odp->lock);

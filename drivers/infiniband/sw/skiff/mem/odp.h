@@ -21,6 +21,7 @@ struct skiff_fault {
 	u32 length;
 	u64 position;
 	struct skiff_odp *odp;
+	struct workqueue_struct *wq;
 };
 
 static inline bool skiff_fault_is_pending(const struct skiff_fault *fault)
@@ -29,14 +30,14 @@ static inline bool skiff_fault_is_pending(const struct skiff_fault *fault)
 	return smp_load_acquire(&fault->state) >= SKIFF_FAULT_REQUESTED;
 }
 
-/* Returns true, once, if the owner has to queue a worker for skiff_fault_resolve(). */
-static inline bool skiff_fault_start(struct skiff_fault *fault)
+/* Returns, once, the workqueue on which the owner has to have skiff_fault_resolve() called. */
+static inline struct workqueue_struct *skiff_fault_start(struct skiff_fault *fault)
 {
 	if (likely(READ_ONCE(fault->state) != SKIFF_FAULT_REQUESTED))
-		return false;
+		return NULL;
 
 	WRITE_ONCE(fault->state, SKIFF_FAULT_RUNNING);
-	return true;
+	return fault->wq;
 }
 
 /* Forget a failure. A fault that is under way cannot be ended. */

@@ -153,6 +153,7 @@ static void engine_turn(struct skiff_turn *turn)
 {
 	struct skiff_qp *qp = turn->qp;
 	struct skiff_engine *engine = &qp->engine;
+	struct workqueue_struct *fault_wq;
 
 	/* A train that stalled in this very turn would only stall again. */
 	if (!skiff_fault_is_pending(&qp->fault) && !(engine->stalled && turn->unfinished) &&
@@ -175,10 +176,11 @@ static void engine_turn(struct skiff_turn *turn)
 	skiff_output_flush(turn);
 	skiff_cursor_release(&turn->cursor);
 	skiff_requester_set_timers(turn, engine->stalled);
-	if (skiff_fault_start(&qp->fault)) {
+	fault_wq = skiff_fault_start(&qp->fault);
+	if (unlikely(fault_wq)) {
 		skiff_count(turn->port, SKIFF_PAGE_FAULTS);
 		skiff_qp_get(qp);
-		queue_work(skiff_fault_wq, &engine->fault_work);
+		queue_work(fault_wq, &engine->fault_work);
 	}
 }
 

@@ -691,7 +691,7 @@ void skiff_requester_set_timers(struct skiff_turn *turn, bool input_stalled)
 	if (unlikely(skiff_output_is_throttled(&qp->output) || skiff_recovery_is_frozen(rec)))
 		requester_watch_nic(turn, input_stalled);
 	if (unlikely(skiff_sq_done(&qp->sq) != skiff_sq_head(&qp->sq) ||
-		     qp->requester.zerocopy_wait_ms))
+		     qp->requester.zerocopy_wait_ms || skiff_zerocopy_is_waiting(&qp->zerocopy)))
 		requester_watch_zerocopy(turn);
 	skiff_timer_set(&qp->timer, SKIFF_TIMER_RECOVERY,
 			skiff_qp_is_sending(qp) ? skiff_recovery_deadline(rec) : 0);

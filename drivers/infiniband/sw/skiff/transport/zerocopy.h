@@ -47,6 +47,11 @@ static inline bool skiff_zerocopy_holds(struct skiff_zerocopy *zerocopy, u32 wqe
 	return zerocopy->head != zerocopy->tail && __skiff_zerocopy_holds(zerocopy, wqe);
 }
 
+static inline bool skiff_zerocopy_is_waiting(const struct skiff_zerocopy *zerocopy)
+{
+	return zerocopy->waiting;
+}
+
 /* No completion is waiting any more. */
 static inline void skiff_zerocopy_idle(struct skiff_zerocopy *zerocopy)
 {

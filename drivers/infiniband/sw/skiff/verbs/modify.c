@@ -62,7 +62,7 @@ static int modify_check(struct skiff_qp *qp, const struct ib_qp_attr *attr, int 
 }
 
 static int modify_acquire(struct skiff_qp *qp, const struct ib_qp_attr *attr, int mask,
-			  struct modify_resources *new)
+			  struct ib_udata *udata, struct modify_resources *new)
 {
 	struct skiff_port *port = &qp->dev->port;
 
@@ -80,7 +80,10 @@ static int modify_acquire(struct skiff_qp *qp, const struct ib_qp_attr *attr, in
 	}
 	if (!(mask & IB_QP_AV))
 		return 0;
-	return port->ops->resolve(port, &attr->ah_attr, qp->netns, &new->address);
+
+	/* The core creates an XRC target with no udata, as if it were the kernel's. */
+	return port->ops->resolve(port, &attr->ah_attr, qp->netns ?: skiff_caller_netns(udata),
+				  &new->address);
 }
 
 static void modify_apply(struct skiff_qp *qp, const struct ib_qp_attr *attr, int mask,
@@ -140,7 +143,7 @@ static int skiff_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask
 	skiff_engine_kick(qp);
 
 	guard(mutex)(&handle->pause_lock);
-	err = modify_acquire(qp, attr, mask, &new);
+	err = modify_acquire(qp, attr, mask, udata, &new);
 
 	skiff_engine_pause(qp);
 	state = mask & IB_QP_STATE ? attr->qp_state : qp->state;

@@ -33,6 +33,7 @@ static void preempt(void (*verb)(struct qp *qp))
 	struct bystander bystander = { .qp = qp->peer, .verb = verb };
 	struct op op = op_fresh(qp, IBV_WR_RDMA_WRITE, 8);
 	int needed = 0;
+	const struct sched_param priority = { .sched_priority = 1 };
 	pthread_t thread;
 	cpu_set_t cpu;
 
@@ -40,7 +41,7 @@ static void preempt(void (*verb)(struct qp *qp))
 	CPU_SET(sched_getcpu(), &cpu);
 	check_ok(sched_setaffinity(0, sizeof(cpu), &cpu));
 	thread = thread_start(stand_by, &bystander);
-	if (sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 }))
+	if (sched_setscheduler(0, SCHED_FIFO, &priority))
 		skip("real-time scheduling is not allowed here");
 
 	for (int round = 0; round < ROUNDS; round++) {
