@@ -75,9 +75,12 @@ bool skiff_mem_allows_sge(struct skiff_cursor *cursor, const struct skiff_sgl *s
 bool skiff_mem_allows(struct skiff_cursor *cursor, const struct skiff_sgl *sgl, u32 offset, u32 len)
 {
 	u64 start = 0, end = (u64)offset + len;
-	const struct ib_sge *sge;
+	const struct ib_sge *sge = sgl->sge;
 
-	for (sge = sgl->sge; len && start < end; start += sge++->length) {
+	if (likely(sgl->count == 1 && len))
+		return end <= sge->length && mem_check(cursor, sgl, sge, end);
+
+	for (; len && start < end; start += sge++->length) {
 		if (sge == sgl->sge + sgl->count)
 			return false;
 		if (sge->length && start + sge->length > offset &&

@@ -197,15 +197,17 @@ static __always_inline void skiff_qp_complete_recv(struct skiff_qp *qp,
 	skiff_qp_complete(qp, sink->cq, wc, solicited);
 }
 
-/* The start of any header for the QP's peer. */
-static inline struct skiff_header skiff_qp_header(const struct skiff_qp *qp, u8 opcode, u32 psn)
+/* Set the BTH of a packet for the QP's peer, with no flags and no payload. */
+static inline void skiff_qp_header(const struct skiff_qp *qp, struct skiff_header *header,
+				   u8 opcode, u32 psn)
 {
-	return (struct skiff_header) {
-		.opcode = opcode,
-		.pkey = READ_ONCE(qp->dev->port.pkeys[qp->attr.pkey_index]),
-		.qpn = qp->path.remote_qpn,
-		.psn = psn,
-	};
+	header->opcode = opcode;
+	header->solicited = false;
+	header->ack_request = false;
+	header->pkey = READ_ONCE(qp->dev->port.pkeys[qp->attr.pkey_index]);
+	header->qpn = qp->path.remote_qpn;
+	header->psn = psn;
+	header->payload_len = 0;
 }
 
 /* The time, read at most once for each train that is sent. */

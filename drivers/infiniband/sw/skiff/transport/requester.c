@@ -318,7 +318,7 @@ static u32 requester_emit(struct skiff_turn *turn, struct skiff_send_wqe *wqe, u
 	if (skiff_qp_is_datagram(qp))
 		skiff_output_redirect(turn, &wqe->ud.address, wqe->ud.qpn & SKIFF_QPN_MASK);
 
-	*header = skiff_qp_header(qp, qp->transport | wqe->op->wire, psn);
+	skiff_qp_header(qp, header, qp->transport | wqe->op->wire, psn);
 	if (offset && !rd_atomic)
 		header->opcode = skiff_opcodes[header->opcode].without_first;
 	traits = skiff_traits(header);
@@ -342,12 +342,14 @@ static u32 requester_emit(struct skiff_turn *turn, struct skiff_send_wqe *wqe, u
 		header->iova = wqe->remote.iova + offset;
 		header->rkey = wqe->remote.rkey;
 		header->length = wqe->length - offset;
-		header->swap_add = wqe->remote.swap_add;
-		header->compare = wqe->remote.compare;
-		header->flush_type = wqe->remote.flush_type;
-		header->flush_level = wqe->remote.flush_level;
-		if (traits & SKIFF_READ)
+		if (traits & SKIFF_READ) {
 			header->length = min(header->length, psns << qp->attr.mtu_shift);
+		} else if (unlikely(rd_atomic)) {
+			header->swap_add = wqe->remote.swap_add;
+			header->compare = wqe->remote.compare;
+			header->flush_type = wqe->remote.flush_type;
+			header->flush_level = wqe->remote.flush_level;
+		}
 	}
 
 	seg.psns = rd_atomic ? 1 : wqe->end_psn - psn;

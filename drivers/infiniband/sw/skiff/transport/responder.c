@@ -579,7 +579,6 @@ bool skiff_responder_send_cnp(struct skiff_turn *turn)
 	static const u8 reserved[SKIFF_CNP_PAYLOAD];
 	struct skiff_responder *resp = &turn->qp->responder;
 	struct skiff_segment seg = {
-		.header = skiff_qp_header(turn->qp, SKIFF_OPCODE_CNP, 0),
 		.psns = 1,
 		.payload = &(struct kvec) { (void *)reserved, sizeof(reserved) },
 	};
@@ -588,6 +587,7 @@ bool skiff_responder_send_cnp(struct skiff_turn *turn)
 		return false;
 
 	resp->next_cnp_at = ktime_add_ns(skiff_now(turn), CNP_INTERVAL_NS);
+	skiff_qp_header(turn->qp, &seg.header, SKIFF_OPCODE_CNP, 0);
 	seg.header.payload_len = sizeof(reserved);
 	skiff_output_control(turn, &seg);
 	skiff_count(turn->port, SKIFF_TX_CNPS);

@@ -176,12 +176,10 @@ void skiff_responses_replay(struct skiff_responses *responses, const struct skif
 void skiff_send_ack(struct skiff_turn *turn, u8 syndrome, u32 psn, u32 msn)
 {
 	struct skiff_qp *qp = turn->qp;
-	struct skiff_segment seg = {
-		.header = skiff_qp_header(qp, qp->transport | IB_OPCODE_ACKNOWLEDGE, psn),
-		.psns = 1,
-	};
 	enum skiff_counter counter = SKIFF_TX_ERROR_NAKS;
+	struct skiff_segment seg = { .psns = 1 };
 
+	skiff_qp_header(qp, &seg.header, qp->transport | IB_OPCODE_ACKNOWLEDGE, psn);
 	seg.header.syndrome = syndrome;
 	seg.header.msn = msn;
 	skiff_output_control(turn, &seg);
@@ -208,13 +206,12 @@ static int response_emit(struct skiff_turn *turn, struct skiff_response *respons
 		.sgl = { .sge = &rest, .count = 1, .access = IB_ACCESS_REMOTE_READ,
 			 .pd = qp->xrcd ? skiff_xrc_pd(qp->xrcd, response->srqn) : qp->sink.pd },
 	};
-	struct skiff_segment seg = {
-		.header = skiff_qp_header(qp, qp->transport | opcode, response->psn),
-		.psns = skiff_psn_count(response->length, qp->attr.mtu_shift),
-	};
+	struct skiff_segment seg __uninitialized;
 	u32 len;
 	int sent;
 
+	skiff_qp_header(qp, &seg.header, qp->transport | opcode, response->psn);
+	seg.psns = skiff_psn_count(response->length, qp->attr.mtu_shift);
 	seg.header.syndrome = SKIFF_ACK;
 	seg.header.msn = msn;
 	seg.header.original = response->original;

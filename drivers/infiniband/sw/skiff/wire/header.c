@@ -7,14 +7,6 @@
 #include "wire/header.h"
 #include "wire/psn.h"
 
-#define BTH0_OPCODE	GENMASK(31, 24)
-#define BTH0_SOLICITED	BIT(23)
-#define BTH0_MIGRATED	BIT(22)
-#define BTH0_PAD	GENMASK(21, 20)
-#define BTH0_VERSION	GENMASK(19, 16)
-#define BTH0_PKEY	GENMASK(15, 0)
-#define BTH1_BECN	BIT(30)
-#define BTH2_ACK_REQ	BIT(31)
 #define AETH_SYNDROME	GENMASK(31, 24)
 #define AETH_MSN	GENMASK(23, 0)
 #define FETH_LEVEL	GENMASK(5, 4)
@@ -154,7 +146,15 @@ static u64 header_get64(const u8 **from)
 	return get_unaligned_be64(*from - sizeof(u64));
 }
 
-static void header_write_extended(const struct skiff_header *header, u32 traits, u8 *to)
+/**
+ * skiff_eth_write() - write the extended transport headers
+ * @header: the fields
+ * @traits: its opcode's
+ * @to: just after the BTH
+ *
+ * Context: any.
+ */
+void skiff_eth_write(const struct skiff_header *header, u32 traits, u8 *to)
 {
 	if (traits & SKIFF_XRCETH)
 		header_put32(&to, header->srqn & SKIFF_SRQN_MASK);
@@ -183,29 +183,17 @@ static void header_write_extended(const struct skiff_header *header, u32 traits,
 	if (traits & (SKIFF_IMMEDIATE | SKIFF_IETH))
 		header_put32(&to, header->immediate);
 }
+EXPORT_SYMBOL_IF_SKIFF_TESTS(skiff_eth_write);
 
 /**
- * skiff_header_write() - write a packet's headers
- * @header: the fields. With no alternate path, a QP is always migrated.
- * @to: room for skiff_header_len() bytes
+ * skiff_eth_parse() - read the extended transport headers
+ * @header: the result
+ * @traits: its opcode's
+ * @from: just after the BTH
+ *
+ * Context: any.
  */
-void skiff_header_write(const struct skiff_header *header, u8 *to)
-{
-	u32 traits = skiff_traits(header);
-
-	header_put32(&to, FIELD_PREP(BTH0_OPCODE, header->opcode) |
-			  FIELD_PREP(BTH0_SOLICITED, header->solicited) |
-			  FIELD_PREP(BTH0_MIGRATED, !(traits & SKIFF_CNP)) |
-			  FIELD_PREP(BTH0_PAD, skiff_pad_len(header)) | header->pkey);
-	header_put32(&to, FIELD_PREP(BTH1_BECN, !!(traits & SKIFF_CNP)) | header->qpn);
-	header_put32(&to, FIELD_PREP(BTH2_ACK_REQ,
-				     header->ack_request) | (header->psn & SKIFF_PSN_MASK));
-	if (skiff_header_len(header) > SKIFF_BTH_LEN)
-		header_write_extended(header, traits, to);
-}
-EXPORT_SYMBOL_IF_SKIFF_TESTS(skiff_header_write);
-
-static void header_parse_extended(struct skiff_header *header, u32 traits, const u8 *from)
+void skiff_eth_parse(struct skiff_header *header, u32 traits, const u8 *from)
 {
 	u32 word;
 
@@ -240,44 +228,7 @@ static void header_parse_extended(struct skiff_header *header, u32 traits, const
 	if (traits & (SKIFF_IMMEDIATE | SKIFF_IETH))
 		header->immediate = header_get32(&from);
 }
-
-/**
- * skiff_header_parse() - read and check the headers of a packet
- * @header: the result
- * @from: the packet's first SKIFF_MAX_HEADERS bytes, or all of a shorter one
- * @packet_len: from its BTH to the end of its ICRC
- *
- * Return: false for an unknown opcode or version, or lengths that do not add up.
- */
-bool skiff_header_parse(struct skiff_header *header, const u8 *from, u32 packet_len)
-{
-	u32 word, traits, overhead;
-
-	if (packet_len < SKIFF_BTH_LEN + SKIFF_ICRC_LEN || packet_len % 4)
-		return false;
-
-	word = header_get32(&from);
-	header->opcode = FIELD_GET(BTH0_OPCODE, word);
-	header->solicited = word & BTH0_SOLICITED;
-	header->pkey = FIELD_GET(BTH0_PKEY, word);
-	traits = skiff_traits(header);
-	overhead = skiff_header_len(header) + FIELD_GET(BTH0_PAD, word) + SKIFF_ICRC_LEN;
-	if (!traits || word & BTH0_VERSION || packet_len < overhead)
-		return false;
-
-	header->payload_len = packet_len - overhead;
-	if (header->payload_len > (traits & SKIFF_PAYLOAD ? SKIFF_MAX_MTU : 0))
-		return false;
-
-	header->qpn = header_get32(&from) & SKIFF_QPN_MASK;
-	word = header_get32(&from);
-	header->ack_request = word & BTH2_ACK_REQ;
-	header->psn = word & SKIFF_PSN_MASK;
-	if (skiff_header_len(header) > SKIFF_BTH_LEN)
-		header_parse_extended(header, traits, from);
-	return true;
-}
-EXPORT_SYMBOL_IF_SKIFF_TESTS(skiff_header_parse);
+EXPORT_SYMBOL_IF_SKIFF_TESTS(skiff_eth_parse);
 
 /**
  * skiff_rnr_delay_us() - decode an RNR NAK's timer (IBA 9.7.5.2.8)

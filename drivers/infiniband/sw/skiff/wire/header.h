@@ -3,9 +3,11 @@
 #ifndef SKIFF_WIRE_HEADER_H
 #define SKIFF_WIRE_HEADER_H
 
+#include <linux/bitfield.h>
 #include <linux/unaligned.h>
 #include <rdma/ib_pack.h>
 
+#include "base/limits.h"
 #include "wire/psn.h"
 
 /* An opcode is a transport in its top three bits, and an operation in the rest. */
@@ -72,6 +74,16 @@ void skiff_opcodes_init(void);
 #define SKIFF_BTH_QPN_AT	4
 #define SKIFF_BTH_PSN_AT	8
 #define SKIFF_CNP_PAYLOAD	16
+
+/* The fields of the BTH's three words. */
+#define SKIFF_BTH0_OPCODE	GENMASK(31, 24)
+#define SKIFF_BTH0_SOLICITED	BIT(23)
+#define SKIFF_BTH0_MIGRATED	BIT(22)
+#define SKIFF_BTH0_PAD		GENMASK(21, 20)
+#define SKIFF_BTH0_VERSION	GENMASK(19, 16)
+#define SKIFF_BTH0_PKEY		GENMASK(15, 0)
+#define SKIFF_BTH1_BECN		BIT(30)
+#define SKIFF_BTH2_ACK_REQ	BIT(31)
 
 /* The AETH's syndrome: a kind in the top three bits, and a code in the rest. */
 #define SKIFF_SYNDROME_KIND	0xe0
@@ -144,8 +156,67 @@ static inline bool skiff_bth_equal(const void *a, const void *b)
 	       get_unaligned((u32 *)a + 2) == get_unaligned((u32 *)b + 2);
 }
 
-void skiff_header_write(const struct skiff_header *header, u8 *to);
-bool skiff_header_parse(struct skiff_header *header, const u8 *from, u32 packet_len);
+void skiff_eth_write(const struct skiff_header *header, u32 traits, u8 *to);
+void skiff_eth_parse(struct skiff_header *header, u32 traits, const u8 *from);
 u32 skiff_rnr_delay_us(u8 code);
+
+/**
+ * skiff_header_write() - write a packet's headers
+ * @header: the fields. With no alternate path, a QP is always migrated.
+ * @to: room for skiff_header_len() bytes
+ */
+static __always_inline void skiff_header_write(const struct skiff_header *header, u8 *to)
+{
+	u32 traits = skiff_traits(header);
+	bool cnp = traits & SKIFF_CNP;
+
+	put_unaligned_be32(FIELD_PREP(SKIFF_BTH0_OPCODE, header->opcode) |
+			   FIELD_PREP(SKIFF_BTH0_SOLICITED, header->solicited) |
+			   FIELD_PREP(SKIFF_BTH0_MIGRATED, !cnp) |
+			   FIELD_PREP(SKIFF_BTH0_PAD, skiff_pad_len(header)) | header->pkey, to);
+	put_unaligned_be32(FIELD_PREP(SKIFF_BTH1_BECN, cnp) | header->qpn, to + SKIFF_BTH_QPN_AT);
+	put_unaligned_be32(FIELD_PREP(SKIFF_BTH2_ACK_REQ, header->ack_request) |
+			   (header->psn & SKIFF_PSN_MASK), to + SKIFF_BTH_PSN_AT);
+	if (skiff_header_len(header) > SKIFF_BTH_LEN)
+		skiff_eth_write(header, traits, to + SKIFF_BTH_LEN);
+}
+
+/**
+ * skiff_header_parse() - read and check the headers of a packet
+ * @header: the result
+ * @from: the packet's first SKIFF_MAX_HEADERS bytes, or all of a shorter one
+ * @packet_len: from its BTH to the end of its ICRC
+ *
+ * Return: false for an unknown opcode or version, or lengths that do not add up.
+ */
+static __always_inline bool skiff_header_parse(struct skiff_header *header, const u8 *from,
+					       u32 packet_len)
+{
+	u32 word, traits, overhead;
+
+	if (packet_len < SKIFF_BTH_LEN + SKIFF_ICRC_LEN || packet_len % 4)
+		return false;
+
+	word = get_unaligned_be32(from);
+	header->opcode = FIELD_GET(SKIFF_BTH0_OPCODE, word);
+	header->solicited = word & SKIFF_BTH0_SOLICITED;
+	header->pkey = FIELD_GET(SKIFF_BTH0_PKEY, word);
+	traits = skiff_traits(header);
+	overhead = skiff_header_len(header) + FIELD_GET(SKIFF_BTH0_PAD, word) + SKIFF_ICRC_LEN;
+	if (!traits || word & SKIFF_BTH0_VERSION || packet_len < overhead)
+		return false;
+
+	header->payload_len = packet_len - overhead;
+	if (header->payload_len > (traits & SKIFF_PAYLOAD ? SKIFF_MAX_MTU : 0))
+		return false;
+
+	header->qpn = get_unaligned_be32(from + SKIFF_BTH_QPN_AT) & SKIFF_QPN_MASK;
+	word = get_unaligned_be32(from + SKIFF_BTH_PSN_AT);
+	header->ack_request = word & SKIFF_BTH2_ACK_REQ;
+	header->psn = word & SKIFF_PSN_MASK;
+	if (skiff_header_len(header) > SKIFF_BTH_LEN)
+		skiff_eth_parse(header, traits, from + SKIFF_BTH_LEN);
+	return true;
+}
 
 #endif /* SKIFF_WIRE_HEADER_H */

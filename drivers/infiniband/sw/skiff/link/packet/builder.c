@@ -115,6 +115,77 @@ static bool builder_can_attach(const struct sk_buff *skb, struct builder_source 
 	return true;
 }
 
+/* Append one packet, of @size bytes with its prefix and ICRC. Returns false for want of memory. */
+static __always_inline bool builder_packet(struct skiff_builder *builder,
+					   const struct skiff_header *header,
+					   struct builder_source *source, u32 size, bool attach)
+{
+	u32 prefix_len = builder->path->prefix_len, len = header->payload_len, crc, step;
+	struct sk_buff *skb = builder->desc.skb;
+	struct bio_vec room __uninitialized;
+	u8 *start, *bth, *at;
+
+	start = skiff_scratch_get(attach ? size - len : size, &room, builder->desc.gfp);
+	if (unlikely(!start))
+		return false;
+
+	if (prefix_len)
+		memcpy(start, builder->prefix, prefix_len);
+	bth = start + prefix_len;
+	skiff_header_write(header, bth);
+	crc = skiff_icrc_start(builder->seed, builder->path->covers_ip_id ? header->psn : 0,
+			       bth[SKIFF_BTH_FLAGS_AT]);
+
+	at = bth + skiff_header_len(header);
+	if (attach) {
+		/* The ICRC follows the headers, so that the next headers continue it. */
+		builder->attached += len;
+		builder_append(skb, room.bv_page, room.bv_offset, at - start);
+		room.bv_offset += at - start;
+		room.bv_len -= at - start;
+		crc = skiff_icrc_update(crc, bth, at - bth);
+		bth = at;
+	}
+	for (; len; len -= step) {
+		const void *from;
+
+		step = len;
+		from = builder_pull(source, &step);
+		if (attach) {
+			builder_append(skb, virt_to_page(from), offset_in_page(from), step);
+			crc = skiff_icrc_update(crc, from, step);
+		} else {
+			/* As with DMA, the ULP may be changing the bytes. */
+			kcsan_disable_current();
+			skiff_bulk_copy(at, from, step);
+			kcsan_enable_current();
+			at += step;
+		}
+	}
+
+	/* This zeroes the pad. The ICRC overwrites what is not pad. */
+	put_unaligned(0, (u32 *)at);
+	at += skiff_pad_len(header);
+	if (!attach || at != bth)
+		crc = skiff_icrc_update(crc, bth, at - bth);
+	put_unaligned(skiff_icrc_finish(crc), (__le32 *)at);
+	builder_append(skb, room.bv_page, room.bv_offset, room.bv_len);
+	return true;
+}
+
+static noinline bool builder_attach_packet(struct skiff_builder *builder,
+					   const struct skiff_header *header,
+					   struct builder_source *source, u32 size,
+					   struct ubuf_info *ubuf)
+{
+	if (!builder_can_attach(builder->desc.skb, *source, header->payload_len) ||
+	    !builder_packet(builder, header, source, size, true))
+		return false;
+
+	skb_zcopy_set(builder->desc.skb, ubuf, NULL);
+	return true;
+}
+
 /**
  * skiff_builder_add() - build a segment's packets in the open train
  * @builder: which has an open train
@@ -128,79 +199,29 @@ u32 skiff_builder_add(struct skiff_builder *builder, struct skiff_segment *seg,
 		      struct ubuf_info *ubuf)
 {
 	struct builder_source source = { .piece = seg->payload };
-	const struct skiff_path *path = builder->path;
 	struct skiff_header *header = &seg->header;
 	struct sk_buff *skb = builder->desc.skb;
-	u32 len, pad, head_len, size, added;
 	bool ack_request = header->ack_request;
+	u32 frame_len, size, added = 0;
 
 	if (seg->psns > 1)
 		header->payload_len /= seg->psns;
-	len = header->payload_len;
-	pad = skiff_pad_len(header);
-	head_len = path->prefix_len + skiff_header_len(header);
-	size = head_len + len + pad + SKIFF_ICRC_LEN;
-	if (builder->frame_len != size - path->prefix_len) {
-		builder->frame_len = size - path->prefix_len;
-		builder->seed = builder->port->ops->frame(builder->port, path, builder->frame_len,
+	frame_len = skiff_header_len(header) + ALIGN(header->payload_len, 4) + SKIFF_ICRC_LEN;
+	size = builder->path->prefix_len + frame_len;
+	if (builder->frame_len != frame_len) {
+		builder->frame_len = frame_len;
+		builder->seed = builder->port->ops->frame(builder->port, builder->path, frame_len,
 							  builder->prefix);
 	}
 
-	for (added = 0; added < seg->psns && skb_shinfo(skb)->nr_frags < MAX_SKB_FRAGS; added++) {
-		bool attach = ubuf && builder_can_attach(skb, source, len);
-		u8 *start, *bth, *at;
-		struct bio_vec room;
-		u32 crc, left, step;
-
-		start = skiff_scratch_get(attach ? size - len : size, &room, builder->desc.gfp);
-		if (unlikely(!start))
-			break;
-
-		if (path->prefix_len)
-			memcpy(start, builder->prefix, path->prefix_len);
-		bth = start + path->prefix_len;
+	/* An skb that has no fragment left has no room either, so the first packet has one. */
+	do {
 		header->ack_request = ack_request && added + 1 == seg->psns;
-		skiff_header_write(header, bth);
-		crc = skiff_icrc_start(builder->seed, path->covers_ip_id ? header->psn : 0,
-				       bth[SKIFF_BTH_FLAGS_AT]);
+		if (!(ubuf && builder_attach_packet(builder, header, &source, size, ubuf)) &&
+		    !builder_packet(builder, header, &source, size, false))
+			break;
 		header->psn++;
-
-		at = start + head_len;
-		if (attach) {
-			/* The ICRC follows the headers, so that the next headers continue it. */
-			skb_zcopy_set(skb, ubuf, NULL);
-			builder->attached += len;
-			builder_append(skb, room.bv_page, room.bv_offset, head_len);
-			room.bv_offset += head_len;
-			room.bv_len -= head_len;
-			crc = skiff_icrc_update(crc, bth, at - bth);
-			bth = at;
-		}
-		for (left = len; left; left -= step) {
-			const void *from;
-
-			step = left;
-			from = builder_pull(&source, &step);
-			if (attach) {
-				builder_append(skb, virt_to_page(from), offset_in_page(from), step);
-				crc = skiff_icrc_update(crc, from, step);
-			} else {
-				/* As with DMA, the ULP may be changing the bytes. */
-				kcsan_disable_current();
-				skiff_bulk_copy(at, from, step);
-				kcsan_enable_current();
-				at += step;
-			}
-		}
-
-		/* This zeroes the pad. The ICRC overwrites what is not pad. */
-		put_unaligned(0, (u32 *)at);
-		at += pad;
-		if (at != bth)
-			crc = skiff_icrc_update(crc, bth, at - bth);
-		put_unaligned(skiff_icrc_finish(crc), (__le32 *)at);
-		builder_append(skb, room.bv_page, room.bv_offset, room.bv_len);
-	}
+	} while (++added < seg->psns && skb_shinfo(skb)->nr_frags < MAX_SKB_FRAGS);
 
 	skb_len_add(skb, added * size);
 	builder->desc.packets += added;

@@ -17,19 +17,11 @@
 #include "base/compat.h"
 #include "link/packet/skb.h"
 
-#define SCRATCH_PAGES	16
 #define SCRATCH_ORDER	get_order(SZ_32K)
 
-struct scratch {
-	struct page *pages[SCRATCH_PAGES];
-	unsigned int index;
-	u32 offset;
-	u32 size;
-};
-
 /* A link may append to an skb while the transport holds room that no skb refers to yet. */
-static DEFINE_PER_CPU(struct scratch, skiff_for_get);
-static DEFINE_PER_CPU(struct scratch, skiff_for_append);
+DEFINE_PER_CPU(struct skiff_scratch, skiff_for_get);
+static DEFINE_PER_CPU(struct skiff_scratch, skiff_for_append);
 
 /**
  * skiff_scratch_skb() - allocate an skb for fragments, whose head init_on_alloc does not clear
@@ -70,13 +62,22 @@ static struct page *scratch_new_page(u32 len, gfp_t gfp)
 	       alloc_pages(gfp | __GFP_COMP, get_order(len));
 }
 
-static bool scratch_next_page(struct scratch *scratch, u32 len, gfp_t gfp)
+/**
+ * skiff_scratch_next_page() - move on to a page that nothing refers to
+ * @scratch: this CPU's
+ * @len: the least that the page must hold
+ * @gfp: for a new page
+ *
+ * Context: bottom halves off.
+ * Return: false if there is no memory.
+ */
+bool skiff_scratch_next_page(struct skiff_scratch *scratch, u32 len, gfp_t gfp)
 {
 	struct page **slot;
 
 	/* Start over when we can: those pages are the likeliest to be in the cache. */
 	scratch->index = scratch_is_reusable(scratch->pages[0]) ? 0 :
-			 (scratch->index + 1) % SCRATCH_PAGES;
+			 (scratch->index + 1) % SKIFF_SCRATCH_PAGES;
 	slot = &scratch->pages[scratch->index];
 	if (!scratch_is_reusable(*slot)) {
 		if (*slot)
@@ -92,31 +93,6 @@ static bool scratch_next_page(struct scratch *scratch, u32 len, gfp_t gfp)
 }
 
 /**
- * skiff_scratch_get() - take contiguous room to build a packet in
- * @len: how much
- * @piece: set to where it is
- * @gfp: for a new page
- *
- * It is the caller's until its next call, and after that for as long as it holds a reference
- * to the page.
- *
- * Context: bottom halves off.
- * Return: its address, or NULL.
- */
-void *skiff_scratch_get(u32 len, struct bio_vec *piece, gfp_t gfp)
-{
-	struct scratch *scratch = this_cpu_ptr(&skiff_for_get);
-
-	lockdep_assert_in_softirq();
-	if (len > scratch->size - scratch->offset && !scratch_next_page(scratch, len, gfp))
-		return NULL;
-
-	bvec_set_page(piece, scratch->pages[scratch->index], len, scratch->offset);
-	scratch->offset += piece->bv_len;
-	return page_address(piece->bv_page) + piece->bv_offset;
-}
-
-/**
  * skiff_scratch_append() - copy bytes to the end of an skb
  * @skb: which the caller has to itself
  * @data: the bytes
@@ -128,7 +104,7 @@ void *skiff_scratch_get(u32 len, struct bio_vec *piece, gfp_t gfp)
  */
 bool skiff_scratch_append(struct sk_buff *skb, const void *data, u32 len, gfp_t gfp)
 {
-	struct scratch *scratch = this_cpu_ptr(&skiff_for_append);
+	struct skiff_scratch *scratch = this_cpu_ptr(&skiff_for_append);
 	struct skb_shared_info *info = skb_shinfo(skb);
 	u32 step;
 
@@ -136,7 +112,7 @@ bool skiff_scratch_append(struct sk_buff *skb, const void *data, u32 len, gfp_t 
 	for (; len; len -= step, data += step) {
 		struct page *page;
 
-		if (scratch->offset == scratch->size && !scratch_next_page(scratch, 1, gfp))
+		if (scratch->offset == scratch->size && !skiff_scratch_next_page(scratch, 1, gfp))
 			return false;
 
 		page = scratch->pages[scratch->index];
@@ -158,11 +134,11 @@ bool skiff_scratch_append(struct sk_buff *skb, const void *data, u32 len, gfp_t 
 }
 EXPORT_SYMBOL_IF_SKIFF_TESTS(skiff_scratch_append);
 
-static void scratch_release(struct scratch *scratch)
+static void scratch_release(struct skiff_scratch *scratch)
 {
 	unsigned int i;
 
-	for (i = 0; i < SCRATCH_PAGES; i++)
+	for (i = 0; i < SKIFF_SCRATCH_PAGES; i++)
 		if (scratch->pages[i])
 			put_page(scratch->pages[i]);
 }

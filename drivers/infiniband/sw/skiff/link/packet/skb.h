@@ -10,10 +10,40 @@
 /* Every @gfp below is this, with __GFP_MEMALLOC for a sender that may use the reserves. */
 #define SKIFF_GFP	(GFP_ATOMIC | __GFP_NOWARN)
 
+#define SKIFF_SCRATCH_PAGES	16
+
+struct skiff_scratch {
+	/* private: */
+	struct page *pages[SKIFF_SCRATCH_PAGES];
+	unsigned int index;	/* of the page that is being filled */
+	u32 offset;
+	u32 size;
+};
+
+DECLARE_PER_CPU(struct skiff_scratch, skiff_for_get);
+
 struct sk_buff *skiff_scratch_skb(u32 headroom, gfp_t gfp);
-void *skiff_scratch_get(u32 len, struct bio_vec *piece, gfp_t gfp);
+bool skiff_scratch_next_page(struct skiff_scratch *scratch, u32 len, gfp_t gfp);
 bool skiff_scratch_append(struct sk_buff *skb, const void *data, u32 len, gfp_t gfp);
 void skiff_scratch_exit(void);
+
+/*
+ * Take contiguous room for @len bytes, and describe it in @piece; or return NULL. It is the
+ * caller's until its next call, and after that for as long as it holds a reference to the page.
+ */
+static __always_inline void *skiff_scratch_get(u32 len, struct bio_vec *piece, gfp_t gfp)
+{
+	struct skiff_scratch *scratch = this_cpu_ptr(&skiff_for_get);
+
+	lockdep_assert_in_softirq();
+	if (unlikely(len > scratch->size - scratch->offset) &&
+	    !skiff_scratch_next_page(scratch, len, gfp))
+		return NULL;
+
+	bvec_set_page(piece, scratch->pages[scratch->index], len, scratch->offset);
+	scratch->offset += len;
+	return bvec_virt(piece);
+}
 
 /**
  * struct skiff_reader - a place in an skb
