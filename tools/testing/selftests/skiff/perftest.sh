@@ -36,6 +36,7 @@ run()
 }
 
 two_hosts
+keep_flows_in_order a b
 for tool in ib_{send,write,read,atomic}_{bw,lat}; do
 	case $tool in
 	ib_send_*) transports=(RC UC UD) ;;

@@ -30,8 +30,8 @@
 #define SKIFF_MAX_FAULTS	64
 #define SKIFF_FAULT_QUEUES	251
 
-/* Unacknowledged PSNs of one QP, and so the out-of-order packets that a responder keeps. */
-#define SKIFF_MAX_CWND	512
+/* Unacknowledged PSNs of one QP, and so how far ahead a responder keeps early packets. */
+#define SKIFF_MAX_CWND	16384
 
 /* Destinations that have a txq of their own, and what each may keep queued for the NIC. */
 #define SKIFF_MAX_TXQS		4096

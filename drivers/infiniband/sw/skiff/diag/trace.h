@@ -18,7 +18,7 @@
 #define SKIFF_TIMERS(X)								\
 	X(TIMER_RECOVERY, recovery) X(TIMER_NIC, nic) X(TIMER_ZEROCOPY, zerocopy)	\
 	X(TIMER_DOORBELL, doorbell) X(TIMER_GAP, gap) X(TIMER_DUP_ACK, dup-ack)	\
-	X(TIMER_FLUSH, flush)
+	X(TIMER_FLUSH, flush) X(TIMER_LIMITER, limiter)
 
 #define SKIFF_QP_STATES(X)	X(RESET) X(INIT) X(RTR) X(RTS) X(SQD) X(SQE) X(ERR)
 
@@ -90,8 +90,8 @@ DEFINE_EVENT_PRINT(skiff_psn_class, skiff_state,
 
 /* cwnd has changed, or there was a loss or a probe that may have changed it. */
 TRACE_EVENT(skiff_cwnd,
-	TP_PROTO(const struct ib_qp *ibqp, const struct skiff_cc *cc),
-	TP_ARGS(ibqp, cc),
+	TP_PROTO(const struct ib_qp *ibqp, const struct skiff_recovery *rec),
+	TP_ARGS(ibqp, rec),
 	TP_STRUCT__entry(__string(device, ibqp->device->name)
 			 __field(u32, qpn)
 			 __field(u32, cwnd)
@@ -99,9 +99,9 @@ TRACE_EVENT(skiff_cwnd,
 			 __field(u32, srtt_ns)),
 	TP_fast_assign(__assign_str(device);
 		       __entry->qpn = ibqp->qp_num;
-		       __entry->cwnd = skiff_cc_cwnd(cc);
-		       __entry->ssthresh = skiff_cc_ssthresh(cc);
-		       __entry->srtt_ns = skiff_cc_srtt(cc);),
+		       __entry->cwnd = skiff_cc_cwnd(skiff_recovery_cc(rec));
+		       __entry->ssthresh = skiff_cc_ssthresh(skiff_recovery_cc(rec));
+		       __entry->srtt_ns = skiff_rtt_srtt(skiff_recovery_rtt(rec));),
 	TP_printk("%s qpn=%u cwnd=%u ssthresh=%u srtt_ns=%u", __get_str(device), __entry->qpn,
 		  __entry->cwnd, __entry->ssthresh, __entry->srtt_ns)
 );

@@ -16,9 +16,14 @@
  * bottleneck, and senders must not wait for the one that serves them.
  *
  * The limit is what the NIC sends in TARGET_DELAY_NS, which is below CoDel's target
- * and above the usual moderation of interrupts. The rate is measured from the first
- * skb that a full txq loses, and not from when it filled. So other traffic ahead of
- * ours in a FIFO does not count, and cannot squeeze the limit to nothing.
+ * and above the usual moderation of interrupts. The rate is measured while a full txq
+ * drains, less the longest pause. So other traffic ahead of ours in a FIFO does not
+ * count, and cannot squeeze the limit to nothing.
+ *
+ * A FIFO gives each sender a share by what it keeps there, and a TCP socket keeps two
+ * TSO skbs however slow the NIC is. So the limit also rises to match what others sent in
+ * that pause, up to CONTENDED_LIMIT for all txqs together. That may cost a drop, and so
+ * is only for reliable QPs.
  */
 #include <net/inet_sock.h>
 #include <net/ipv6.h>
@@ -28,6 +33,7 @@
 
 #define TARGET_DELAY_NS		(2 * NSEC_PER_MSEC)
 #define INITIAL_LIMIT		SZ_64K
+#define CONTENDED_LIMIT		SZ_256K
 
 /* One round of the line sends no more limits than this, however long the line is. */
 #define ROUND_LIMITS		16
@@ -36,21 +42,31 @@
 /* For how long a txq keeps trains short after a wait, and is kept after its last use. */
 #define MEMORY			HZ
 
+/* How a full txq has drained so far. */
+struct txq_sample {
+	ktime_t freed_at;	/* when it filled, or last lost an skb; 0 if it has not filled */
+	u32 queued;		/* what it held then */
+	u32 bytes;		/* that have left, but for pause_bytes */
+	u64 ns;			/* how long they took */
+	u32 pause_bytes;	/* the skb that took longest */
+	u64 pause_ns;
+};
+
 /**
  * struct skiff_txq - what is queued below us for one destination
  * @inet: owns the skbs. IPv6 looks at any owner's inet_sock.
  * @limit: in bytes of truesize
  * @moved_at: jiffies when an skb was last freed, or the txq ceased to be empty
  * @waited_at: jiffies when a sender last had to wait
- * @lock: covers the fields from here to @sample_bytes
+ * @lock: covers the fields from here to @sample
  * @waiters: the line
  * @waiter_count: its length
- * @full: the txq reached its limit, and has not been served since
- * @sample_at: when it then lost its first skb; 0 before
- * @sample_bytes: what it held after that
+ * @unreliable_at: jiffies when a UC or UD QP last had to wait
+ * @sample: since it was last served
  * @work: serves the line; holds the sock while it is pending
  * @node: in the port's table, which holds the sock
  * @key: the destination
+ * @peer: what the transport has learned of it
  * @users: paths that lead here; -1 once it is out of the table
  */
 struct skiff_txq {
@@ -62,13 +78,13 @@ struct skiff_txq {
 	spinlock_t lock; /* irq-safe: an skb is freed in any context */
 	struct list_head waiters;
 	u32 waiter_count;
-	bool full;
-	ktime_t sample_at;
-	u32 sample_bytes;
+	unsigned long unreliable_at;
+	struct txq_sample sample;
 
 	struct work_struct work;
 	struct hlist_node node;
 	struct skiff_address key;
+	struct skiff_peer peer;
 	atomic_t users;
 };
 
@@ -77,6 +93,9 @@ static struct proto txq_proto = {
 	.name = "skiff",
 	.obj_size = sizeof(struct skiff_txq),
 };
+
+/* How many txqs have a line. */
+static atomic_t txq_lines;
 
 static u32 txq_queued(const struct skiff_txq *txq)
 {
@@ -91,6 +110,35 @@ static bool txq_is_half_empty(const struct skiff_txq *txq)
 static void txq_set_limit(struct skiff_txq *txq, u64 limit)
 {
 	WRITE_ONCE(txq->limit, clamp_t(u64, limit, SKIFF_MIN_TXQ_BYTES, SKIFF_MAX_TXQ_BYTES));
+}
+
+static void txq_count_waiters(struct skiff_txq *txq, int change)
+{
+	lockdep_assert_held(&txq->lock);
+	if (!txq->waiter_count || !(txq->waiter_count + change))
+		atomic_add(change, &txq_lines);
+	WRITE_ONCE(txq->waiter_count, txq->waiter_count + change);
+}
+
+static void txq_sample_begin(struct skiff_txq *txq)
+{
+	txq->sample = (struct txq_sample) { .freed_at = ktime_get(), .queued = txq_queued(txq) };
+}
+
+static void txq_sample_freed(struct txq_sample *sample, u32 queued)
+{
+	u32 bytes = max_t(int, sample->queued - queued, 0);
+	ktime_t now = ktime_get();
+	u64 ns = ktime_sub(now, sample->freed_at);
+
+	if (ns > sample->pause_ns) {
+		swap(ns, sample->pause_ns);
+		swap(bytes, sample->pause_bytes);
+	}
+	sample->ns += ns;
+	sample->bytes += bytes;
+	sample->freed_at = now;
+	sample->queued = queued;
 }
 
 static void txq_schedule(struct skiff_txq *txq)
@@ -112,10 +160,8 @@ static void txq_write_space(struct sock *sk)
 		return;
 
 	scoped_guard(spinlock_irqsave, &txq->lock) {
-		if (txq->full && !txq->sample_at) {
-			txq->sample_at = ktime_get();
-			txq->sample_bytes = txq_queued(txq) - 1;
-		}
+		if (txq->sample.freed_at)
+			txq_sample_freed(&txq->sample, txq_queued(txq) - 1);
 	}
 	if (txq_is_half_empty(txq))
 		txq_schedule(txq);
@@ -124,15 +170,18 @@ static void txq_write_space(struct sock *sk)
 /* A txq that ran dry, or lost half in one skb, was too short to be measured. */
 static void txq_adapt(struct skiff_txq *txq)
 {
-	u64 elapsed = max_t(s64, ktime_sub(ktime_get(), txq->sample_at), 1);
-	u32 queued = txq_queued(txq);
-	u64 limit = 2 * txq->limit;
+	const struct txq_sample *sample = &txq->sample;
+	u64 limit, others = 0, ns = sample->ns ?: 1;
 
 	lockdep_assert_held(&txq->lock);
-	if (queued && queued < txq->sample_bytes)
-		limit = clamp_t(u64, div64_u64((u64)(txq->sample_bytes - queued) * TARGET_DELAY_NS,
-					       elapsed), txq->limit / 2, limit);
-	txq_set_limit(txq, limit);
+	if (!txq_queued(txq) || !sample->bytes)
+		return txq_set_limit(txq, 2 * txq->limit);
+
+	limit = div64_u64((u64)sample->bytes * TARGET_DELAY_NS, ns);
+	if (jiffies - txq->unreliable_at > MEMORY)
+		others = min_t(u64, div64_u64(2 * sample->pause_ns * sample->bytes, ns),
+			       CONTENDED_LIMIT / max(atomic_read(&txq_lines), 1));
+	txq_set_limit(txq, clamp_t(u64, max(limit, others), txq->limit / 2, 2 * txq->limit));
 }
 
 /* Give the first waiter its quantum and take it out of the line, if there is room. */
@@ -141,19 +190,22 @@ static struct skiff_txq_waiter *txq_next_waiter(struct skiff_txq *txq)
 	struct skiff_txq_waiter *waiter;
 
 	guard(spinlock_irqsave)(&txq->lock);
-	if (txq->sample_at && txq_is_half_empty(txq))
+	if (txq->sample.pause_ns && txq_is_half_empty(txq))
 		txq_adapt(txq);
-	txq->sample_at = 0;
-	txq->full = txq->waiter_count && txq_queued(txq) >= txq->limit;
-	if (txq->full || !txq->waiter_count)
+	txq->sample = (struct txq_sample) {};
+	if (!txq->waiter_count)
 		return NULL;
+	if (txq_queued(txq) >= txq->limit) {
+		txq_sample_begin(txq);
+		return NULL;
+	}
 
 	waiter = list_first_entry(&txq->waiters, struct skiff_txq_waiter, node);
 	list_del_init(&waiter->node);
 	/* Pairs with skiff_txq_take_quantum(). */
 	smp_store_release(&waiter->quantum,
 			  clamp(ROUND_LIMITS * txq->limit / txq->waiter_count, 1, txq->limit / 2));
-	WRITE_ONCE(txq->waiter_count, txq->waiter_count - 1);
+	txq_count_waiters(txq, -1);
 	return waiter;
 }
 
@@ -236,18 +288,21 @@ unsigned long skiff_txq_stalled_for(const struct skiff_txq *txq)
  * skiff_txq_wait() - join the line
  * @txq: which is not open
  * @waiter: in no line, with no quantum
+ * @reliable: what it sends is sent again if a qdisc drops it
  *
  * Context: any.
  */
-void skiff_txq_wait(struct skiff_txq *txq, struct skiff_txq_waiter *waiter)
+void skiff_txq_wait(struct skiff_txq *txq, struct skiff_txq_waiter *waiter, bool reliable)
 {
 	scoped_guard(spinlock_irqsave, &txq->lock) {
 		if (!txq->waiter_count)
-			txq->sample_at = 0;
-		if (txq_queued(txq) >= txq->limit)
-			txq->full = true;
+			txq->sample = (struct txq_sample) {};
+		if (!txq->sample.freed_at && txq_queued(txq) >= txq->limit)
+			txq_sample_begin(txq);
+		if (!reliable)
+			txq->unreliable_at = jiffies;
 		list_add_tail(&waiter->node, &txq->waiters);
-		WRITE_ONCE(txq->waiter_count, txq->waiter_count + 1);
+		txq_count_waiters(txq, 1);
 		WRITE_ONCE(txq->waited_at, jiffies);
 	}
 
@@ -269,7 +324,7 @@ void skiff_txq_leave(struct skiff_txq *txq, struct skiff_txq_waiter *waiter)
 	guard(spinlock_irqsave)(&txq->lock);
 	if (!waiter->quantum) {
 		list_del_init(&waiter->node);
-		WRITE_ONCE(txq->waiter_count, txq->waiter_count - 1);
+		txq_count_waiters(txq, -1);
 	}
 	waiter->quantum = 0;
 }
@@ -339,9 +394,11 @@ static struct skiff_txq *txq_create(void)
 	txq->limit = INITIAL_LIMIT;
 	txq->moved_at = jiffies;
 	txq->waited_at = jiffies - 2 * MEMORY;
+	txq->unreliable_at = txq->waited_at;
 	spin_lock_init(&txq->lock);
 	INIT_LIST_HEAD(&txq->waiters);
 	INIT_WORK(&txq->work, txq_serve);
+	skiff_peer_init(&txq->peer);
 	return txq;
 }
 
@@ -438,6 +495,20 @@ struct skiff_txq *skiff_txq_get(struct skiff_txq_table *table, const struct skif
 	key.hop_limit = 0;
 	hash = __ipv6_addr_jhash(&key.dest, table->seed ^ key.dlid);
 	return txq_find(table, &key, hash) ?: txq_get_slow(table, &key, hash);
+}
+
+/**
+ * skiff_txq_peer() - what is known of a txq's destination
+ * @txq: a path's
+ * @paths: set to how many lead there
+ *
+ * Context: any.
+ * Return: the peer, which lasts until skiff_txq_put().
+ */
+struct skiff_peer *skiff_txq_peer(struct skiff_txq *txq, u32 *paths)
+{
+	*paths = atomic_read(&txq->users);
+	return &txq->peer;
 }
 
 /**

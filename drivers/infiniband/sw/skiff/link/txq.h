@@ -6,6 +6,8 @@
 #include <linux/hashtable.h>
 #include <linux/skbuff.h>
 
+#include "link/peer.h"
+
 struct skiff_address;
 struct skiff_txq;
 
@@ -46,6 +48,7 @@ static inline u32 skiff_txq_take_quantum(struct skiff_txq_waiter *waiter)
 int skiff_txq_table_init(struct skiff_txq_table *table);
 void skiff_txq_table_destroy(struct skiff_txq_table *table);
 struct skiff_txq *skiff_txq_get(struct skiff_txq_table *table, const struct skiff_address *address);
+struct skiff_peer *skiff_txq_peer(struct skiff_txq *txq, u32 *paths);
 void skiff_txq_put(struct skiff_txq *txq);
 
 /* For senders. */
@@ -53,7 +56,7 @@ bool skiff_txq_is_open(const struct skiff_txq *txq);
 int skiff_txq_overdraw(const struct skiff_txq *txq);
 u32 skiff_txq_max_train(const struct skiff_txq *txq);
 unsigned long skiff_txq_stalled_for(const struct skiff_txq *txq);
-void skiff_txq_wait(struct skiff_txq *txq, struct skiff_txq_waiter *waiter);
+void skiff_txq_wait(struct skiff_txq *txq, struct skiff_txq_waiter *waiter, bool reliable);
 void skiff_txq_leave(struct skiff_txq *txq, struct skiff_txq_waiter *waiter);
 
 /* For links. */

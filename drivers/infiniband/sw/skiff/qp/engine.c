@@ -28,6 +28,9 @@
 /* How often an owner goes round for others before it calls the worker. */
 #define MAX_TURNS	4
 
+/* With this much waiting for it, a QP is the bottleneck, and says so before it has to drop. */
+#define CONGESTED_BYTES	(SKIFF_QP_HELD_BYTES / 4)
+
 /* Our packets may cross an interface that is itself on skiff. That must not nest. */
 static DEFINE_PER_CPU(bool, engine_running);
 
@@ -86,13 +89,12 @@ static bool backlog_is_empty(const struct skiff_engine *engine)
 	return !engine->stalled && skb_queue_empty_lockless(&engine->backlog);
 }
 
-static bool backlog_charge(struct skiff_qp *qp, struct sk_buff *skb, bool stalled)
+static bool backlog_charge(struct skiff_qp *qp, struct sk_buff *skb)
 {
 	bool faulting = skiff_fault_is_pending(&qp->fault);
-	bool lasting = faulting || (stalled && skiff_output_is_throttled(&qp->output));
 
 	/* A page fault may be waiting for memory, so no train from the reserves waits for one. */
-	if (!(faulting && skb_pfmemalloc(skb)) && skiff_qp_charge(qp, skb->truesize, lasting))
+	if (!(faulting && skb_pfmemalloc(skb)) && skiff_qp_charge(qp, skb->truesize, faulting))
 		return true;
 
 	skiff_train_drop(&qp->dev->port, skb, SKIFF_RX_OVERFLOW);
@@ -107,7 +109,7 @@ static void backlog_add(struct skiff_qp *qp, struct sk_buff *skb)
 	guard(spinlock)(&engine->backlog.lock);
 	if (engine->dead)
 		skiff_train_drop(&qp->dev->port, skb, SKIFF_RX_NO_QP);
-	else if (backlog_charge(qp, skb, READ_ONCE(engine->stalled)))
+	else if (backlog_charge(qp, skb))
 		__skb_queue_tail(&engine->backlog, skb);
 }
 
@@ -116,7 +118,7 @@ static struct sk_buff *backlog_take(struct skiff_qp *qp)
 	struct sk_buff *skb = qp->engine.stalled;
 
 	if (skb) {
-		WRITE_ONCE(qp->engine.stalled, NULL);
+		qp->engine.stalled = NULL;
 	} else {
 		guard(spinlock)(&qp->engine.backlog.lock);
 		skb = __skb_dequeue(&qp->engine.backlog);
@@ -125,15 +127,29 @@ static struct sk_buff *backlog_take(struct skiff_qp *qp)
 	return skb;
 }
 
-/* Returns false if the QP has to wait for something. The rest of the train is then put back. */
+/* Returns false if the QP has to wait for a page. The rest of the train is then put back. */
 static bool engine_input(struct skiff_turn *turn, struct sk_buff *skb)
 {
 	if (likely(skiff_input(turn, skb)))
 		return true;
 
-	if (backlog_charge(turn->qp, skb, true))
-		WRITE_ONCE(turn->qp->engine.stalled, skb);
+	if (backlog_charge(turn->qp, skb))
+		turn->qp->engine.stalled = skb;
 	return false;
+}
+
+static void engine_drain_backlog(struct skiff_turn *turn)
+{
+	struct skiff_qp *qp = turn->qp;
+
+	if (skb_queue_len_lockless(&qp->engine.backlog) > 1 &&
+	    skiff_qp_held_bytes(qp) > CONGESTED_BYTES && !skiff_qp_is_datagram(qp) &&
+	    qp->state != IB_QPS_ERR && qp->state >= IB_QPS_RTR)
+		skiff_responder_send_cnp(turn);
+
+	while (!backlog_is_empty(&qp->engine) && !skiff_fault_is_pending(&qp->fault) &&
+	       skiff_has_budget(turn) && engine_input(turn, backlog_take(qp)))
+		;
 }
 
 static void engine_expire(struct skiff_turn *turn)
@@ -155,12 +171,8 @@ static void engine_turn(struct skiff_turn *turn)
 	struct skiff_engine *engine = &qp->engine;
 	struct workqueue_struct *fault_wq;
 
-	/* A train that stalled in this very turn would only stall again. */
-	if (!skiff_fault_is_pending(&qp->fault) && !(engine->stalled && turn->unfinished) &&
-	    skiff_responder_resume(turn))
-		while (!backlog_is_empty(engine) && !skiff_fault_is_pending(&qp->fault) &&
-		       skiff_has_budget(turn) && engine_input(turn, backlog_take(qp)))
-			;
+	if (unlikely(!backlog_is_empty(engine)))
+		engine_drain_backlog(turn);
 	if (unlikely(skiff_timer_has_fired(&qp->timer)) &&
 	    (!skiff_fault_is_pending(&qp->fault) || qp->state == IB_QPS_ERR))
 		engine_expire(turn);
@@ -175,7 +187,7 @@ static void engine_turn(struct skiff_turn *turn)
 
 	skiff_output_flush(turn);
 	skiff_cursor_release(&turn->cursor);
-	skiff_requester_set_timers(turn, engine->stalled);
+	skiff_requester_end_turn(turn);
 	fault_wq = skiff_fault_start(&qp->fault);
 	if (unlikely(fault_wq)) {
 		skiff_count(turn->port, SKIFF_PAGE_FAULTS);

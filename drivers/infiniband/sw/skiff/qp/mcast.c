@@ -6,7 +6,7 @@
 #include "qp/mcast.h"
 
 /* The core holds a QP once for each attachment, until we accept as many detachments. */
-struct skiff_member {
+struct mcast_member {
 	struct list_head node;
 	struct skiff_qp *qp;
 	unsigned int attachments;
@@ -37,9 +37,9 @@ static struct skiff_group *mcast_find(struct skiff_device *dev, const union ib_g
 	return NULL;
 }
 
-static struct skiff_member *mcast_find_member(struct skiff_group *group, const struct skiff_qp *qp)
+static struct mcast_member *mcast_find_member(struct skiff_group *group, const struct skiff_qp *qp)
 {
-	struct skiff_member *member;
+	struct mcast_member *member;
 
 	list_for_each_entry(member, &group->members, node)
 		if (member->qp == qp)
@@ -76,8 +76,8 @@ static struct skiff_group *mcast_create(struct skiff_device *dev, const union ib
  */
 int skiff_mcast_attach(struct skiff_qp *qp, const union ib_gid *gid)
 {
-	struct skiff_member *new __free(kfree) = kzalloc(sizeof(*new), GFP_KERNEL_ACCOUNT);
-	struct skiff_member *member;
+	struct mcast_member *new __free(kfree) = kzalloc(sizeof(*new), GFP_KERNEL_ACCOUNT);
+	struct mcast_member *member;
 	struct skiff_group *group;
 
 	if (!new)
@@ -101,7 +101,7 @@ int skiff_mcast_attach(struct skiff_qp *qp, const union ib_gid *gid)
 	return 0;
 }
 
-static void mcast_leave(struct skiff_group *group, struct skiff_member *member)
+static void mcast_leave(struct skiff_group *group, struct mcast_member *member)
 {
 	struct skiff_device *dev = member->qp->dev;
 
@@ -127,7 +127,7 @@ static void mcast_leave(struct skiff_group *group, struct skiff_member *member)
  */
 int skiff_mcast_detach(struct skiff_qp *qp, const union ib_gid *gid)
 {
-	struct skiff_member *member;
+	struct mcast_member *member;
 	struct skiff_group *group;
 
 	guard(mutex)(&qp->dev->groups_lock);
@@ -155,7 +155,7 @@ void skiff_mcast_detach_all(struct skiff_qp *qp)
 
 	guard(mutex)(&qp->dev->groups_lock);
 	hash_for_each_safe(qp->dev->groups, bucket, next, group, node) {
-		struct skiff_member *member = mcast_find_member(group, qp);
+		struct mcast_member *member = mcast_find_member(group, qp);
 
 		if (member)
 			mcast_leave(group, member);
@@ -173,7 +173,7 @@ void skiff_mcast_detach_all(struct skiff_qp *qp)
 void skiff_mcast_receive(struct skiff_port *port, struct sk_buff *skb, const union ib_gid *gid)
 {
 	struct skiff_group *group = mcast_find(to_skiff_device(&port->ibdev), gid);
-	struct skiff_member *member;
+	struct mcast_member *member;
 
 	if (!group)
 		return skiff_train_drop(port, skb, SKIFF_RX_NO_QP);

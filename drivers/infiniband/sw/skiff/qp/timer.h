@@ -10,7 +10,8 @@
 #include "base/compat.h"
 
 enum skiff_deadline {
-	SKIFF_TIMER_RECOVERY,	/* an RNR wait, a probe or the QP's time-out */
+	SKIFF_TIMER_RECOVERY,	/* an RNR wait, pacing, a probe or the QP's time-out */
+	SKIFF_TIMER_LIMITER,	/* responses or datagrams wait for their rate limit */
 	SKIFF_TIMER_NIC,	/* the requester is throttled: has the NIC stopped? */
 	SKIFF_TIMER_ZEROCOPY,	/* completions wait for the stack to release pages */
 	SKIFF_TIMER_DOORBELL,	/* WQEs wait for more, to share a train */

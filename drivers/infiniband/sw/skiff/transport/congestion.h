@@ -1,64 +1,81 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The congestion window and the round-trip time: a state machine that knows no QP and no clock. */
+/* The congestion window and pacing: a state machine that knows no QP and no clock. */
 #ifndef SKIFF_TRANSPORT_CONGESTION_H
 #define SKIFF_TRANSPORT_CONGESTION_H
 
-#include <linux/ktime.h>
-
 #include "base/limits.h"
+#include "transport/rtt.h"
 
-#define SKIFF_MIN_CWND	4U
+/* Windows count fractions of a PSN, so that they can grow by little. */
+#define SKIFF_CWND_SHIFT	16
+#define SKIFF_CWND_ONE		(1U << SKIFF_CWND_SHIFT)
 
-/* Windows are in PSNs, and times in nanoseconds. */
+/* In a window of so few PSNs, a loss is likely to draw no NAK. */
+#define SKIFF_TINY_CWND		4U
+
 struct skiff_cc {
 	/* private: */
 	u32 cwnd;
 	u32 ssthresh;
-	u32 cwnd_cnt;		/* acknowledged PSNs that have not yet raised cwnd */
+	u32 cwnd_clamp;		/* the most that this path's round trip calls for */
 	u32 high_seq;		/* losses before this PSN have had their cut */
-	bool cwnd_limited;	/* cwnd held something back since it last grew */
+	bool cwnd_limited;	/* cwnd has held something back since the QP was last idle */
+	bool conservative;	/* slow start has met a queue */
+	bool lossy;		/* cwnd has been cut */
 
-	u8 undo_next;		/* the entry of undo_psns to overwrite next */
-	u32 undo_psns[8];	/* missing responses for which cwnd was cut; 0 for none */
+	/* CUBIC's, under the names of RFC 9438. */
+	u32 w_max;
+	u32 w_est;
+	u32 k;
+	ktime_t epoch_at;	/* 0 if congestion avoidance has yet to begin or resume */
 
-	bool timing;		/* timed_psn is being timed */
-	u8 backoff;		/* how often the probe time-out has doubled */
-	u32 timed_psn;
-	u32 srtt;		/* 0 before the first sample */
-	u32 rttvar;
-	ktime_t timed_at;
-	ktime_t probed_at;
+	/* As they were before the latest cut; prior_cwnd is 0 if that cannot be undone. */
+	u32 prior_cwnd;
+	u32 prior_ssthresh;
+	u32 prior_w_max;
+
+	u32 interval;		/* nanoseconds between PSNs; 0 if they are not paced */
+	ktime_t pace_at;	/* when the next may be sent */
 };
 
-void skiff_cc_init(struct skiff_cc *cc, u32 psn, u32 mtu_shift);
-void skiff_cc_acked(struct skiff_cc *cc, u32 snd_una, u32 psns, bool app_limited, ktime_t now);
-void skiff_cc_cut(struct skiff_cc *cc, u32 snd_nxt);
-bool skiff_cc_loss(struct skiff_cc *cc, u32 snd_una, u32 snd_nxt);
-void skiff_cc_response_missing(struct skiff_cc *cc, u32 snd_una, u32 snd_nxt);
-void skiff_cc_undo(struct skiff_cc *cc, u32 psn);
-void skiff_cc_timeout(struct skiff_cc *cc, u32 snd_una, u32 snd_nxt);
-void skiff_cc_probed(struct skiff_cc *cc, ktime_t now);
-u64 skiff_cc_pto(const struct skiff_cc *cc);
+void skiff_cc_init(struct skiff_cc *cc, u32 psn, u32 cwnd);
+void skiff_cc_grow(struct skiff_cc *cc, const struct skiff_rtt *rtt, u32 psns, ktime_t now);
+void skiff_cc_sampled(struct skiff_cc *cc, const struct skiff_rtt *rtt, bool app_limited);
+void skiff_cc_cut(struct skiff_cc *cc, const struct skiff_rtt *rtt, u32 snd_nxt);
+bool skiff_cc_loss(struct skiff_cc *cc, const struct skiff_rtt *rtt, u32 snd_una, u32 snd_nxt);
+void skiff_cc_restart(struct skiff_cc *cc, const struct skiff_rtt *rtt);
+void skiff_cc_undo(struct skiff_cc *cc, const struct skiff_rtt *rtt, u32 snd_una);
+void skiff_cc_undo_earlier(struct skiff_cc *cc, const struct skiff_rtt *rtt);
+u32 skiff_cc_quantum(const struct skiff_cc *cc);
+void skiff_cc_pace(struct skiff_cc *cc, u32 psns, ktime_t now);
 
+/* snd_una has advanced by @psns. */
+static inline void skiff_cc_acked(struct skiff_cc *cc, const struct skiff_rtt *rtt, u32 snd_una,
+				  u32 psns, ktime_t now)
+{
+	if (unlikely(skiff_psn_before(snd_una, cc->high_seq)))
+		return;
+
+	/* This keeps it within reach of the comparison, however long nothing is lost. */
+	cc->high_seq = snd_una;
+	if (cc->cwnd_limited && cc->cwnd < cc->cwnd_clamp)
+		skiff_cc_grow(cc, rtt, psns, now);
+}
+
+/* In whole PSNs, and at least one. */
 static inline u32 skiff_cc_cwnd(const struct skiff_cc *cc)
 {
-	return cc->cwnd;
+	return cc->cwnd >> SKIFF_CWND_SHIFT;
 }
 
 static inline u32 skiff_cc_ssthresh(const struct skiff_cc *cc)
 {
-	return cc->ssthresh;
+	return cc->ssthresh >> SKIFF_CWND_SHIFT;
 }
 
-static inline u32 skiff_cc_srtt(const struct skiff_cc *cc)
-{
-	return cc->srtt;
-}
-
-/* True until cwnd is first cut. */
 static inline bool skiff_cc_is_lossless(const struct skiff_cc *cc)
 {
-	return cc->ssthresh == SKIFF_MAX_CWND;
+	return !cc->lossy;
 }
 
 /* cwnd has held a packet back. Only then does it grow (RFC 7661). */
@@ -67,27 +84,20 @@ static inline void skiff_cc_limited(struct skiff_cc *cc)
 	cc->cwnd_limited = true;
 }
 
-/* @psn is sent for the first time, and will be answered. One PSN is timed at a time. */
-static inline void skiff_cc_time(struct skiff_cc *cc, u32 psn, ktime_t now)
+static inline bool skiff_cc_is_limited(const struct skiff_cc *cc)
 {
-	if (cc->timing)
-		return;
-
-	cc->timing = true;
-	cc->timed_psn = psn;
-	cc->timed_at = now;
+	return cc->cwnd_limited;
 }
 
-/* Karn's algorithm: after a retransmission, an ACK no longer says which copy it answers. */
-static inline void skiff_cc_retransmitting(struct skiff_cc *cc)
+/* If so, nothing is sent before skiff_cc_pace_at(), and skiff_cc_pace() is told of all. */
+static inline bool skiff_cc_is_paced(const struct skiff_cc *cc)
 {
-	cc->timing = false;
+	return cc->interval;
 }
 
-/* The peer has answered, though it acknowledged nothing. */
-static inline void skiff_cc_peer_alive(struct skiff_cc *cc)
+static inline ktime_t skiff_cc_pace_at(const struct skiff_cc *cc)
 {
-	cc->backoff = 0;
+	return cc->pace_at;
 }
 
 #endif /* SKIFF_TRANSPORT_CONGESTION_H */

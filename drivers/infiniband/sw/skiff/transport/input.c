@@ -108,6 +108,19 @@ static int input_datagram(struct skiff_turn *turn, const struct sk_buff *skb,
 	return 0;
 }
 
+/* Slow whatever the QP is sending. Anyone can reach a UD QP, so only its destination counts. */
+static void input_cnp(struct skiff_turn *turn, const struct sk_buff *skb)
+{
+	struct skiff_qp *qp = turn->qp;
+
+	if (skiff_qp_is_datagram(qp) &&
+	    (qp->type != IB_QPT_UD || !turn->port->ops->from_peer(skb, &qp->path.address)))
+		return;
+
+	skiff_limiter_congested(skiff_output_limiter(&qp->output), skiff_now(turn));
+	skiff_requester_congested(turn);
+}
+
 /* Returns -EAGAIN if the segment has to be offered again later. */
 static int input_segment(struct skiff_turn *turn, const struct sk_buff *skb,
 			 struct skiff_verifier *verifier, struct skiff_segment *seg)
@@ -131,7 +144,7 @@ static int input_segment(struct skiff_turn *turn, const struct sk_buff *skb,
 
 	if (unlikely(traits & SKIFF_CNP)) {
 		skiff_count(turn->port, SKIFF_RX_CNPS);
-		skiff_requester_congested(qp);
+		input_cnp(turn, skb);
 		return 0;
 	}
 	if (skiff_qp_is_datagram(qp))
@@ -150,7 +163,7 @@ static int input_segment(struct skiff_turn *turn, const struct sk_buff *skb,
 		/* If these are responses to our READs, it is our cwnd that drives them. */
 		if (skiff_responder_send_cnp(turn) &&
 		    skiff_recovery_rd_outstanding(skiff_requester_recovery(&qp->requester)))
-			skiff_requester_congested(qp);
+			skiff_requester_congested(turn);
 	}
 
 	if (traits & SKIFF_RESPONSE)
@@ -166,7 +179,7 @@ static int input_segment(struct skiff_turn *turn, const struct sk_buff *skb,
  * @skb: a train whose packets all name the QP, or a multicast group of its
  *
  * Context: the QP's owner.
- * Return: true if the train is consumed; false if the QP has to wait for something, with
+ * Return: true if the train is consumed; false if the QP has to wait for a page, with
  * the train narrowed to what is left of it.
  */
 bool skiff_input(struct skiff_turn *turn, struct sk_buff *skb)

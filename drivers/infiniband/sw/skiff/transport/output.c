@@ -15,6 +15,9 @@
 /* A train's worth of small pages, and a few SGE boundaries. */
 #define MAX_PIECES	20
 
+/* What a packet has on the wire besides its payload, roughly. */
+#define PACKET_OVERHEAD	64
+
 struct output_bounce {
 	u8 bytes[SKIFF_MAX_MTU];
 };
@@ -176,7 +179,7 @@ static int output_admit(struct skiff_turn *turn)
 		if (qp->type == IB_QPT_GSI)
 			return skiff_txq_overdraw(txq);
 		WRITE_ONCE(output->throttled, true);
-		skiff_txq_wait(txq, &output->waiter);
+		skiff_txq_wait(txq, &output->waiter, qp->reliable);
 	}
 	if (!qp->reliable && skiff_output_stalled_ns(qp) >= SKIFF_UNRELIABLE_PATIENCE_NS)
 		return -ENOBUFS;
@@ -292,6 +295,38 @@ int skiff_output(struct skiff_turn *turn, struct skiff_segment *seg,
 	/* The builder has left the length of one packet's payload. */
 	skiff_spend(turn, psns, psns * seg->header.payload_len);
 	return psns;
+}
+
+/**
+ * skiff_output_limited() - as skiff_output(), for when the limiter is on
+ * @turn: the turn
+ * @seg: which no ACK will cover
+ * @payload: where its payload is
+ *
+ * Context: the QP's owner.
+ * Return: as skiff_output().
+ */
+int skiff_output_limited(struct skiff_turn *turn, struct skiff_segment *seg,
+			 const struct skiff_payload *payload)
+{
+	struct skiff_qp *qp = turn->qp;
+	struct skiff_limiter *limiter = &qp->output.limiter;
+	u32 psns, quota = skiff_limiter_quota(limiter, skiff_now(turn));
+	int sent;
+
+	if (!quota) {
+		skiff_timer_set(&qp->timer, SKIFF_TIMER_LIMITER, skiff_limiter_next_at(limiter));
+		return -EBUSY;
+	}
+
+	psns = quota >> qp->attr.mtu_shift ?: 1;
+	if (psns < seg->psns)
+		skiff_segment_truncate(seg, psns, skiff_qp_mtu(qp));
+	sent = skiff_output(turn, seg, payload);
+	if (sent > 0)
+		skiff_limiter_sent(limiter, sent * (min(seg->header.payload_len, skiff_qp_mtu(qp)) +
+						    PACKET_OVERHEAD), skiff_now(turn));
+	return sent;
 }
 
 /**

@@ -5,6 +5,7 @@
 
 #include "link/packet/builder.h"
 #include "mem/access.h"
+#include "transport/limiter.h"
 
 struct skiff_qp;
 struct skiff_turn;
@@ -14,6 +15,7 @@ struct skiff_output {
 	bool connected;			/* the QP's path is in use */
 	bool throttled;			/* waiter is in line, or has a quantum */
 	struct skiff_txq_waiter waiter;
+	struct skiff_limiter limiter;	/* for READ responses, UC and UD */
 };
 
 /* What lasts only for a turn. */
@@ -50,6 +52,8 @@ void skiff_output_redirect(struct skiff_turn *turn, const struct skiff_address *
 			   u32 remote_qpn);
 int skiff_output(struct skiff_turn *turn, struct skiff_segment *seg,
 		 const struct skiff_payload *payload);
+int skiff_output_limited(struct skiff_turn *turn, struct skiff_segment *seg,
+			 const struct skiff_payload *payload);
 void skiff_output_control(struct skiff_turn *turn, struct skiff_segment *seg);
 void skiff_output_flush(struct skiff_turn *turn);
 u64 skiff_output_stalled_ns(const struct skiff_qp *qp);
@@ -66,6 +70,16 @@ static inline void skiff_output_init(struct skiff_output *output,
 static inline struct skiff_output *skiff_output_of_waiter(struct skiff_txq_waiter *waiter)
 {
 	return container_of(waiter, struct skiff_output, waiter);
+}
+
+static inline struct skiff_limiter *skiff_output_limiter(struct skiff_output *output)
+{
+	return &output->limiter;
+}
+
+static inline bool skiff_output_is_limited(const struct skiff_output *output)
+{
+	return skiff_limiter_is_on(&output->limiter);
 }
 
 /* From anywhere. */

@@ -3,10 +3,8 @@
 #ifndef SKIFF_TRANSPORT_RECOVERY_H
 #define SKIFF_TRANSPORT_RECOVERY_H
 
-#include <linux/bitops.h>
-
 #include "transport/congestion.h"
-#include "wire/psn.h"
+#include "transport/ensemble.h"
 
 /* Why packets are retransmitted. */
 enum skiff_rtx_cause {
@@ -15,21 +13,23 @@ enum skiff_rtx_cause {
 	SKIFF_RTX_RESPONSE,	/* responses are missing, as later ones have come */
 	SKIFF_RTX_PROBE,	/* nothing has come for a probe time-out */
 	SKIFF_RTX_RNR,		/* the RNR timer has expired */
-	SKIFF_RTX_GO_BACK,	/* the peer has dropped everything after a point */
+	SKIFF_RTX_GO_BACK,	/* all after a point is lost, or not worth picking from */
 };
 
 enum skiff_expiry {
-	SKIFF_EXPIRED_NOTHING,
+	SKIFF_EXPIRED_NOTHING,		/* that the caller has to know of */
 	SKIFF_EXPIRED_RNR,
 	SKIFF_EXPIRED_PROBE,
-	SKIFF_EXPIRED_TIMEOUT,	/* which also sends a probe */
-	SKIFF_EXPIRED_RETRIES,	/* the last time-out: the QP has to fail */
+	SKIFF_EXPIRED_TIMEOUT,		/* which also sends a probe */
+	SKIFF_EXPIRED_SHORT_TIMEOUT,	/* which does not, as no answer can be back yet */
+	SKIFF_EXPIRED_RETRIES,		/* the last time-out: the QP has to fail */
 };
 
 /* The PSNs of one outstanding READ, atomic or FLUSH request. */
 struct skiff_rd_atomic {
 	u32 first;
 	u32 end;
+	bool ends_wqe;
 };
 
 /* The QP's attributes of the same names. */
@@ -67,7 +67,8 @@ struct skiff_recovery {
 	u8 retries;		/* time-outs left */
 	u8 rnr_retries;		/* RNR NAKs left */
 	u8 rnr_backoff;		/* RNR NAKs since snd_una last moved */
-	u8 go_backs;		/* further NAKs to answer with go-back-N */
+	u8 probes;		/* since snd_una last moved */
+	u8 jitter;		/* drawn at each of those */
 
 	/* A ring of outstanding READs and atomics. The indices are not masked. */
 	struct skiff_rd_atomic *rd_atomics;
@@ -75,61 +76,115 @@ struct skiff_recovery {
 	u32 rd_tail;
 	u32 rd_mask;
 
+	/* What is known of a gap at snd_una, before it is acted on. */
+	bool troubled;		/* any of this block or the next two is in use */
+	bool nak_pending;	/* nak_psn has yet to be acted on */
+	bool holding;		/* the caller holds early responses, from held_psn on */
+	u32 nak_psn;
+	u32 held_psn;
+	u32 reo_psn;		/* the gap that is given until reo_at to close by itself */
+	ktime_t reo_at;
+	u8 reo_steps;		/* the reordering window, in quarters of the least round trip */
+	u8 reo_persist;		/* episodes until that is forgotten */
+
 	/* The range that is being retransmitted. It begins at what snd_una was. */
 	enum skiff_rtx_cause cause;
 	u32 rtx_first;
 	u32 rtx_nxt;
 	u32 rtx_end;
 	u32 rtx_high;		/* snd_nxt when it began */
-	bool rtx_begun;		/* something has been sent for it */
-	bool nak_pending;	/* nak_psn has yet to be acted on */
-	u32 nak_psn;
+	bool rtx_tail;		/* the PSN before rtx_high is to follow it */
+	bool rtx_partial;	/* a READ has been asked for to short of its end */
+	ktime_t rtx_at;		/* when its first packet was sent; 0 before */
 
-	/* Deadlines; 0 for none. */
-	ktime_t timeout_at;
-	ktime_t probe_at;
+	/* An episode: the losses among the PSNs that were outstanding at the first. */
+	u32 episode_first;
+	u32 recover;		/* where they end (RFC 6582) */
+	u8 gaps;		/* how many have been found; 0 outside an episode */
+	bool tail_probed;	/* a NAK before probe_high shows that all from there is lost */
+	bool timing_past_probe;	/* PSNs before probe_high are still being timed */
+	u8 probes_lost;		/* probes that it took to get snd_una to where it is */
+	u32 probe_high;
+	bool can_undo;		/* a second answer for undo_psn would show the cut needless */
+	u32 undo_psn;
+
+	/* A ring of the missing responses that cwnd was last cut for; 0 for none. */
+	u32 cut_psns[4];
+	u8 cut_count;
+
+	/* Times; 0 for none. */
+	ktime_t progress_at;	/* from which the time-out runs */
+	ktime_t quiet_at;	/* from which the probe time-out runs */
 	ktime_t rnr_at;
-	ktime_t frozen_at;	/* since when timeout_at and probe_at stand still */
+	ktime_t resume_at;	/* when pacing lets a packet go that is waiting */
+	ktime_t frozen_at;	/* since when the first two stand still */
 
+	struct skiff_peer *peer;
+	struct skiff_member member;
+	struct skiff_rtt rtt;
 	struct skiff_cc cc;
-	DECLARE_BITMAP(placed, SKIFF_MAX_CWND);	/* responses after snd_una that have come */
 };
 
-void skiff_recovery_init(struct skiff_recovery *rec, u32 psn, u32 mtu_shift);
+void skiff_recovery_init(struct skiff_recovery *rec, u32 psn, u32 cwnd);
 void skiff_recovery_configure(struct skiff_recovery *rec, const struct skiff_recovery_attr *attr,
 			      struct skiff_rd_atomic **ring);
 struct skiff_rd_atomic *skiff_recovery_reset(struct skiff_recovery *rec);
 
 /* Sending. */
-u32 skiff_recovery_quota(struct skiff_recovery *rec, bool *ack_req);
-u32 skiff_recovery_rd_quota(struct skiff_recovery *rec);
+u32 skiff_recovery_quota(struct skiff_recovery *rec, bool *ack_req, ktime_t now);
+u32 skiff_recovery_rd_quota(struct skiff_recovery *rec, ktime_t now);
 void skiff_recovery_sent(struct skiff_recovery *rec, u32 psns, bool ack_req, ktime_t now);
 void skiff_recovery_rd_sent(struct skiff_recovery *rec, u32 psns, ktime_t now);
-int skiff_recovery_next_rtx(struct skiff_recovery *rec, struct skiff_rtx *rtx);
-void skiff_recovery_resent(struct skiff_recovery *rec, const struct skiff_rtx *rtx);
+int skiff_recovery_next_rtx(struct skiff_recovery *rec, struct skiff_rtx *rtx, ktime_t now);
+void skiff_recovery_resent(struct skiff_recovery *rec, const struct skiff_rtx *rtx, ktime_t now);
 
 /* What comes from the peer. */
 void skiff_recovery_executed(struct skiff_recovery *rec, u32 psn, ktime_t now);
 void skiff_recovery_ack(struct skiff_recovery *rec, u32 psn, ktime_t now);
-int skiff_recovery_seq_nak(struct skiff_recovery *rec, u32 psn);
+int skiff_recovery_seq_nak(struct skiff_recovery *rec, u32 psn, ktime_t now);
 int skiff_recovery_rnr_nak(struct skiff_recovery *rec, u32 psn, u32 delay_us, ktime_t now);
 u32 skiff_recovery_expects(const struct skiff_recovery *rec, u32 psn);
-void skiff_recovery_response(struct skiff_recovery *rec, u32 psn, u32 psns, bool placed,
-			     ktime_t now);
-void skiff_recovery_old_response(struct skiff_recovery *rec, u32 psn, ktime_t now);
-void skiff_recovery_congested(struct skiff_recovery *rec);
+void skiff_recovery_response(struct skiff_recovery *rec, u32 psns, ktime_t now);
+bool skiff_recovery_early_response(struct skiff_recovery *rec, u32 psn, bool same_wqe,
+				   ktime_t now);
+void skiff_recovery_holding(struct skiff_recovery *rec, bool holding, u32 psn, ktime_t now);
+void skiff_recovery_duplicate(struct skiff_recovery *rec, u32 psn, bool response, ktime_t now);
+void skiff_recovery_congested(struct skiff_recovery *rec, ktime_t now);
 
 /* Time. */
 u64 skiff_recovery_timeout_ns(const struct skiff_recovery *rec);
+void skiff_recovery_settle(struct skiff_recovery *rec, bool stuck, ktime_t now);
+ktime_t skiff_recovery_deadline(const struct skiff_recovery *rec);
 enum skiff_expiry skiff_recovery_expire(struct skiff_recovery *rec, ktime_t now);
 void skiff_recovery_freeze(struct skiff_recovery *rec, bool frozen, ktime_t now);
 
-/* When to call skiff_recovery_expire(); 0 for never. Any other call may change it. */
-static inline ktime_t skiff_recovery_deadline(const struct skiff_recovery *rec)
+/* Before anything is sent. The peer must last until skiff_recovery_leave(). */
+static inline void skiff_recovery_join(struct skiff_recovery *rec, struct skiff_peer *peer,
+				       void (*wake)(struct skiff_member *member))
 {
-	if (unlikely(rec->rnr_at || rec->frozen_at))
-		return rec->rnr_at;
-	return min_not_zero(rec->timeout_at, rec->probe_at);
+	rec->peer = peer;
+	skiff_member_join(&rec->member, &peer->ensemble, wake);
+}
+
+static inline void skiff_recovery_leave(struct skiff_recovery *rec)
+{
+	skiff_member_leave(&rec->member);
+}
+
+static inline struct skiff_recovery *skiff_recovery_of_member(struct skiff_member *member)
+{
+	return container_of(member, struct skiff_recovery, member);
+}
+
+static inline bool skiff_recovery_is_in_ensemble(const struct skiff_recovery *rec)
+{
+	return skiff_member_is_active(&rec->member);
+}
+
+/* If so, the quotas depend on the time. */
+static inline bool skiff_recovery_is_paced(const struct skiff_recovery *rec)
+{
+	return skiff_cc_is_paced(&rec->cc) || skiff_member_is_in_crowd(&rec->member);
 }
 
 static inline bool skiff_recovery_is_frozen(const struct skiff_recovery *rec)
@@ -183,21 +238,26 @@ static inline u32 skiff_recovery_rd_outstanding(const struct skiff_recovery *rec
 	return rec->rd_tail - rec->rd_head;
 }
 
-/* Has the response with this outstanding PSN been placed already? */
-static inline bool skiff_recovery_is_placed(const struct skiff_recovery *rec, u32 psn)
-{
-	return test_bit(psn % SKIFF_MAX_CWND, rec->placed);
-}
-
 /* If not, skiff_recovery_next_rtx() has to be asked before new packets are sent. */
 static inline bool skiff_recovery_is_open(const struct skiff_recovery *rec)
 {
 	return !rec->cause && !rec->rnr_at;
 }
 
+/* If so, skiff_recovery_holding() has to follow each response. */
+static inline bool skiff_recovery_is_troubled(const struct skiff_recovery *rec)
+{
+	return rec->troubled || rec->snd_una != rec->executed;
+}
+
 static inline const struct skiff_cc *skiff_recovery_cc(const struct skiff_recovery *rec)
 {
 	return &rec->cc;
+}
+
+static inline const struct skiff_rtt *skiff_recovery_rtt(const struct skiff_recovery *rec)
+{
+	return &rec->rtt;
 }
 
 #endif /* SKIFF_TRANSPORT_RECOVERY_H */

@@ -8,9 +8,9 @@
  * finished when snd_una has passed it, and completes when the network stack has also
  * released its pages. For UC and UD, snd_una moves as packets are built.
  *
- * The responses of the oldest READ are placed in any order, so that only what is lost
- * has to be asked for again. Those of later READs are not: if the lost part were read
- * anew after them, a program could see a later READ return older data than an earlier one.
+ * Responses are placed in order, and those after a gap are held until it is filled. When a
+ * READ is retransmitted, what is held for later ones is dropped: else a program could see a
+ * later READ return older data than an earlier one.
  */
 #include <rdma/ib_mad.h>
 
@@ -20,6 +20,10 @@
 /* In a work request, a Q_Key with this bit stands for the QP's own (IBA 10.2.5). */
 #define QKEY_CONTROLLED		BIT(31)
 
+#define INITIAL_CWND_BYTES	SZ_128K
+#define MAX_INITIAL_CWND	32U
+#define MIN_INITIAL_CWND	2U
+
 /* A slow link takes its time over one train, and a short time-out is no reason to doubt it. */
 #define MIN_NIC_PATIENCE_NS	NSEC_PER_SEC
 #define MIN_NIC_CHECK_NS	(100 * NSEC_PER_MSEC)
@@ -27,15 +31,62 @@
 
 /**
  * skiff_requester_reset() - forget everything, and free what was allocated
- * @req: the QP's
+ * @qp: whose path has not been released yet
  *
  * Context: the QP's owner.
  */
-void skiff_requester_reset(struct skiff_requester *req)
+void skiff_requester_reset(struct skiff_qp *qp)
 {
+	struct skiff_requester *req = &qp->requester;
+
+	skiff_reorder_purge(qp, &req->early);
 	kfree(skiff_recovery_reset(&req->recovery));
-	req->draining = false;
-	req->retransmits = 0;
+	memset_after(req, 0, recovery);
+}
+
+static void requester_wake(struct skiff_member *member)
+{
+	struct skiff_recovery *rec = skiff_recovery_of_member(member);
+
+	skiff_engine_kick_bh(&container_of(rec, struct skiff_qp, requester.recovery)->engine);
+}
+
+/**
+ * skiff_requester_connect() - set the path of a connected QP
+ * @qp: with nothing outstanding
+ * @address: the destination
+ * @remote_qpn: the QP there
+ *
+ * Context: the QP's owner.
+ */
+void skiff_requester_connect(struct skiff_qp *qp, const struct skiff_address *address,
+			     u32 remote_qpn)
+{
+	struct skiff_recovery *rec = &qp->requester.recovery;
+	u32 paths;
+
+	skiff_recovery_leave(rec);
+	skiff_output_connect(qp, address, remote_qpn);
+	skiff_recovery_join(rec, skiff_txq_peer(qp->path.txq, &paths), requester_wake);
+}
+
+/**
+ * skiff_requester_start() - prepare for the move to RTS
+ * @qp: the QP
+ * @psn: its first
+ *
+ * The QPs of one peer may all start at once, so each gets less of an initial window.
+ *
+ * Context: the QP's owner.
+ */
+void skiff_requester_start(struct skiff_qp *qp, u32 psn)
+{
+	u32 cwnd = min_t(u32, INITIAL_CWND_BYTES >> qp->attr.mtu_shift, MAX_INITIAL_CWND);
+	u32 paths = 1;
+
+	if (qp->reliable)
+		skiff_txq_peer(qp->path.txq, &paths);
+	skiff_recovery_init(&qp->requester.recovery, psn, max(cwnd / paths, MIN_INITIAL_CWND));
 }
 
 static struct skiff_sgl requester_sgl(const struct skiff_qp *qp, const struct skiff_send_wqe *wqe)
@@ -47,6 +98,12 @@ static struct skiff_sgl requester_sgl(const struct skiff_qp *qp, const struct sk
 							       SKIFF_ACCESS_LOCAL_READ,
 		.pd = qp->sink.pd,
 	};
+}
+
+static bool requester_takes_receive(const struct skiff_send_wqe *wqe)
+{
+	return wqe->op->flags == SKIFF_OP_GATHERS &&
+	       skiff_opcodes[wqe->op->wire].traits & (SKIFF_SEND | SKIFF_IMMEDIATE);
 }
 
 /* Are there WQEs that have started, and are not finished? */
@@ -95,6 +152,8 @@ static void requester_finish(struct skiff_turn *turn)
 			wqe->status = IB_WC_LOC_PROT_ERR;
 		else
 			skiff_sq_finish(sq, IB_WC_SUCCESS);
+		if (unlikely(qp->requester.has_credits))
+			qp->requester.receives_finished += requester_takes_receive(wqe);
 	}
 	requester_complete(qp);
 }
@@ -145,18 +204,15 @@ static void requester_receive_nak(struct skiff_turn *turn, u8 syndrome, u32 psn)
 
 	if (syndrome == SKIFF_NAK_SEQUENCE) {
 		counter = SKIFF_RX_SEQUENCE_NAKS;
-		err = skiff_recovery_seq_nak(rec, psn);
+		err = skiff_recovery_seq_nak(rec, psn, skiff_now(turn));
 	} else if ((syndrome & SKIFF_SYNDROME_KIND) == SKIFF_KIND_RNR) {
 		counter = SKIFF_RX_RNR_NAKS;
 		err = skiff_recovery_rnr_nak(rec, psn, skiff_rnr_delay_us(code), skiff_now(turn));
 		if (err == -ETIMEDOUT)
 			status = IB_WC_RNR_RETRY_EXC_ERR;
-	} else if (syndrome > SKIFF_NAK_SEQUENCE && syndrome <= SKIFF_NAK_OPERATION) {
+	} else {
 		counter = SKIFF_RX_ERROR_NAKS;
 		status = statuses[code];
-	} else {
-		skiff_drop(turn->port, SKIFF_RX_BAD_RESPONSE, 1);
-		return requester_fail_psn(turn->qp, psn, IB_WC_BAD_RESP_ERR);
 	}
 	if (err == -ESTALE)
 		return skiff_drop(turn->port, SKIFF_RX_STALE_RESPONSE, 1);
@@ -181,44 +237,104 @@ static bool requester_is_answer(const struct skiff_qp *qp, const struct skiff_se
 	       seg->header.payload_len == expected;
 }
 
-static int requester_receive_data(struct skiff_turn *turn, const struct skiff_segment *seg, u32 psn)
+/* Place the responses at snd_una. Returns -EAGAIN for a missing page, or -EFAULT. */
+static __always_inline int requester_place(struct skiff_turn *turn,
+					   const struct skiff_segment *seg, u32 psn)
 {
 	struct kvec original = { (void *)&seg->header.original, sizeof(u64) };
 	struct skiff_qp *qp = turn->qp;
-	struct skiff_recovery *rec = &qp->requester.recovery;
 	u32 index = requester_find(&qp->sq, skiff_sq_head(&qp->sq), psn);
 	const struct skiff_send_wqe *wqe = skiff_sq_at(&qp->sq, index);
 	u32 offset = (psn - wqe->first_psn) << qp->attr.mtu_shift;
+	bool atomic = wqe->op->flags & SKIFF_OP_ATOMIC;
 	struct skiff_sgl sgl = requester_sgl(qp, wqe);
-	bool placed = false;
 	int err;
 
 	if (unlikely(!requester_is_answer(qp, wqe, seg, offset))) {
 		skiff_drop(turn->port, SKIFF_RX_BAD_RESPONSE, 1);
 		requester_fail(qp, index, IB_WC_BAD_RESP_ERR);
-		return 0;
+		return -EFAULT;
 	}
 
-	if (unlikely(index != skiff_sq_head(&qp->sq))) {
-		skiff_drop(turn->port, SKIFF_RX_OUT_OF_SEQUENCE, seg->psns);
-	} else if (unlikely(skiff_recovery_is_placed(rec, psn))) {
-		skiff_drop(turn->port, SKIFF_RX_STALE_RESPONSE, 1);
+	err = skiff_mem_write(&turn->cursor, &sgl, offset, atomic ? &original : seg->payload,
+			      atomic ? sizeof(u64) : seg->header.payload_len);
+	if (likely(!err)) {
+		skiff_recovery_response(&qp->requester.recovery, seg->psns, skiff_now(turn));
+		requester_finish(turn);
+	} else if (err == -EFAULT) {
+		requester_fail(qp, index, IB_WC_LOC_PROT_ERR);
+	}
+	return err;
+}
+
+/* Place the held responses that are due, and report on the rest. */
+static noinline void requester_place_early(struct skiff_turn *turn)
+{
+	struct skiff_qp *qp = turn->qp;
+	struct skiff_requester *req = &qp->requester;
+	const struct skiff_segment *seg;
+
+	while ((seg = skiff_reorder_first(&req->early)) && skiff_qp_is_sending(qp)) {
+		u32 psn = seg->header.psn, snd_una = skiff_recovery_snd_una(&req->recovery);
+
+		if (skiff_psn_before(snd_una, psn) || skiff_fault_is_pending(&qp->fault) ||
+		    !skiff_has_budget(turn) || (psn == snd_una && requester_place(turn, seg, psn)))
+			break;
+		skiff_spend(turn, 1, seg->header.payload_len);
+		skiff_reorder_pop(qp, &req->early);
+	}
+	if (skiff_qp_is_sending(qp))
+		skiff_recovery_holding(&req->recovery, seg, seg ? seg->header.psn : 0,
+				       skiff_now(turn));
+}
+
+static noinline void requester_hold(struct skiff_turn *turn, const struct skiff_segment *seg,
+				    u32 psn)
+{
+	struct skiff_qp *qp = turn->qp;
+	struct skiff_recovery *rec = &qp->requester.recovery;
+	const struct skiff_sq *sq = &qp->sq;
+	u32 index = requester_find(sq, skiff_sq_head(sq), psn);
+	const struct skiff_send_wqe *wqe = skiff_sq_at(sq, index);
+
+	if (!requester_is_answer(qp, wqe, seg, (psn - wqe->first_psn) << qp->attr.mtu_shift)) {
+		skiff_drop(turn->port, SKIFF_RX_BAD_RESPONSE, 1);
+		requester_fail(qp, index, IB_WC_BAD_RESP_ERR);
+	} else if (skiff_recovery_early_response(rec, psn, index == skiff_sq_head(sq),
+						 skiff_now(turn))) {
+		skiff_reorder_add(qp, &qp->requester.early, seg, psn);
 	} else {
-		if (wqe->op->flags & SKIFF_OP_ATOMIC)
-			err = skiff_mem_write(&turn->cursor, &sgl, 0, &original, sizeof(u64));
-		else
-			err = skiff_mem_write(&turn->cursor, &sgl, offset, seg->payload,
-					      seg->header.payload_len);
-		if (unlikely(err == -EFAULT))
-			requester_fail(qp, index, IB_WC_LOC_PROT_ERR);
-		if (unlikely(err))
-			return err == -EAGAIN ? err : 0;
-		placed = true;
+		skiff_drop(turn->port, SKIFF_RX_OUT_OF_SEQUENCE, 1);
 	}
+}
 
-	skiff_recovery_response(rec, psn, seg->psns, placed, skiff_now(turn));
-	requester_finish(turn);
+static int requester_receive_data(struct skiff_turn *turn, const struct skiff_segment *seg, u32 psn)
+{
+	struct skiff_recovery *rec = &turn->qp->requester.recovery;
+
+	if (unlikely(psn != skiff_recovery_snd_una(rec)))
+		requester_hold(turn, seg, psn);
+	else if (unlikely(requester_place(turn, seg, psn) == -EAGAIN))
+		return -EAGAIN;
+
+	if (unlikely(skiff_recovery_is_troubled(rec)))
+		requester_place_early(turn);
 	return 0;
+}
+
+/* An AETH says how many receives the peer had left when it sent that (IBA 9.7.7.2). */
+static noinline void requester_take_credits(struct skiff_qp *qp, u8 code)
+{
+	struct skiff_requester *req = &qp->requester;
+	const struct skiff_sq *sq = &qp->sq;
+
+	if (!req->has_credits) {
+		req->receives_started = req->receives_finished;
+		for (u32 index = skiff_sq_head(sq); index != skiff_sq_started(sq); index++)
+			req->receives_started += requester_takes_receive(skiff_sq_at(sq, index));
+	}
+	req->has_credits = code != SKIFF_ACK;
+	req->receive_limit = req->receives_finished + skiff_credits(code);
 }
 
 /**
@@ -248,51 +364,63 @@ int skiff_requester_receive(struct skiff_turn *turn, const struct skiff_segment 
 {
 	struct skiff_qp *qp = turn->qp;
 	struct skiff_recovery *rec = &qp->requester.recovery;
-	u32 psn = skiff_psn_widen(seg->header.psn, skiff_recovery_snd_una(rec));
+	u32 snd_una = skiff_recovery_snd_una(rec), psn = skiff_psn_widen(seg->header.psn, snd_una);
 	u32 traits = skiff_segment_traits(seg), cwnd = skiff_cc_cwnd(skiff_recovery_cc(rec));
 	u8 syndrome = traits & SKIFF_AETH ? seg->header.syndrome : SKIFF_ACK;
-	bool nak = (syndrome & SKIFF_SYNDROME_KIND) != SKIFF_KIND_ACK;
+	bool nak = syndrome & SKIFF_SYNDROME_KIND;
 	int err = 0;
+
+	if (unlikely(nak && skiff_syndrome_is_reserved(syndrome))) {
+		skiff_drop(turn->port, SKIFF_RX_BAD_RESPONSE, 1);
+		return 0;
+	}
 
 	if (unlikely(!skiff_qp_is_sending(qp) || !skiff_recovery_is_outstanding(rec, psn))) {
 		skiff_drop(turn->port, SKIFF_RX_STALE_RESPONSE, seg->psns);
-		if (traits & SKIFF_READ_RESPONSE)
-			skiff_recovery_old_response(rec, psn, skiff_now(turn));
+		if (nak || !skiff_qp_is_sending(qp))
+			return 0;
+		skiff_recovery_duplicate(rec, psn, traits & SKIFF_READ_RESPONSE, skiff_now(turn));
 	} else if (!nak && skiff_operation(&seg->header) == IB_OPCODE_ACKNOWLEDGE) {
 		skiff_recovery_ack(rec, psn, skiff_now(turn));
 		requester_finish(turn);
 	} else {
-		if (psn != skiff_recovery_snd_una(rec)) {
+		if (psn != snd_una) {
 			skiff_recovery_executed(rec, psn, skiff_now(turn));
 			requester_finish(turn);
+			/* A completion may have overrun the CQ. */
+			if (unlikely(!skiff_qp_is_sending(qp)))
+				return 0;
 		}
-		/* A completion may have overrun the CQ. */
-		if (unlikely(!skiff_qp_is_sending(qp)))
-			return 0;
 		if (unlikely(nak))
 			requester_receive_nak(turn, syndrome, psn);
 		else
 			err = requester_receive_data(turn, seg, psn);
 	}
 
-	if (cwnd != skiff_cc_cwnd(skiff_recovery_cc(rec)))
-		trace_skiff_cwnd(qp->ibqp, skiff_recovery_cc(rec));
+	/* An ACK that repeats the latest is how a peer tells of new receives. */
+	if (unlikely(syndrome != SKIFF_ACK || qp->requester.has_credits) && !nak &&
+	    traits & SKIFF_AETH && psn + 1 == skiff_recovery_snd_una(rec))
+		requester_take_credits(qp, syndrome);
+	if (trace_skiff_cwnd_enabled() && cwnd != skiff_cc_cwnd(skiff_recovery_cc(rec)))
+		trace_skiff_cwnd(qp->ibqp, rec);
 	return err;
 }
 
 /**
  * skiff_requester_congested() - a CNP has come, or a response with a CE mark
- * @qp: the QP. UC and UD have no cwnd to cut.
+ * @turn: the turn. Only a reliable QP that has something outstanding has a cwnd to cut.
  *
  * Context: the QP's owner.
  */
-void skiff_requester_congested(struct skiff_qp *qp)
+void skiff_requester_congested(struct skiff_turn *turn)
 {
-	if (!qp->reliable || !skiff_qp_is_sending(qp))
+	struct skiff_qp *qp = turn->qp;
+
+	if (!qp->reliable || !requester_is_busy(qp))
 		return;
 
-	skiff_recovery_congested(&qp->requester.recovery);
-	trace_skiff_cwnd(qp->ibqp, skiff_recovery_cc(&qp->requester.recovery));
+	skiff_recovery_congested(&qp->requester.recovery, skiff_now(turn));
+	trace_skiff_cwnd(qp->ibqp, &qp->requester.recovery);
 }
 
 /*
@@ -357,7 +485,10 @@ static u32 requester_emit(struct skiff_turn *turn, struct skiff_send_wqe *wqe, u
 		skiff_segment_truncate(&seg, psns, skiff_qp_mtu(qp));
 	header->ack_request = ack_req;
 
-	sent = skiff_output(turn, &seg, &payload);
+	if (unlikely(!qp->reliable && skiff_output_is_limited(&qp->output)))
+		sent = skiff_output_limited(turn, &seg, &payload);
+	else
+		sent = skiff_output(turn, &seg, &payload);
 	if (likely(sent > 0))
 		return rd_atomic ? psns : sent;
 	if (sent == -EFAULT)
@@ -375,8 +506,9 @@ static bool requester_retransmit(struct skiff_turn *turn)
 	struct skiff_rtx rtx;
 	int err;
 
-	while (!(err = skiff_recovery_next_rtx(&req->recovery, &rtx))) {
-		if (rtx.begins || (s32)(req->rtx_wqe - skiff_sq_head(sq)) < 0)
+	while (!(err = skiff_recovery_next_rtx(&req->recovery, &rtx, skiff_now(turn)))) {
+		if (rtx.begins || (s32)(req->rtx_wqe - skiff_sq_head(sq)) < 0 ||
+		    skiff_psn_before(rtx.psn, skiff_sq_at(sq, req->rtx_wqe)->first_psn))
 			req->rtx_wqe = skiff_sq_head(sq);
 		req->rtx_wqe = requester_find(sq, req->rtx_wqe, rtx.psn);
 		wqe = skiff_sq_at(sq, req->rtx_wqe);
@@ -386,11 +518,26 @@ static bool requester_retransmit(struct skiff_turn *turn)
 
 		if (rtx.begins)
 			trace_skiff_retry(qp->ibqp, rtx.begins, rtx.psn);
-		skiff_recovery_resent(&req->recovery, &rtx);
+		skiff_recovery_resent(&req->recovery, &rtx, skiff_now(turn));
 		skiff_count(turn->port, SKIFF_RETRANSMITS);
 		req->retransmits++;
+		if (wqe->op->flags & SKIFF_OP_RD_ATOMIC && !skiff_reorder_is_empty(&req->early)) {
+			skiff_reorder_drop_from(qp, &req->early, wqe->end_psn);
+			requester_place_early(turn);
+			if (!skiff_qp_is_sending(qp))
+				return false;
+		}
 	}
 	return err == -ENOENT;
+}
+
+/* Past the peer's credits, one message at a time goes to find out whether it has more. */
+static bool requester_lacks_credit(const struct skiff_requester *req,
+				   const struct skiff_send_wqe *wqe)
+{
+	return unlikely(req->has_credits) && requester_takes_receive(wqe) &&
+	       (s32)(req->receives_started - req->receive_limit) >= 0 &&
+	       req->receives_started != req->receives_finished;
 }
 
 /* A fence (IBA 10.8.3.3), or an invalidation of a key that earlier WQEs may still need. */
@@ -451,7 +598,8 @@ static bool requester_start(struct skiff_turn *turn)
 	struct skiff_send_wqe *wqe = skiff_sq_at(&qp->sq, skiff_sq_started(&qp->sq));
 	u32 psns = skiff_psn_count(wqe->length, qp->attr.mtu_shift);
 
-	if (qp->state != IB_QPS_RTS || wqe->status || requester_must_wait(qp, wqe))
+	if (qp->state != IB_QPS_RTS || wqe->status || requester_must_wait(qp, wqe) ||
+	    requester_lacks_credit(&qp->requester, wqe))
 		return false;
 
 	wqe->status = requester_prepare(turn, wqe);
@@ -465,6 +613,8 @@ static bool requester_start(struct skiff_turn *turn)
 	wqe->first_psn = skiff_recovery_queue(&qp->requester.recovery, psns);
 	wqe->end_psn = wqe->first_psn + psns;
 	skiff_sq_start(&qp->sq);
+	if (unlikely(qp->requester.has_credits))
+		qp->requester.receives_started += requester_takes_receive(wqe);
 	return true;
 }
 
@@ -475,12 +625,13 @@ static bool requester_more_follows(const struct skiff_qp *qp, u32 tail)
 
 	return skiff_sq_started(&qp->sq) != tail && qp->state == IB_QPS_RTS && !next->status &&
 	       next->op->flags == SKIFF_OP_GATHERS && !(next->flags & IB_SEND_FENCE) &&
-	       next->length <= SKIFF_BUDGET && !skiff_recovery_is_frozen(&qp->requester.recovery);
+	       next->length <= SKIFF_BUDGET && !skiff_recovery_is_frozen(&qp->requester.recovery) &&
+	       !requester_lacks_credit(&qp->requester, next);
 }
 
 /*
  * A gap in one READ's responses costs those of all later ones. Where losses keep cwnd
- * below the size of a READ, it is cheaper to let that finish first.
+ * below the size of a READ, it is cheaper on a short path to let that finish first.
  */
 static bool requester_read_would_be_wasted(const struct skiff_qp *qp,
 					   const struct skiff_send_wqe *wqe)
@@ -488,9 +639,17 @@ static bool requester_read_would_be_wasted(const struct skiff_qp *qp,
 	const struct skiff_send_wqe *oldest = skiff_sq_at(&qp->sq, skiff_sq_head(&qp->sq));
 	const struct skiff_cc *cc = skiff_recovery_cc(&qp->requester.recovery);
 
-	return !skiff_cc_is_lossless(cc) && oldest != wqe &&
+	return !skiff_cc_is_lossless(cc) && !skiff_cc_is_paced(cc) && oldest != wqe &&
 	       oldest->op->flags & SKIFF_OP_RD_ATOMIC &&
 	       oldest->end_psn - oldest->first_psn >= skiff_cc_cwnd(cc);
+}
+
+/* The clock is read only if the quota depends on it. */
+static ktime_t requester_pacing_time(struct skiff_turn *turn)
+{
+	const struct skiff_recovery *rec = &turn->qp->requester.recovery;
+
+	return unlikely(skiff_recovery_is_paced(rec)) ? skiff_now(turn) : 0;
 }
 
 /* Send one segment for the first time, or execute a local WQE. Returns false to stop. */
@@ -520,12 +679,14 @@ static bool requester_send_next(struct skiff_turn *turn, u32 tail)
 		skiff_recovery_skip(rec, psns);
 		requester_finish(turn);
 	} else if (wqe->op->flags & SKIFF_OP_RD_ATOMIC) {
-		quota = requester_read_would_be_wasted(qp, wqe) ? 0 : skiff_recovery_rd_quota(rec);
+		if (requester_read_would_be_wasted(qp, wqe))
+			return false;
+		quota = skiff_recovery_rd_quota(rec, requester_pacing_time(turn));
 		psns = quota ? requester_emit(turn, wqe, psn, quota, true) : 0;
 		if (psns)
 			skiff_recovery_rd_sent(rec, psns, skiff_now(turn));
 	} else {
-		quota = skiff_recovery_quota(rec, &ack_req);
+		quota = skiff_recovery_quota(rec, &ack_req, requester_pacing_time(turn));
 		if (!quota)
 			return false;
 		ack_req |= psn + quota == wqe->end_psn && !requester_more_follows(qp, tail);
@@ -541,6 +702,8 @@ static void requester_flush(struct skiff_turn *turn)
 {
 	struct skiff_qp *qp = turn->qp;
 
+	skiff_reorder_purge(qp, &qp->requester.early);
+	skiff_recovery_leave(&qp->requester.recovery);
 	while (skiff_sq_head(&qp->sq) != skiff_sq_fetch(&qp->sq, qp->ibqp) &&
 	       skiff_has_budget(turn)) {
 		skiff_sq_finish(&qp->sq, IB_WC_WR_FLUSH_ERR);
@@ -613,6 +776,8 @@ void skiff_requester_send(struct skiff_turn *turn)
 	skiff_output_begin_requests(&turn->tx);
 	if (unlikely(skiff_sq_done(&qp->sq) != skiff_sq_head(&qp->sq)))
 		requester_complete(qp);
+	if (unlikely(!skiff_reorder_is_empty(&qp->requester.early)))
+		requester_place_early(turn);
 	if (skiff_qp_is_sending(qp) && !skiff_fault_is_pending(&qp->fault))
 		requester_send_posted(turn);
 	if (unlikely(qp->state == IB_QPS_ERR || qp->state == IB_QPS_SQE))
@@ -637,13 +802,10 @@ static u64 requester_nic_patience(const struct skiff_qp *qp)
  * The peer cannot answer what we have not sent, so its time-out stands still while we wait
  * for the NIC. SKIFF_TIMER_NIC runs in its place, and finds a NIC that has stopped.
  */
-static void requester_watch_nic(struct skiff_turn *turn, bool input_stalled)
+static void requester_watch_nic(struct skiff_turn *turn)
 {
 	struct skiff_qp *qp = turn->qp;
-	/* A request that waits for throttled responses keeps the peer's ACKs in the backlog. */
-	bool waits = requester_is_busy(qp) &&
-		     (skiff_output_is_blocked(&turn->tx) ||
-		      (input_stalled && skiff_output_is_throttled(&qp->output)));
+	bool waits = requester_is_busy(qp) && skiff_output_is_blocked(&turn->tx);
 	u64 patience;
 
 	skiff_recovery_freeze(&qp->requester.recovery, waits, skiff_now(turn));
@@ -679,19 +841,20 @@ static void requester_watch_zerocopy(struct skiff_turn *turn)
 }
 
 /**
- * skiff_requester_set_timers() - set the requester's deadlines, at the end of a turn
+ * skiff_requester_end_turn() - set the requester's deadlines, and settle with its ensemble
  * @turn: the turn
- * @input_stalled: received packets are waiting for something
  *
  * Context: the QP's owner.
  */
-void skiff_requester_set_timers(struct skiff_turn *turn, bool input_stalled)
+void skiff_requester_end_turn(struct skiff_turn *turn)
 {
 	struct skiff_qp *qp = turn->qp;
-	const struct skiff_recovery *rec = &qp->requester.recovery;
+	struct skiff_recovery *rec = &qp->requester.recovery;
 
+	if (unlikely(skiff_recovery_is_in_ensemble(rec)))
+		skiff_recovery_settle(rec, skiff_fault_is_pending(&qp->fault), skiff_now(turn));
 	if (unlikely(skiff_output_is_throttled(&qp->output) || skiff_recovery_is_frozen(rec)))
-		requester_watch_nic(turn, input_stalled);
+		requester_watch_nic(turn);
 	if (unlikely(skiff_sq_done(&qp->sq) != skiff_sq_head(&qp->sq) ||
 		     qp->requester.zerocopy_wait_ms || skiff_zerocopy_is_waiting(&qp->zerocopy)))
 		requester_watch_zerocopy(turn);
@@ -744,9 +907,9 @@ void skiff_requester_expire(struct skiff_turn *turn, unsigned long due)
 
 	if (expiry == SKIFF_EXPIRED_PROBE || expiry == SKIFF_EXPIRED_TIMEOUT) {
 		skiff_count(turn->port, SKIFF_PROBES);
-		trace_skiff_cwnd(qp->ibqp, skiff_recovery_cc(&qp->requester.recovery));
+		trace_skiff_cwnd(qp->ibqp, &qp->requester.recovery);
 	}
-	if (expiry == SKIFF_EXPIRED_TIMEOUT || expiry == SKIFF_EXPIRED_RETRIES)
+	if (expiry >= SKIFF_EXPIRED_TIMEOUT)
 		skiff_count(turn->port, SKIFF_TIMEOUTS);
 	if (expiry == SKIFF_EXPIRED_RETRIES)
 		requester_fail(qp, skiff_sq_head(&qp->sq), IB_WC_RETRY_EXC_ERR);

@@ -11,7 +11,11 @@
  * The specification has us drop the packets that arrive after a gap. We keep copies,
  * within limits, and execute them once the gap is filled. Any requester may ignore that
  * and send everything again; ours notices, and sends only what is missing. A gap gets
- * just one sequence NAK, as adapters spend a retry on each.
+ * one sequence NAK for each time that the requester passes it, as adapters spend a retry
+ * on each.
+ *
+ * A request that has to wait for the responses before it is kept in the same way, so that
+ * it holds up no ACK, CNP or duplicate that comes after it.
  *
  * One ACK at the end of a turn covers all that was executed in it. It follows the queued
  * responses: to a requester, an ACK that passes them says that they were lost.
@@ -59,41 +63,10 @@ static const struct {
 	[INVALIDATE_DENIED] = { SKIFF_RX_BAD_ACCESS, SKIFF_NAK_ACCESS, IB_WC_LOC_ACCESS_ERR },
 };
 
-/* A copy of a packet that came after a gap. */
-struct responder_ooo {
-	struct list_head node;
-	struct skiff_segment seg;
-	struct kvec piece;
-	u32 size;
-	u8 payload[];
-};
-
-static void responder_free_ooo(struct skiff_qp *qp, struct responder_ooo *ooo)
+static void responder_purge_early(struct skiff_qp *qp)
 {
-	list_del(&ooo->node);
-	skiff_qp_uncharge(qp, ooo->size);
-	kfree(ooo);
-}
-
-static void responder_purge_ooo(struct skiff_qp *qp)
-{
-	struct responder_ooo *ooo, *next;
-
 	skiff_timer_set(&qp->timer, SKIFF_TIMER_GAP, 0);
-	list_for_each_entry_safe(ooo, next, &qp->responder.ooo_queue, node) {
-		skiff_drop(&qp->dev->port, SKIFF_RX_OUT_OF_SEQUENCE, 1);
-		responder_free_ooo(qp, ooo);
-	}
-}
-
-/**
- * skiff_responder_init() - set a responder up
- * @resp: which holds nothing
- */
-void skiff_responder_init(struct skiff_responder *resp)
-{
-	*resp = (struct skiff_responder) {};
-	INIT_LIST_HEAD(&resp->ooo_queue);
+	skiff_reorder_purge(qp, &qp->responder.early);
 }
 
 /**
@@ -104,9 +77,9 @@ void skiff_responder_init(struct skiff_responder *resp)
  */
 void skiff_responder_reset(struct skiff_qp *qp)
 {
-	responder_purge_ooo(qp);
+	responder_purge_early(qp);
 	skiff_responses_reset(&qp->responder.responses);
-	skiff_responder_init(&qp->responder);
+	qp->responder = (struct skiff_responder) {};
 	if (qp->recv)
 		qp->recv->taken = false;
 }
@@ -327,7 +300,7 @@ static bool responder_drain_responses(struct skiff_turn *turn)
 	       skiff_responses_send(turn, &resp->responses, resp->msn);
 }
 
-/* Returns -EAGAIN if the segment has to be offered again. */
+/* Returns as responder_accept() does. */
 static int responder_refuse(struct skiff_turn *turn, const struct skiff_sink *sink,
 			    enum responder_outcome outcome)
 {
@@ -352,7 +325,7 @@ static int responder_refuse(struct skiff_turn *turn, const struct skiff_sink *si
 
 	/* A NAK that overtook them would cost earlier READs their responses. */
 	if (!responder_drain_responses(turn))
-		return -EAGAIN;
+		return -EBUSY;
 
 	skiff_drop(turn->port, responder_errors[outcome].counter, 1);
 	resp->message = 0;
@@ -367,7 +340,7 @@ static int responder_refuse(struct skiff_turn *turn, const struct skiff_sink *si
 	return 0;
 }
 
-/* Take the segment that is expected. Returns -EAGAIN if it has to be offered again. */
+/* Take the segment that is expected, unless it has to wait: -EAGAIN for a page, -EBUSY to send. */
 static int responder_accept(struct skiff_turn *turn, const struct skiff_segment *seg)
 {
 	struct skiff_qp *qp = turn->qp;
@@ -380,7 +353,7 @@ static int responder_accept(struct skiff_turn *turn, const struct skiff_segment 
 	if ((!(skiff_segment_traits(seg) & SKIFF_READ) ||
 	     skiff_responses_are_full(&resp->responses)) &&
 	    !responder_drain_responses(turn))
-		return -EAGAIN;
+		return -EBUSY;
 	if (unlikely(qp->state == IB_QPS_ERR))
 		return 0;
 
@@ -431,7 +404,7 @@ static void responder_duplicate(struct skiff_turn *turn, const struct skiff_head
 		   (qp->attr.access & IB_ACCESS_REMOTE_READ &&
 		    header->length <= SKIFF_MAX_MESSAGE &&
 		    skiff_psn_count(header->length, shift) <= resp->epsn - header->psn)) {
-		skiff_responses_replay(&resp->responses, header, shift);
+		skiff_responses_replay(turn, &resp->responses, header);
 	}
 }
 
@@ -445,81 +418,67 @@ static void responder_nak_gap(struct skiff_turn *turn)
 	resp->seq_nak_sent = true;
 	resp->ack_due = true;
 	resp->syndrome = SKIFF_NAK_SEQUENCE;
+	resp->last_early = resp->epsn + SKIFF_MAX_CWND;
 	skiff_turn_set_timer(turn, SKIFF_TIMER_GAP, GAP_PATIENCE_NS);
 }
 
-static void responder_keep_ooo(struct skiff_turn *turn, const struct skiff_segment *seg)
+/* Take a packet that is ahead of the expected one. */
+static void responder_keep_early(struct skiff_turn *turn, const struct skiff_segment *seg)
 {
-	u32 psn = seg->header.psn, len = seg->header.payload_len;
-	u32 size = kmalloc_size_roundup(sizeof(struct responder_ooo) + len);
 	struct skiff_qp *qp = turn->qp;
 	struct skiff_responder *resp = &qp->responder;
-	struct responder_ooo *before, *ooo;
+	const struct skiff_segment *first = skiff_reorder_first(&resp->early);
+	bool gap = !first || skiff_psn_before(resp->epsn, first->header.psn);
+	u32 psn = seg->header.psn;
+	bool again;
 
 	if (resp->rnr_nak_sent)
 		return skiff_drop(turn->port, SKIFF_RX_OUT_OF_SEQUENCE, 1);
 
-	responder_nak_gap(turn);
-	if (psn - resp->epsn >= SKIFF_MAX_CWND || !skiff_timer_is_set(&qp->timer, SKIFF_TIMER_GAP))
-		return skiff_drop(turn->port, SKIFF_RX_OUT_OF_SEQUENCE, 1);
-
-	list_for_each_entry_reverse(before, &resp->ooo_queue, node) {
-		if (before->seg.header.psn == psn)
-			return skiff_drop(turn->port, SKIFF_RX_DUPLICATE, 1);
-		if (skiff_psn_before(before->seg.header.psn, psn))
-			break;
+	if (gap)
+		responder_nak_gap(turn);
+	if (psn - resp->epsn >= SKIFF_MAX_CWND ||
+	    (gap && !skiff_timer_is_set(&qp->timer, SKIFF_TIMER_GAP))) {
+		skiff_drop(turn->port, SKIFF_RX_OUT_OF_SEQUENCE, 1);
+		again = psn - resp->epsn < SKIFF_MAX_CWND;
+	} else {
+		again = skiff_reorder_add(qp, &resp->early, seg, psn) == -EEXIST;
 	}
 
-	if (!skiff_qp_charge(qp, size, true))
-		return skiff_drop(turn->port, SKIFF_RX_OVERFLOW, 1);
-	ooo = kmalloc(size, GFP_ATOMIC | __GFP_NOWARN | __GFP_NOMEMALLOC);
-	if (!ooo) {
-		skiff_qp_uncharge(qp, size);
-		return skiff_drop(turn->port, SKIFF_RX_OVERFLOW, 1);
+	/* The requester has gone back, and the packet that we expect was lost once more. */
+	if (gap && again && skiff_psn_before(psn, resp->last_early)) {
+		resp->ack_due = true;
+		resp->syndrome = SKIFF_NAK_SEQUENCE;
 	}
-
-	ooo->size = size;
-	ooo->piece = (struct kvec) { .iov_base = ooo->payload, .iov_len = len };
-	ooo->seg = *seg;
-	ooo->seg.payload = &ooo->piece;
-	skiff_kvec_gather(ooo->payload, seg->payload, len);
-	list_add(&ooo->node, &before->node);
-	skiff_count(turn->port, SKIFF_RX_KEPT_EARLY);
+	resp->last_early = psn;
 }
 
-/**
- * skiff_responder_resume() - execute the kept packets that are no longer out of order
- * @turn: the turn
- *
- * Context: the QP's owner.
- * Return: false if the QP has to wait for something before it takes new packets.
- */
-bool skiff_responder_resume(struct skiff_turn *turn)
+/* Execute the kept packets that are due, for as long as none has to wait. */
+static void responder_resume(struct skiff_turn *turn)
 {
 	struct skiff_qp *qp = turn->qp;
 	struct skiff_responder *resp = &qp->responder;
-	struct responder_ooo *ooo, *next;
+	const struct skiff_segment *seg;
 
-	if (likely(list_empty(&resp->ooo_queue)))
-		return true;
+	while (!resp->rnr_nak_sent && qp->state != IB_QPS_ERR &&
+	       (seg = skiff_reorder_first(&resp->early))) {
+		if (skiff_psn_before(resp->epsn, seg->header.psn))
+			return responder_nak_gap(turn);
 
-	list_for_each_entry_safe(ooo, next, &resp->ooo_queue, node) {
-		u32 psn = ooo->seg.header.psn;
-
-		if (resp->rnr_nak_sent || qp->state == IB_QPS_ERR)
-			break;
-		if (skiff_psn_before(resp->epsn, psn)) {
-			responder_nak_gap(turn);
-			return true;
-		}
-		if (psn == resp->epsn && responder_accept(turn, &ooo->seg))
-			return false;
-		responder_free_ooo(qp, ooo);
+		/* Nothing is missing, so the packets are kept for as long as they have to wait. */
+		skiff_timer_set(&qp->timer, SKIFF_TIMER_GAP, 0);
+		if (skiff_fault_is_pending(&qp->fault) || !skiff_has_budget(turn) ||
+		    (seg->header.psn == resp->epsn && responder_accept(turn, seg)))
+			return;
+		skiff_spend(turn, 1, seg->header.payload_len);
+		skiff_reorder_pop(qp, &resp->early);
 	}
 
-	responder_purge_ooo(qp);
+	/* The requester is waiting to hear that the gap is filled. */
+	if (!resp->rnr_nak_sent && !resp->rd_psns)
+		skiff_responder_repeat_ack(resp);
+	responder_purge_early(qp);
 	responder_arm_dup_ack(turn);
-	return true;
 }
 
 /**
@@ -557,18 +516,23 @@ int skiff_responder_receive(struct skiff_turn *turn, struct skiff_segment *seg)
 		if (skiff_psn_before(psn, resp->epsn))
 			responder_duplicate(turn, &seg->header);
 		else
-			responder_keep_ooo(turn, seg);
+			responder_keep_early(turn, seg);
 		return 0;
 	}
 
 	err = responder_accept(turn, seg);
-	if (unlikely(!list_empty(&resp->ooo_queue)) && !err)
-		skiff_responder_resume(turn);
+	if (unlikely(err == -EBUSY)) {
+		/* If there is no room for it, the requester will send it again. */
+		skiff_reorder_add(qp, &resp->early, seg, psn);
+		return 0;
+	}
+	if (unlikely(!skiff_reorder_is_empty(&resp->early)) && !err)
+		responder_resume(turn);
 	return err;
 }
 
 /**
- * skiff_responder_send_cnp() - answer a packet that bears a router's mark (IBA A17.9.3)
+ * skiff_responder_send_cnp() - ask the peer to slow down (IBA A17.9.3)
  * @turn: the turn
  *
  * Context: the QP's owner.
@@ -606,7 +570,7 @@ void skiff_responder_expire(struct skiff_turn *turn, unsigned long due)
 	struct skiff_responder *resp = &turn->qp->responder;
 
 	if (due & BIT(SKIFF_TIMER_GAP))
-		responder_purge_ooo(turn->qp);
+		responder_purge_early(turn->qp);
 
 	/* Repeat the ACK of a SEND or a WRITE, if its end is still the last that we have seen. */
 	if (due & BIT(SKIFF_TIMER_DUP_ACK) && resp->epsn == resp->dup_ack_epsn && !resp->rd_psns &&
@@ -627,9 +591,11 @@ void skiff_responder_expire(struct skiff_turn *turn, unsigned long due)
 void skiff_responder_send(struct skiff_turn *turn)
 {
 	struct skiff_responder *resp = &turn->qp->responder;
-	u32 psn = resp->epsn;
+	u32 psn;
 
 	lockdep_assert_held(turn->qp);
+	if (unlikely(!skiff_reorder_is_empty(&resp->early)))
+		responder_resume(turn);
 	if (!responder_drain_responses(turn) || !resp->ack_due)
 		return;
 
@@ -637,8 +603,7 @@ void skiff_responder_send(struct skiff_turn *turn)
 	 * An ACK names the latest SEND or WRITE. Given one with the PSN of a READ or an
 	 * atomic whose response was lost, rxe would complete that without its data.
 	 */
-	if (resp->syndrome == SKIFF_ACK)
-		psn -= resp->rd_psns + 1;
+	psn = resp->syndrome == SKIFF_ACK ? resp->epsn - resp->rd_psns - 1 : resp->epsn;
 	resp->ack_due = false;
 	if (turn->qp->state != IB_QPS_ERR)
 		skiff_send_ack(turn, resp->syndrome, psn, resp->msn);
@@ -657,7 +622,7 @@ void skiff_responder_flush(struct skiff_turn *turn)
 	const struct skiff_sink *sink = &qp->sink;
 	bool found = false;
 
-	responder_purge_ooo(qp);
+	responder_purge_early(qp);
 	if (!qp->recv)
 		return;
 

@@ -5,6 +5,7 @@
 
 #include <rdma/ib_verbs.h>
 
+#include "transport/reorder.h"
 #include "transport/response.h"
 
 struct skiff_responder {
@@ -29,15 +30,14 @@ struct skiff_responder {
 	u32 dup_ack_epsn;	/* epsn, when the requester was last seen to be behind it */
 
 	struct skiff_responses responses;
-	struct list_head ooo_queue;	/* packets after a gap, in PSN order */
+	struct skiff_reorder early;	/* packets after a gap, or behind the responses */
+	u32 last_early;			/* the PSN of the latest to come */
 	ktime_t next_cnp_at;
 };
 
-void skiff_responder_init(struct skiff_responder *resp);
 void skiff_responder_reset(struct skiff_qp *qp);
 int skiff_responder_receive(struct skiff_turn *turn, struct skiff_segment *seg);
 bool skiff_responder_send_cnp(struct skiff_turn *turn);
-bool skiff_responder_resume(struct skiff_turn *turn);
 void skiff_responder_expire(struct skiff_turn *turn, unsigned long due);
 void skiff_responder_send(struct skiff_turn *turn);
 void skiff_responder_flush(struct skiff_turn *turn);
@@ -62,8 +62,10 @@ static inline u32 skiff_responder_epsn(const struct skiff_responder *resp)
 /* How long a segment from this PSN on may be; 0 if its packets have to come one by one. */
 static inline u32 skiff_responder_expects(const struct skiff_responder *resp, u32 wire_psn)
 {
-	return (wire_psn - resp->epsn) & SKIFF_PSN_MASK || !list_empty(&resp->ooo_queue) ? 0 :
-											  U32_MAX;
+	bool next = !((wire_psn - resp->epsn) & SKIFF_PSN_MASK);
+
+	return next && skiff_reorder_is_empty(&resp->early) &&
+	       skiff_responses_are_empty(&resp->responses) ? U32_MAX : 0;
 }
 
 /* Have the turn end with an ACK of all that was executed, unless it ends with a NAK. */

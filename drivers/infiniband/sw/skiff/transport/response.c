@@ -9,6 +9,9 @@
 #include "diag/trace.h"
 #include "qp/qp.h"
 
+/* The first loss in a READ of this size should find the limiter ready to cut. */
+#define WATCHED_READ	SZ_256K
+
 /* What is left to send of the answer to a READ, an atomic or a FLUSH. */
 struct skiff_response {
 	union {
@@ -124,15 +127,16 @@ void skiff_responses_queue(struct skiff_responses *responses, const struct skiff
 
 /**
  * skiff_responses_replay() - answer a duplicate (IBA 9.7.5.1.4)
+ * @turn: the turn
  * @responses: the QP's
  * @request: with a widened PSN. A READ is executed again, with every check; nothing else is.
- * @mtu_shift: log2 of the path MTU
  *
  * Context: the QP's owner.
  */
-void skiff_responses_replay(struct skiff_responses *responses, const struct skiff_header *request,
-			    u32 mtu_shift)
+void skiff_responses_replay(struct skiff_turn *turn, struct skiff_responses *responses,
+			    const struct skiff_header *request)
 {
+	u32 mtu_shift = turn->qp->attr.mtu_shift;
 	bool duplicate = true;
 	u64 original = 0;
 	u32 i;
@@ -146,6 +150,14 @@ void skiff_responses_replay(struct skiff_responses *responses, const struct skif
 			return;
 		original = responses->slots[i].result.original;
 	}
+
+	if (skiff_traits(request) & SKIFF_READ &&
+	    skiff_psn_before(request->psn, responses->sent_psn) &&
+	    skiff_limiter_lost(skiff_output_limiter(&turn->qp->output),
+			       min_t(u64, request->length,
+				     (u64)(responses->sent_psn - request->psn) << mtu_shift),
+			       BIT(mtu_shift), skiff_now(turn)))
+		responses->sent_psn = request->psn;
 
 	/* The requester has gone back, and will ask again for whatever follows. */
 	for (; !skiff_responses_are_empty(responses); responses->tail--) {
@@ -216,7 +228,12 @@ static int response_emit(struct skiff_turn *turn, struct skiff_response *respons
 	seg.header.msn = msn;
 	seg.header.original = response->original;
 	seg.header.payload_len = response->length;
-	sent = skiff_output(turn, &seg, &payload);
+	if (unlikely(response->length >= WATCHED_READ))
+		skiff_limiter_watch(skiff_output_limiter(&qp->output), skiff_now(turn));
+	if (unlikely(skiff_output_is_limited(&qp->output)))
+		sent = skiff_output_limited(turn, &seg, &payload);
+	else
+		sent = skiff_output(turn, &seg, &payload);
 	if (unlikely(sent < 0))
 		return sent;
 
@@ -258,6 +275,7 @@ bool skiff_responses_send(struct skiff_turn *turn, struct skiff_responses *respo
 		} else if (unlikely(err)) {
 			return false;
 		}
+		responses->sent_psn = next->psn;
 		if (err || !next->length)
 			responses->head++;
 	}

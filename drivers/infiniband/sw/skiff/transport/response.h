@@ -17,6 +17,7 @@ struct skiff_responses {
 	u32 head;		/* the oldest response that is not wholly sent */
 	u32 tail;
 	u32 result_tail;	/* the next result of an atomic to overwrite */
+	u32 sent_psn;		/* the PSN after the response that was sent last */
 };
 
 struct skiff_response_slot *skiff_responses_alloc(u8 max_dest_rd_atomic);
@@ -25,8 +26,8 @@ void skiff_responses_init(struct skiff_responses *responses, struct skiff_respon
 void skiff_responses_reset(struct skiff_responses *responses);
 void skiff_responses_queue(struct skiff_responses *responses, const struct skiff_header *request,
 			   u64 original);
-void skiff_responses_replay(struct skiff_responses *responses, const struct skiff_header *request,
-			    u32 mtu_shift);
+void skiff_responses_replay(struct skiff_turn *turn, struct skiff_responses *responses,
+			    const struct skiff_header *request);
 bool skiff_responses_send(struct skiff_turn *turn, struct skiff_responses *responses, u32 msn);
 void skiff_send_ack(struct skiff_turn *turn, u8 syndrome, u32 psn, u32 msn);
 

@@ -116,8 +116,8 @@ static void modify_apply(struct skiff_qp *qp, const struct ib_qp_attr *attr, int
 		/* Kept only to be queried. The reference to the GID stays the core's. */
 		to->ah = attr->ah_attr;
 		to->ah.grh.sgid_attr = NULL;
-		skiff_output_connect(qp, &new->address, mask & IB_QP_DEST_QPN ?
-				     attr->dest_qp_num : qp->path.remote_qpn);
+		skiff_requester_connect(qp, &new->address, mask & IB_QP_DEST_QPN ?
+					attr->dest_qp_num : qp->path.remote_qpn);
 	}
 	if (mask & IB_QP_RQ_PSN)
 		skiff_responder_start(&qp->responder, attr->rq_psn);
@@ -125,7 +125,7 @@ static void modify_apply(struct skiff_qp *qp, const struct ib_qp_attr *attr, int
 		skiff_responses_init(skiff_responder_responses(&qp->responder), &new->responses,
 				     attr->max_dest_rd_atomic);
 	if (mask & IB_QP_SQ_PSN)
-		skiff_requester_start(&qp->requester, attr->sq_psn, to->mtu_shift);
+		skiff_requester_start(qp, attr->sq_psn);
 	if (mask & (IB_QP_TIMEOUT | IB_QP_RETRY_CNT | IB_QP_RNR_RETRY | IB_QP_MAX_QP_RD_ATOMIC))
 		skiff_requester_configure(&qp->requester, &to->recovery, &new->rd_atomics);
 }
@@ -230,7 +230,7 @@ static int skiff_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 }
 
 /* The core shows the next PSN to send, and the next that is expected. Returns true if full. */
-static bool query_put_details(struct sk_buff *msg, const struct skiff_qp *qp)
+static bool query_put_details(struct sk_buff *msg, struct skiff_qp *qp)
 {
 	const struct skiff_recovery *rec = skiff_requester_recovery(&qp->requester);
 	const struct skiff_cc *cc = skiff_recovery_cc(rec);
@@ -241,7 +241,9 @@ static bool query_put_details(struct sk_buff *msg, const struct skiff_qp *qp)
 	if (rdma_nl_put_driver_u64(msg, "tx_packets", qp->stats.tx_packets) ||
 	    rdma_nl_put_driver_u64(msg, "tx_bytes", qp->stats.tx_bytes) ||
 	    rdma_nl_put_driver_u64(msg, "rx_packets", qp->stats.rx_packets) ||
-	    rdma_nl_put_driver_u64(msg, "rx_bytes", qp->stats.rx_bytes))
+	    rdma_nl_put_driver_u64(msg, "rx_bytes", qp->stats.rx_bytes) ||
+	    rdma_nl_put_driver_u64(msg, "limit_kbps",
+				   skiff_limiter_kbits(skiff_output_limiter(&qp->output))))
 		return true;
 	if (rdma_ah_get_ah_flags(ah) & IB_AH_GRH &&
 	    rdma_nl_put_driver_u32(msg, "gid_index", rdma_ah_read_grh(ah)->sgid_index))
@@ -250,7 +252,7 @@ static bool query_put_details(struct sk_buff *msg, const struct skiff_qp *qp)
 	       (rdma_nl_put_driver_u32(msg, "unacked_psn", snd_una & SKIFF_PSN_MASK) ||
 		rdma_nl_put_driver_u32(msg, "in_flight", clamp(in_flight, 0, SKIFF_MAX_CWND)) ||
 		rdma_nl_put_driver_u32(msg, "window", skiff_cc_cwnd(cc)) ||
-		rdma_nl_put_driver_u32(msg, "rtt_ns", skiff_cc_srtt(cc)) ||
+		rdma_nl_put_driver_u32(msg, "rtt_ns", skiff_rtt_srtt(skiff_recovery_rtt(rec))) ||
 		rdma_nl_put_driver_u64(msg, "retransmits",
 				       skiff_requester_retransmits(&qp->requester)));
 }

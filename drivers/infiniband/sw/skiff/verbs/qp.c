@@ -91,7 +91,6 @@ static void qp_init(struct skiff_qp *qp, struct ib_qp *ibqp, const struct ib_qp_
 	qp->attr.mtu_shift = ilog2(SKIFF_MAX_MTU);
 	skiff_engine_init(qp);
 	skiff_doorbell_init(&qp->doorbell, qp->cap.max_send_wr);
-	skiff_responder_init(&qp->responder);
 	skiff_events_init(&qp->events,
 			  (struct ib_event) { .device = ibqp->device, .element.qp = ibqp },
 			  qp_relay_event, ibqp);
@@ -191,9 +190,10 @@ void skiff_qp_reset(struct skiff_qp *qp)
 	skiff_sq_reset(&qp->sq);
 	skiff_rq_reset(&qp->rq);
 	skiff_doorbell_reset(&qp->doorbell);
-	skiff_requester_reset(&qp->requester);
+	skiff_requester_reset(qp);
 	skiff_responder_reset(qp);
 	skiff_output_reset(qp);
+	*skiff_output_limiter(&qp->output) = (struct skiff_limiter) {};
 	skiff_zerocopy_reset(&qp->zerocopy);
 	skiff_fault_reset(&qp->fault);
 

@@ -160,6 +160,19 @@ void skiff_eth_write(const struct skiff_header *header, u32 traits, u8 *to);
 void skiff_eth_parse(struct skiff_header *header, u32 traits, const u8 *from);
 u32 skiff_rnr_delay_us(u8 code);
 
+/* Is it a kind of syndrome, or a NAK code, that RC does not have (IBA 9.7.5.2)? */
+static inline bool skiff_syndrome_is_reserved(u8 syndrome)
+{
+	return syndrome > SKIFF_NAK_OPERATION ||
+	       (syndrome > (SKIFF_KIND_RNR | SKIFF_SYNDROME_CODE) && syndrome < SKIFF_NAK_SEQUENCE);
+}
+
+/* An ACK's credit codes run 0, 1, 2, 3, 4, 6, 8, 12 and so on (IBA 9.7.7.2). */
+static inline u32 skiff_credits(u8 code)
+{
+	return code < 2 ? code : (code % 2 ? 3 : 2) << (code / 2 - 1);
+}
+
 /**
  * skiff_header_write() - write a packet's headers
  * @header: the fields. With no alternate path, a QP is always migrated.

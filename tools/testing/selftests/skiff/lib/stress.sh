@@ -111,6 +111,18 @@ qdisc()
 	END
 }
 
+# bottleneck TBF-PARAMETER...: a switch's queue. An skb in the bridge still counts against
+# its sender, who would wait for it as for its own NIC. A delay in front orphans it.
+bottleneck()
+{
+	local port
+
+	qdisc handle 1: netem limit 100000 delay 1us
+	for port in "${PORT[@]}"; do
+		on w tc qdisc add dev "$port" parent 1:1 tbf "$@"
+	done
+}
+
 act_netem()
 {
 	qdisc netem "$@"

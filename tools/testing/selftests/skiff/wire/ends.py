@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """The two hosts that wire.sh has made, and verbs objects on them."""
 
+import contextlib
 import ctypes
 import os
 import random
@@ -85,6 +86,16 @@ class Host:
         for feature in ("tx", "sg", "tso", "tx-udp-segmentation", "gro"):
             command += [feature, state]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+
+    @contextlib.contextmanager
+    def nic_stopped(self):
+        tc = ["tc", "-n", self.namespace, "qdisc"]
+        plug = ["root", "plug", "limit", "10000000"]
+        subprocess.run([*tc, "add", "dev", self.nic, *plug], check=True)
+        try:
+            yield
+        finally:
+            subprocess.run([*tc, "delete", "dev", self.nic, "root"], check=True)
 
     def set_udp_checksum(self, on):
         if IS_SKIFF:

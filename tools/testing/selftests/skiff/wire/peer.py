@@ -51,6 +51,10 @@ def ack(psn):
     return Packet(t.ACK, psn)
 
 
+def ack_with_credits(psn, code):
+    return Packet(t.ACK, psn, syndrome=code)
+
+
 def sequence_nak(psn):
     return Packet(t.ACK, psn, syndrome=SYNDROME_SEQUENCE)
 

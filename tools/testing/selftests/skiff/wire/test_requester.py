@@ -15,6 +15,7 @@ SHORTEST_RNR_TIMER = 1
 
 ROUND_TRIP = 0.2
 WARM_UP_PSNS = 16
+RESERVED_SYNDROMES = 0x40, 0x64, 0x7F, 0x80
 
 
 class Requester(p.Scripted):
@@ -46,18 +47,19 @@ class Requester(p.Scripted):
             if len(self.requests()) == 1:
                 break
         self.post_write(psn + 1, -1 - psn)
-        self.requests()
+        self.requests(-1 - psn)
+        time.sleep(ROUND_TRIP)
         self.peer.send(p.ack(-1))
         self.expect_completions(1)
         self.requests()
 
-    def requests(self):
+    def requests(self, paced=0):
         """All that the QP sends for what it has been given so far.
 
-        The ACK of a request of our own marks the end. It takes two, as a QP may
-        send its responses before its requests.
+        The first @paced packets are waited for. Then the ACK of a request of our own marks
+        the end. It takes two, as a QP may send its responses before its requests.
         """
-        packets = []
+        packets = [self.peer.next() for _ in range(paced)]
         for _ in range(2):
             self.peer.send(p.empty_write(self.peer_psn))
             packets += iter(self.peer.next, p.ack(self.peer_psn))
@@ -79,25 +81,27 @@ class Requester(p.Scripted):
 
     def write(self, psn, packets):
         sent = self.post_write(psn, packets)
-        self.assertEqual(self.requests(), sent)
+        self.assertEqual(self.requests(packets), sent)
         return sent
 
-    def sends(self, count):
+    def sends(self, count, first=0, credits=None):
         self.post(self.qp.wr_send, length=64, count=count)
         memory = self.end.memory()
-        sent = [p.Packet(t.SEND_ONLY, i, memory[64 * i :][:64]) for i in range(count)]
-        self.assertEqual(self.requests(), sent)
+        sent = [p.Packet(t.SEND_ONLY, first + i, memory[64 * i :][:64]) for i in range(count)]
+        self.assertEqual(self.requests(credits or count), sent[:credits])
         return sent
 
-    def read(self, packets):
+    def read(self, packets, psn=0):
         """Returns the data that the peer has for it."""
         self.post(self.qp.wr_rdma_read, KEY, ADDRESS, length=packets * MTU)
-        self.assertEqual(self.requests(), [p.read_request(0, ADDRESS, KEY, packets * MTU)])
+        self.assertEqual(self.requests(1), [p.read_request(psn, ADDRESS, KEY, packets * MTU)])
         return generator.randbytes(packets * MTU)
 
     def answer(self, *responses, resent=(), completed=0):
+        """An answer that came much sooner than a round trip would be taken for a late one."""
+        time.sleep(ROUND_TRIP * 0.6)
         self.peer.send(*responses)
-        self.expect_resent(self.requests(), resent)
+        self.expect_resent(self.requests(len(resent)), resent)
         self.expect_completions(completed)
 
     def expect_resent(self, packets, expected):
@@ -105,8 +109,8 @@ class Requester(p.Scripted):
         if packets and packets[-1].opcode != t.READ_REQUEST:
             self.assertTrue(packets[-1].ack_request, "a retransmission asks for no ACK")
 
-    def expect_after_timer(self, packet):
-        self.expect_resent([self.peer.next(), *self.requests()], [packet])
+    def expect_after_timer(self, *packets):
+        self.expect_resent(self.requests(len(packets)), packets)
 
     def expect_completions(self, count):
         for _ in range(count):
@@ -152,20 +156,101 @@ class Requester(p.Scripted):
     @p.repeated_if("probes", exceeds=1)
     def test_lost_tail_is_probed_for_without_a_retry(self):
         self.connect(retry_cnt=0)
-        sent = self.write(0, 8)
-        self.peer.send(p.ack(4))
-        self.expect_after_timer(sent[5])
-        self.answer(p.ack(5), resent=sent[6:])
-        self.answer(p.ack(7), completed=1)
-        self.expect_counts(probes=1, retransmits=3)
+        sent = self.write(0, 12)
+        self.answer(p.ack(4))
+        self.expect_after_timer(sent[5], sent[11])
+        self.answer(p.ack(5), p.sequence_nak(6), resent=sent[6:])
+        self.answer(p.ack(11), completed=1)
+        self.expect_counts(probes=1, retransmits=8, rx_sequence_naks=1)
 
     @p.repeated_if("probes", exceeds=1)
     def test_lost_ack_costs_one_probe(self):
         self.connect()
         sent = self.write(0, 8)
-        self.expect_after_timer(sent[0])
+        self.expect_after_timer(sent[0], sent[7])
         self.answer(p.ack(7), completed=1)
-        self.expect_counts(probes=1, retransmits=1)
+        self.expect_counts(probes=1, retransmits=2)
+
+    @p.repeated_if("probes", exceeds=1)
+    def test_late_acks_after_a_probe_resend_nothing(self):
+        self.connect()
+        sent = self.sends(8)
+        self.expect_after_timer(sent[0], sent[7])
+        self.answer(p.ack(0), completed=1)
+        self.answer(*map(p.ack, range(1, 8)), completed=7)
+        self.expect_counts(probes=1, retransmits=2)
+
+    @p.repeated_if("probes")
+    def test_a_burst_of_losses_takes_three_round_trips(self):
+        self.connect()
+        sent = self.write(0, 20)
+        self.answer(p.sequence_nak(2), resent=sent[2:3])
+        self.answer(p.sequence_nak(3), resent=sent[3:7])
+        self.answer(p.sequence_nak(7), resent=sent[7:])
+        self.answer(p.ack(19), completed=1)
+        self.expect_counts(rx_sequence_naks=3, retransmits=18)
+
+    @p.repeated_if("probes")
+    def test_a_repeated_nak_resends_again(self):
+        self.connect()
+        sent = self.write(0, 8)
+        for _ in range(2):
+            self.answer(p.sequence_nak(3), resent=[sent[3]])
+        self.answer(p.ack(7), completed=1)
+        self.expect_counts(rx_sequence_naks=2, retransmits=2)
+
+    @p.repeated_if("probes", exceeds=1)
+    def test_a_peer_that_ignores_a_partial_read_gets_whole_ones(self):
+        self.connect()
+        for psn in (0, 4):
+            data = self.read(4, psn)
+            first, _, *rest = p.read_response(psn, data)
+            whole = p.read_request(psn + 1, ADDRESS + MTU, KEY, 3 * MTU)
+            if psn:
+                self.answer(first, *rest, resent=[whole])
+            else:
+                self.answer(first, *rest, resent=[p.read_request(1, ADDRESS + MTU, KEY, MTU)])
+                self.expect_after_timer(whole)
+            self.answer(*p.read_response(psn + 1, data[MTU:]), completed=1)
+            self.assertEqual(self.end.memory()[: len(data)], data)
+        self.expect_counts(probes=1, retransmits=3, rx_stale_response=4)
+
+    @p.repeated_if("probes")
+    def test_a_later_read_returns_no_older_data(self):
+        self.connect()
+        self.post(self.qp.wr_rdma_read, KEY, ADDRESS, length=MTU, count=2)
+        reads = [p.read_request(psn, ADDRESS, KEY, MTU) for psn in range(2)]
+        self.assertEqual(self.requests(2), reads)
+        old, new = generator.randbytes(MTU), generator.randbytes(MTU)
+        self.answer(*p.read_response(1, old), resent=reads)
+        self.answer(*p.read_response(0, new), *p.read_response(1, new), completed=2)
+        self.assertEqual(self.end.memory()[: 2 * MTU], new + new)
+        self.expect_counts(retransmits=2)
+
+    @p.repeated_if("probes")
+    def test_reserved_syndromes_are_ignored(self):
+        self.connect()
+        self.sends(2)
+        before = A.counter("rx_bad_response")
+        self.answer(*(p.Packet(t.ACK, 1, syndrome=code) for code in RESERVED_SYNDROMES))
+        self.assertEqual(A.counter("rx_bad_response") - before, len(RESERVED_SYNDROMES))
+        self.answer(p.ack(1), completed=2)
+        self.expect_counts()
+
+    @p.repeated_if("probes")
+    def test_credits_limit_sends_but_not_writes(self):
+        self.connect()
+        self.sends(1)
+        self.answer(p.ack_with_credits(0, 2), completed=1)
+        sent = self.sends(6, first=1, credits=2)
+        # With none, one message at a time finds out whether there are more.
+        self.answer(p.ack_with_credits(2, 0), resent=sent[2:3], completed=2)
+        self.answer(p.ack_with_credits(2, 4), resent=sent[3:])
+        self.answer(p.ack_with_credits(6, 0), completed=4)
+        self.write(7, 2)
+        self.write(9, 2)
+        self.answer(p.ack(10), completed=2)
+        self.expect_counts(rx_stale_response=1)
 
     @p.repeated_if("probes")
     def test_rnr_nak_resends_one_packet_and_then_the_rest(self):
@@ -198,8 +283,7 @@ class Requester(p.Scripted):
         sent = self.sends(6)
         self.answer(p.ack(0), completed=1)
         self.answer(*[p.ack(0)] * 4)
-        self.answer(p.sequence_nak(2), resent=[sent[2]], completed=1)
-        self.answer(p.sequence_nak(2))
+        self.answer(*[p.sequence_nak(2)] * 2, resent=[sent[2]], completed=1)
         self.answer(p.ack(4), completed=3)
         self.answer(p.sequence_nak(2), p.rnr_nak(2, SHORTEST_RNR_TIMER))
         self.answer(p.ack(5), completed=1)
@@ -229,14 +313,15 @@ class Requester(p.Scripted):
     def test_psn_wraps_in_a_read(self):
         self.test_one_lost_read_response_is_requested_alone(-2)
 
-    @p.repeated_if("probes")
     def test_small_requests_share_a_gso_skb_and_an_ack(self):
+        """A QP that has measured no long round trip does not pace."""
         A.set_offloads(True)
-        self.connect()
+        self.peer = p.Peer(self, BASE)
+        self.end, self.qp = self.peer.end, self.peer.end.qp
         self.post(self.qp.wr_send, length=64, count=16)
-        sent = self.requests()
+        sent = [self.peer.next() for _ in range(16)]
         self.assertEqual([packet.psn for packet in sent], list(range(16)))
         self.assertEqual({packet.skb for packet in sent}, {sent[0].skb})
         self.assertEqual([packet.psn for packet in sent if packet.ack_request], [15])
-        self.answer(p.ack(15), completed=16)
-        self.expect_counts()
+        self.peer.send(p.ack(15))
+        self.expect_completions(16)

@@ -8,10 +8,10 @@ from dataclasses import replace
 import peer as p
 import pyverbs.enums as e
 import tap as t
-from ends import MTU, RNR_TIMER, generator
+from ends import MTU, RNR_TIMER, A, generator
 
 BASE = 0x345678
-WINDOW = 512
+WINDOW = 16384
 DEVICE_EARLY_BYTES = 32 << 20
 
 
@@ -62,12 +62,40 @@ class Responder(p.Scripted):
         self.connect(base)
         before, data = self.end.memory(), generator.randbytes(7 * MTU)
         write = p.write_request(0, *self.target, data)
-        self.request(*(write[i] for i in (0, 2, 3, 6, 5, 3)), responses=[p.sequence_nak(1)])
+        self.request(*(write[i] for i in (0, 2, 3, 3, 6, 5)), responses=[p.sequence_nak(1)])
         self.expect_memory(data[:MTU] + before[MTU:])
         self.request(replace(write[1], ack_request=True), responses=[p.sequence_nak(4)])
         self.request(replace(write[4], ack_request=True), responses=[p.ack(6)])
         self.expect_memory(data)
         self.expect_counts(rx_kept_early=4, rx_duplicate=1, tx_sequence_naks=2)
+
+    @p.repeated_if("rx_out_of_sequence")
+    def test_a_gap_that_is_passed_again_gets_another_nak(self):
+        self.connect()
+        first, *rest = (p.empty_write(psn) for psn in range(4))
+        for _ in range(3):
+            self.request(*rest, responses=[p.sequence_nak(0)])
+        self.request(first, responses=[p.ack(3)])
+        self.expect_counts(rx_kept_early=3, rx_duplicate=6, tx_sequence_naks=3)
+
+    def test_a_write_behind_responses_holds_up_no_ack(self):
+        """A qdisc that holds the responses stands for a very long READ."""
+        self.connect()
+        qp, data = self.end.qp, generator.randbytes(MTU)
+        qp.wr_start()
+        qp.wr_flags = e.IBV_SEND_SIGNALED
+        qp.wr_rdma_write(0, 0)
+        qp.wr_set_sge(self.end.sge(0, 64))
+        qp.wr_complete()
+        self.peer.next()
+
+        before = self.end.memory()
+        reads = [p.read_request(32 * i, *self.target, 32 * MTU) for i in range(4)]
+        with A.nic_stopped():
+            self.peer.send(*reads, *p.write_request(128, *self.target, data), p.ack(0))
+            self.assertEqual(self.peer.completion().status, e.IBV_WC_SUCCESS)
+            self.expect_memory(before)
+        p.wait_for(lambda: self.end.memory()[:MTU] == data, "the WRITE", p.PATIENCE)
 
     def test_rnr_nak_drops_what_follows_in_silence(self):
         self.connect()
@@ -138,11 +166,11 @@ class Responder(p.Scripted):
         self.test_duplicate_atomic_gets_its_first_result(-2)
 
     @p.repeated_if("rx_out_of_sequence", exceeds=1)
-    def test_early_packets_are_held_within_512_psns(self):
+    def test_early_packets_are_held_within_the_window(self):
         self.connect()
-        early = [p.empty_write(psn) for psn in range(1, WINDOW + 1)]
-        self.request(*early, p.empty_write(0), responses=[p.sequence_nak(0), p.ack(WINDOW - 1)])
-        self.expect_counts(rx_kept_early=WINDOW - 1, rx_out_of_sequence=1, tx_sequence_naks=1)
+        self.request(*map(p.empty_write, (WINDOW, WINDOW - 1)), responses=[p.sequence_nak(0)])
+        p.wait_for(lambda: self.counted("rx_kept_early"), "a packet to be kept", p.PATIENCE)
+        self.expect_counts(rx_kept_early=1, rx_out_of_sequence=1, tx_sequence_naks=1)
 
     def test_early_packets_of_a_silent_peer_are_dropped(self):
         self.connect()
@@ -151,7 +179,7 @@ class Responder(p.Scripted):
         self.request(p.empty_write(0), responses=[p.ack(0)])
 
     def test_early_packets_of_a_device_are_held_within_32_mib(self):
-        payload, batch = bytes(4096), WINDOW // 4
+        payload, batch = bytes(4096), 128
         expected_psns = {}
 
         def held():
@@ -162,7 +190,7 @@ class Responder(p.Scripted):
             self.assertLess(len(expected_psns), 40, f"no overflow, with {held()} bytes held")
             peer = p.Peer(self, BASE, path_mtu=e.IBV_MTU_4096)
             expected_psns[peer] = 0
-            for first in range(batch, WINDOW, batch):
+            for first in range(batch, 4 * batch, batch):
                 peer.send(*(send(psn, payload) for psn in range(first, first + batch)))
                 # No peer may fall silent, so each narrows its gap.
                 for other, psn in expected_psns.items():
