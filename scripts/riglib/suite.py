@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Run KUnit and the selftests, each in a guest of its own."""
 
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -14,10 +15,12 @@ from pathlib import Path
 from . import guest, kernel, ktap, root, slots, tree
 from .ktap import Tally
 from .qemu import Machine
-from .util import CACHE, CANCELLED, CHECKOUT, Command, RigError, read_list, say
+from .util import CACHE, CANCELLED, CHECKOUT, Command, RigError, lock, output, read_list, say
 
 SELFTESTS = "tools/testing/selftests/skiff"
 EXIT_SKIP = 4
+# The latest release, with which release.sh exchanges traffic.
+RELEASE = "7dbbc63"
 # The kinds of machine that the selftests' list may ask for.
 MACHINES = {
     "single": Machine(cpus=2),
@@ -46,6 +49,25 @@ def _install_kselftest(linux: kernel.Kernel, shared: Path) -> bool:
                                   stdout=sys.stderr, check=False).returncode
 
 
+def _build_release(linux: kernel.Kernel, shared: Path) -> bool:
+    """Without the history, as in a shallow clone, there is no module and the test skips."""
+    git: Command = ["git", "-c", f"safe.directory={CHECKOUT}", "-C", CHECKOUT]
+    if subprocess.run([*git, "cat-file", "-e", RELEASE], capture_output=True,
+                      check=False).returncode:
+        return True
+    copy = CACHE / "trees" / f"{RELEASE}-{linux.directory.name}"
+    with lock(copy.name):
+        copy.mkdir(parents=True, exist_ok=True)
+        output([*git, "archive", "-o", copy / "source.tar", RELEASE])
+        output(["tar", "-C", copy, "-xf", copy / "source.tar"])
+        command: Command = [*tree.make(linux), "CONFIG_RDMA_SKIFF_KUNIT_TEST=", "modules"]
+        if subprocess.run(root.chroot(command, copy), stdin=subprocess.DEVNULL,
+                          stdout=sys.stderr, check=False).returncode:
+            return False
+        shutil.copy(next(copy.rglob("rdma_skiff.ko")), shared / "released.ko")
+    return True
+
+
 def _listed() -> list[Test]:
     tests = [Test("kunit", Machine(), ["scripts/guest/kunit"]),
              Test("kselftest", Machine(cpus=2), ["scripts/guest/kselftest"], _install_kselftest)]
@@ -54,7 +76,8 @@ def _listed() -> list[Test]:
         if kind not in MACHINES:
             raise RigError(f"{SELFTESTS}/tests: no machine of the kind {kind!r}")
         script = " ".join(words)
-        tests.append(Test(f"{kind} {script}", MACHINES[kind], [f"{SELFTESTS}/run.sh", script]))
+        tests.append(Test(f"{kind} {script}", MACHINES[kind], [f"{SELFTESTS}/run.sh", script],
+                          _build_release if "release.sh" in words else None))
     return tests
 
 
@@ -102,6 +125,7 @@ def _run_one(test: Test, timeout: int, shared: Path | None) -> tuple[Tally, str]
     title = f"Linux {test.machine.kernel}, {test.name}"
     with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
         shared = shared or Path(scratch)
+        shared.mkdir(exist_ok=True)
         if test.stage and not test.stage(kernel.prepare(test.machine.kernel), shared):
             return Tally(failed=["its build failed"]).within(title), f"{title}: FAILED to build"
         outcome = guest.run(test.machine, test.command, timeout, lines.append, shared)

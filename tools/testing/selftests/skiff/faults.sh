@@ -17,6 +17,24 @@ under()
 	stress "$@"
 }
 
+# behind TBF-PARAMETERS CASE...
+behind()
+{
+	# shellcheck disable=SC2086
+	bottleneck $1
+	defer act_mend
+	shift
+	stress "$@"
+}
+
+# The queue is the sender's own, and so can hold it back.
+beside_tcp_on_one_nic()
+{
+	on a tc qdisc add dev "${NIC[a]}" root tbf rate 20mbit burst 3k limit 512k
+	defer on a tc qdisc delete dev "${NIC[a]}" root
+	stress sharing.with_tcp
+}
+
 # noticed HOST COUNTER COMMAND...: a fault that never happened would prove nothing.
 noticed()
 {
@@ -85,7 +103,7 @@ with_rxe()
 	under "netem loss 2% duplicate 2% delay 1ms reorder 95%" faults.foreign_peer
 }
 
-readonly BOTTLENECK="tbf rate 10mbit burst 3k limit 24k"
+readonly BOTTLENECK="rate 10mbit burst 3k limit 24k"
 
 bridged_hosts
 
@@ -98,7 +116,9 @@ check "1% corruption, without UDP checksums" \
 check "2% of packets 2 ms late" \
 	noticed b rx_kept_early under "netem delay 2ms reorder 98%" faults.mixed
 check "5% duplicates" noticed b rx_duplicate under "netem duplicate 5%" faults.mixed
-check "a 10 Mbit/s bottleneck with a short queue" under "$BOTTLENECK" faults.mixed
+check "a long path that reorders, duplicates and loses" \
+	noticed a retransmits under "netem delay 5ms 1ms loss 0.5% duplicate 1%" faults.mixed
+check "a 10 Mbit/s bottleneck with a short queue" noticed a retransmits behind "$BOTTLENECK" faults.mixed
 check "atomics execute once" noticed a retransmits \
 	under "netem loss 10% duplicate 10% delay 1ms reorder 80%" faults.atomics
 check "a lost last packet needs no time-out" lost_last_packet
@@ -108,8 +128,11 @@ check "READ of memory that keeps changing" stress faults.read_of_changing_memory
 check "READ of memory that keeps changing, with loss" \
 	under "netem loss 2%" faults.read_of_changing_memory
 check "congestion marks are answered with CNPs" marked
-check "none of 16 flows starves" under "$BOTTLENECK" sharing.many_writers sharing.many_readers
-check "TCP keeps a share of the bottleneck" under "$BOTTLENECK" sharing.with_tcp
+check "none of 16 flows starves" behind "$BOTTLENECK" sharing.many_writers sharing.many_readers
+check "TCP keeps a share of the bottleneck" behind "$BOTTLENECK" sharing.with_tcp
+check "TCP keeps a share of the sender's NIC" beside_tcp_on_one_nic
+check "an incast breaks no connection" noticed a retransmits \
+	behind "rate 10mbit burst 3k limit 64k" sharing.incast_of_writes sharing.incast_of_reads
 check "a random mix of operations, faults and removals" under pfifo mix
 
 delete_link b "${DEV[b]}"

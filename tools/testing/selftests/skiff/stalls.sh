@@ -9,7 +9,7 @@ source "$(dirname "$0")/lib.sh"
 # shellcheck source=tools/testing/selftests/skiff/lib/stress.sh
 source "$HERE/lib/stress.sh"
 
-thaw()
+act_thaw()
 {
 	fsfreeze --unfreeze "$TMP/mount" 2>/dev/null || true
 }
@@ -17,7 +17,7 @@ thaw()
 act_freeze()
 {
 	fsfreeze --freeze "$TMP/mount"
-	defer thaw
+	defer act_thaw
 }
 
 fault_is_stuck()
@@ -35,7 +35,7 @@ act_remove_and_thaw()
 	on a unshare --net true
 	refused 'in use' rmmod rdma_skiff
 	fault_is_stuck
-	thaw
+	act_thaw
 }
 
 frozen()
@@ -63,6 +63,7 @@ need_skiff
 load_driver
 check "a link is removed under a fault on a frozen file" frozen fault
 check "a link is removed under a prefetch of a frozen file" frozen_prefetch
+check "a QP that falls behind sends a CNP" frozen backlog
 
 two_hosts
 check "a preempted query does not hold up its QP" stress preempt.query

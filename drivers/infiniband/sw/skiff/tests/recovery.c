@@ -193,26 +193,66 @@ static int recovery_step(struct kunit *test, struct player *player, const struct
 	}
 }
 
+static void player_init(struct player *player, u8 retry_cnt)
+{
+	const struct skiff_recovery_attr attr = { 14, retry_cnt, 1, RD_ATOMICS };
+	struct skiff_rd_atomic *ring = player->ring;
+
+	*player = (struct player) { .now = MS };
+	skiff_peer_init(&player->peer);
+	skiff_recovery_configure(&player->rec, &attr, &ring);
+	skiff_recovery_init(&player->rec, FIRST_PSN, INITIAL_CWND);
+	skiff_recovery_join(&player->rec, &player->peer, NULL);
+}
+
 static void recovery_follows_its_script(struct kunit *test)
 {
-	const struct skiff_recovery_attr attr = { 14, 1, 1, RD_ATOMICS };
 	const struct script *script = test->param_value;
-	struct player player = { .now = MS };
-	struct skiff_rd_atomic *ring = player.ring;
 	const struct step *step;
+	struct player player;
 
-	skiff_peer_init(&player.peer);
-	skiff_recovery_configure(&player.rec, &attr, &ring);
-	skiff_recovery_init(&player.rec, FIRST_PSN, INITIAL_CWND);
-	skiff_recovery_join(&player.rec, &player.peer, NULL);
-
+	player_init(&player, 1);
 	for (step = script->steps; step->event; step++)
 		KUNIT_ASSERT_EQ_MSG(test, recovery_step(test, &player, step), step->b, "step %td",
 				    step - script->steps);
 }
 
+/* Returns how often it is sent again before its ACK comes. */
+static u32 player_send_alone(struct player *player, ktime_t round_trip)
+{
+	struct skiff_recovery *rec = &player->rec;
+	ktime_t ack_at = player->now + round_trip;
+	u32 psn = skiff_recovery_queue(rec, 1), resent = 0;
+	struct skiff_rtx rtx;
+
+	skiff_recovery_sent(rec, 1, true, player->now);
+	while ((player->now = min(skiff_recovery_deadline(rec), ack_at)) < ack_at) {
+		if (skiff_recovery_expire(rec, player->now) == SKIFF_EXPIRED_RETRIES)
+			return U8_MAX;
+		for (; !skiff_recovery_next_rtx(rec, &rtx, player->now); resent++)
+			skiff_recovery_resent(rec, &rtx, player->now);
+	}
+	skiff_recovery_ack(rec, psn, ack_at);
+	return resent;
+}
+
+static void lone_sends_learn_a_round_trip_below_the_timeout(struct kunit *test)
+{
+	struct player player;
+
+	for (int ms = 1; ms * MS < 2 * (4096LL << 14); ms++) {
+		u32 resent = 0;
+
+		player_init(&player, 7);
+		for (int i = 0; i < 50; i++)
+			resent += player_send_alone(&player, ms * MS);
+		KUNIT_EXPECT_LE_MSG(test, resent, 3, "%d ms", ms);
+	}
+}
+
 static struct kunit_case cases[] = {
 	KUNIT_CASE_PARAM(recovery_follows_its_script, script_gen_params),
+	KUNIT_CASE(lone_sends_learn_a_round_trip_below_the_timeout),
 	{}
 };
 

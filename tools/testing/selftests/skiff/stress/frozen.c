@@ -35,6 +35,25 @@ TEST_CASE(frozen, fault, 0)
 	buf_forget(buf);
 }
 
+/* Nothing holds a UC sender back, so its packets pile up behind the fault. */
+TEST_CASE(frozen, backlog, 0)
+{
+	struct qp *qp = pair_open(&(struct qp_opts){ .type = IBV_QPT_UC });
+	struct buf *buf = frozen_buf();
+	struct op op = op_make(IBV_WR_RDMA_WRITE, buf_new(end_a, LEN), 0, buf, 0, LEN);
+	uint64_t sent = end_counter(end_b, "tx_cnps"), received = end_counter(end_a, "rx_cnps");
+
+	act("freeze");
+	for (size_t bytes = 0; bytes < 3 * MiB; bytes += LEN) {
+		op_post(qp, &op);
+		op_expect_send(qp, &op);
+	}
+	act("thaw");
+	wait_until(end_counter(end_b, "tx_cnps") > sent);
+	wait_until(end_counter(end_a, "rx_cnps") > received);
+	buf_forget(buf);
+}
+
 TEST_CASE(frozen, prefetch, 0)
 {
 	struct buf *buf = frozen_buf();

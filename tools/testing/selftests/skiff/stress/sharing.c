@@ -9,6 +9,8 @@
 #define SENDERS		16
 #define ROUNDS		8
 #define MESSAGE		(8 * KiB)
+#define CROWD		256
+#define TIMEOUT_67MS	14
 
 static void many_into_one(enum ibv_wr_opcode opcode, struct end *requester, struct end *responder)
 {
@@ -50,6 +52,34 @@ TEST_CASE(sharing, many_writers, 0)
 TEST_CASE(sharing, many_readers, 0)
 {
 	many_into_one(IBV_WR_RDMA_READ, end_b, end_a);
+}
+
+/* The queue holds fewer packets than there are QPs. */
+static void incast(enum ibv_wr_opcode opcode)
+{
+	struct stream *streams[CROWD];
+
+	array_for_each(stream, streams) {
+		struct qp *qp = pair_new(NULL);
+
+		qp->attr.timeout = TIMEOUT_67MS;
+		qp_connect(qp, qp->peer);
+		*stream = stream_of(qp, opcode, 2 * KiB);
+		(*stream)->depth = 4;
+	}
+	streams_run(streams, CROWD, CROWD * scaled(8, 16));
+	array_for_each(stream, streams)
+		stream_drain(*stream);
+}
+
+TEST_CASE(sharing, incast_of_writes, 0)
+{
+	incast(IBV_WR_RDMA_WRITE);
+}
+
+TEST_CASE(sharing, incast_of_reads, 0)
+{
+	incast(IBV_WR_RDMA_READ);
 }
 
 TEST_CASE(sharing, with_tcp, 0)

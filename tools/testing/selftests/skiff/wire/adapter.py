@@ -20,7 +20,7 @@ from pyverbs.addr import GID
 from pyverbs.cmid import CMID, AddrInfo, CMEvent, CMEventChannel, ConnParam
 
 CLONE_NEWNET = 0x40000000
-UD_SEND_ONLY, CNP = 0x64, 0x81
+UD_SEND_ONLY = 0x64
 MIG_REQ, ACK_REQUEST, PSN_MASK = 0x40, 1 << 31, 0xFFFFFF
 QP1_DETH = struct.pack("!II", 0x80010000, 1)
 REQ, REP, RTU, DREQ, DREP = 0x10, 0x13, 0x14, 0x15, 0x16
@@ -111,7 +111,7 @@ class Adapter:
 
     def send_cnp(self):
         """It has BECN, no MigReq, and UDP source port 0."""
-        bth = struct.pack("!BBHII", CNP, 0, 0xFFFF, 0x40 << 24 | self.end.qp.qp_num, 0)
+        bth = struct.pack("!BBHII", t.CNP, 0, 0xFFFF, 0x40 << 24 | self.end.qp.qp_num, 0)
         self.send_datagram(bth + bytes(16), source_port=0)
 
     def next(self):

@@ -7,7 +7,7 @@ import unittest
 import ktap
 
 MODULES = ["test_received", "test_requester", "test_responder", "test_sent", "test_xrc"]
-MODULES += ["test_adapters", "test_priority"]
+MODULES += ["test_adapters", "test_congestion", "test_priority"]
 
 suite = unittest.defaultTestLoader.loadTestsFromNames(MODULES)
 sys.exit("fail" in ktap.run(list(ktap.cases_in(suite))).values())

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""A scripted peer for one RC QP of host a.
+"""A scripted peer for one QP of host a.
 
 It is a UDP socket at the switch, as scapy is too slow to answer between two probes.
 A script counts PSNs from 0, wherever they lie on the wire.
@@ -63,6 +63,10 @@ def rnr_nak(psn, timer):
     return Packet(t.ACK, psn, syndrome=SYNDROME_RNR | timer)
 
 
+def cnp():
+    return Packet(t.CNP, 0, bytes(16))
+
+
 def message(psn, data, opcodes, head=b""):
     """The packets of a message, of which the last asks for an ACK."""
     parts = t.segments(data, opcodes, head)
@@ -100,7 +104,7 @@ def atomic_ack(psn, original):
 class Peer:
     """Each has its own address, so that what the driver learns of one holds for no other."""
 
-    def __init__(self, case, base, **attributes):
+    def __init__(self, case, base, transport="RC", **attributes):
         """The script's PSN 0 is @base on the wire. @attributes are for the QP."""
         self.base = base
         self.address = NETWORK[(os.getpid() << 8 | next(serials)) % NETWORK.num_addresses]
@@ -117,7 +121,7 @@ class Peer:
         self.socket.settimeout(PATIENCE)
         self.socket.bind((str(self.address), t.ROCE_PORT))
 
-        self.end = End(A, "RC", 4)
+        self.end = End(A, transport, 4)
         case.addCleanup(self.end.close)
         self.qpn = self.end.qp.qp_num
         gid = GID("0000:" * 5 + "ffff:" + self.address.packed.hex(":", 2))
