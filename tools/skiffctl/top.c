@@ -157,10 +157,10 @@ static void text_row(const struct device *device, const struct row *row)
 	for (int i = 0; i < RATES; i++)
 		text_number(row->rates[i]);
 	if (figure_find(row->figures, "window"))
-		printf(" %4" PRIu64 " %7" PRIu64 " ", figure(row->figures, "window"),
+		printf(" %5" PRIu64 " %7" PRIu64 " ", figure(row->figures, "window"),
 		       figure(row->figures, "rtt_ns") / 1000);
 	else
-		printf("%14s", "");
+		printf("%15s", "");
 	print_escaped(qp ? qp_owner(qp).text : device->name);
 	if (qp && qp->pid)
 		printf("/%u", qp->pid);
@@ -177,7 +177,7 @@ static size_t screen_rows(void)
 /* Print the heading, and return how many rows each device may have. */
 static size_t text_begin(size_t screen, size_t devices)
 {
-	printf("%s%8s %-9s %6s %6s %6s %6s %6s %4s %7s %s\n", screen ? CLEAR_SCREEN CLIP_LINES : "",
+	printf("%s%8s %-9s %6s %6s %6s %6s %6s %5s %7s %s\n", screen ? CLEAR_SCREEN CLIP_LINES : "",
 	       "QP", "", "TX_B/s", "RX_B/s", "TX_P/s", "RX_P/s", "RETX/s", "WIN", "RTT_us", "NAME");
 	return screen && devices ? (screen - 2) / devices ?: 1 : SIZE_MAX;
 }

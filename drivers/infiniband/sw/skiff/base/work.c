@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <linux/cred.h>
 #include <linux/mutex.h>
 #include <linux/rcupdate.h>
+#include <linux/user_namespace.h>
 #include <linux/wait_bit.h>
 
 #include "base/limits.h"
@@ -16,18 +18,22 @@ static DEFINE_MUTEX(skiff_fault_wqs_lock);
 static atomic_t skiff_unload_delays;
 
 /**
- * skiff_fault_wq() - find or make the workqueue for a user's page faults
- * @user: who registers an on-demand MR
+ * skiff_fault_wq() - find or make the workqueue for the current user's page faults
  *
  * A fault takes as long as whatever backs the memory likes, so one user's must not be
- * able to take the workers of all.
+ * able to take the workers of all. A user namespace has many UIDs, and counts as its owner.
  *
  * Context: process.
  * Return: a workqueue that lasts as long as the module, or NULL.
  */
-struct workqueue_struct *skiff_fault_wq(kuid_t user)
+struct workqueue_struct *skiff_fault_wq(void)
 {
-	unsigned int index = __kuid_val(user) % SKIFF_FAULT_QUEUES;
+	kuid_t user = current_uid();
+	unsigned int index;
+
+	for (const struct user_namespace *ns = current_user_ns(); ns->parent; ns = ns->parent)
+		user = ns->owner;
+	index = __kuid_val(user) % SKIFF_FAULT_QUEUES;
 
 	guard(mutex)(&skiff_fault_wqs_lock);
 	if (!skiff_fault_wqs[index])

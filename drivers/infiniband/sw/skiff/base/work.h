@@ -3,7 +3,6 @@
 #ifndef SKIFF_BASE_WORK_H
 #define SKIFF_BASE_WORK_H
 
-#include <linux/uidgid.h>
 #include <linux/workqueue.h>
 
 /* Moves data, so storage may depend on it to free memory. It never sleeps. */
@@ -15,7 +14,7 @@ extern struct workqueue_struct *skiff_cable_wq;
 /* The rest of what may sleep: asynchronous events, removing devices. */
 extern struct workqueue_struct *skiff_slow_wq;
 
-struct workqueue_struct *skiff_fault_wq(kuid_t user);
+struct workqueue_struct *skiff_fault_wq(void);
 
 void skiff_unload_delay(void);
 void skiff_unload_allow(void);

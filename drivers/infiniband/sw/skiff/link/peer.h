@@ -10,7 +10,7 @@
 /* The congestion window of a crowd of QPs: see transport/ensemble.c. */
 struct skiff_ensemble {
 	u32 cwnd;			/* in 1/SKIFF_CWND_ONE; 0 while there is no crowd */
-	spinlock_t lock;		/* covers all of this; cwnd and srtt are also read without */
+	spinlock_t lock;		/* covers all; cwnd and srtt are also read without */
 	u32 in_flight;			/* the sum of the members' charges */
 	struct list_head waiters;
 	u32 waiter_count;

@@ -464,7 +464,7 @@ static int odp_watch(struct skiff_mr *mr, u64 start, u64 length)
 	else if (!length || check_add_overflow(start, length, &end) || end > PAGE_MASK)
 		return -EINVAL;
 
-	odp->wq = skiff_fault_wq(current_uid());
+	odp->wq = skiff_fault_wq();
 	if (!odp->wq)
 		return -ENOMEM;
 

@@ -107,10 +107,12 @@ static void backlog_add(struct skiff_qp *qp, struct sk_buff *skb)
 	struct skiff_engine *engine = &qp->engine;
 
 	guard(spinlock)(&engine->backlog.lock);
-	if (engine->dead)
+	if (engine->dead) {
 		skiff_train_drop(&qp->dev->port, skb, SKIFF_RX_NO_QP);
-	else if (backlog_charge(qp, skb))
+	} else if (backlog_charge(qp, skb)) {
 		__skb_queue_tail(&engine->backlog, skb);
+		WRITE_ONCE(engine->backlog_bytes, engine->backlog_bytes + skb->truesize);
+	}
 }
 
 static struct sk_buff *backlog_take(struct skiff_qp *qp)
@@ -122,6 +124,7 @@ static struct sk_buff *backlog_take(struct skiff_qp *qp)
 	} else {
 		guard(spinlock)(&qp->engine.backlog.lock);
 		skb = __skb_dequeue(&qp->engine.backlog);
+		WRITE_ONCE(qp->engine.backlog_bytes, qp->engine.backlog_bytes - skb->truesize);
 	}
 	skiff_qp_uncharge(qp, skb->truesize);
 	return skb;
@@ -142,8 +145,7 @@ static void engine_drain_backlog(struct skiff_turn *turn)
 {
 	struct skiff_qp *qp = turn->qp;
 
-	if (skb_queue_len_lockless(&qp->engine.backlog) > 1 &&
-	    skiff_qp_held_bytes(qp) > CONGESTED_BYTES && !skiff_qp_is_datagram(qp) &&
+	if (READ_ONCE(qp->engine.backlog_bytes) > CONGESTED_BYTES && !skiff_qp_is_datagram(qp) &&
 	    qp->state != IB_QPS_ERR && qp->state >= IB_QPS_RTR)
 		skiff_responder_send_cnp(turn);
 

@@ -11,6 +11,7 @@ struct skiff_engine {
 	/* private: */
 	atomic_t owner;			/* the ENGINE_* bits */
 	struct sk_buff_head backlog;	/* trains that wait for the owner; has its own lock */
+	u32 backlog_bytes;		/* their truesize; changed under that lock */
 	struct sk_buff *stalled;	/* one that the owner has begun; comes before those */
 	bool dead;			/* no more are accepted; under the backlog's lock */
 	struct work_struct work;	/* runs the QP when nobody else can */

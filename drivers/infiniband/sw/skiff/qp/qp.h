@@ -162,11 +162,6 @@ static inline void skiff_qp_get(struct skiff_qp *qp)
 	refcount_inc(&qp->refs);
 }
 
-static inline u32 skiff_qp_held_bytes(const struct skiff_qp *qp)
-{
-	return atomic_read(&qp->held_bytes);
-}
-
 static inline bool skiff_qp_is_datagram(const struct skiff_qp *qp)
 {
 	return qp->transport == IB_OPCODE_UD;

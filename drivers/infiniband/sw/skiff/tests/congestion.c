@@ -38,7 +38,8 @@ static const struct cc_script {
 	{ "one cut for each window, by half in slow start", {
 		{ LOSS, 0, 32, 16 }, { LOSS, 31, 50, 16 }, { LOSS, 32, 50, 11 } } },
 	{ "no growth in recovery, then Reno's", {
-		{ LOSS, 0, 32, 16 }, { ACKED_LIMITED, 31, 50, 16 }, { ACKED_LIMITED, 47, 60, 17 } } },
+		{ LOSS, 0, 32, 16 }, { ACKED_LIMITED, 31, 50, 16 },
+		{ ACKED_LIMITED, 47, 60, 17 } } },
 	{ "in time, CUBIC's", {
 		{ LOSS, 0, 32, 16 }, { ACKED_LIMITED, 32, 50, 17 }, { WAIT, 32, 5000, 17 },
 		{ ACKED_LIMITED, 49, 70, 26 } } },

@@ -67,10 +67,11 @@ static void only_a_large_waste_is_a_sign(struct kunit *test)
 	skiff_limiter_watch(&sender.limiter, sender.now);
 	for (int i = 0; i < 10; i++) {
 		KUNIT_EXPECT_EQ(test, limiter_send(&sender, 1), 100);
-		KUNIT_EXPECT_EQ(test, skiff_limiter_lost(&sender.limiter, 30 * MTU, MTU, sender.now),
+		KUNIT_EXPECT_EQ(test,
+				skiff_limiter_lost(&sender.limiter, 30 * MTU, MTU, sender.now),
 				false);
 	}
-	KUNIT_EXPECT_EQ(test, skiff_limiter_lost(&sender.limiter, 900 * MTU, MTU, sender.now), true);
+	KUNIT_EXPECT_TRUE(test, skiff_limiter_lost(&sender.limiter, 900 * MTU, MTU, sender.now));
 	KUNIT_EXPECT_LT(test, limiter_send(&sender, 20), 2000 / 6);
 }
 

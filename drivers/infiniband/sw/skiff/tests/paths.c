@@ -191,7 +191,8 @@ static void sim_transmit(struct sim *sim, struct flow *flow, u8 kind, u32 psn, u
 		sim_schedule(sim, (struct event) {
 			.at = (path->policer ? sim->now + div_s64(*busy_until - sim->now, 64) :
 					       *busy_until) +
-			      path->rtt_us * (US / 2) + below(&sim->random, path->jitter_us * US + 1),
+			      path->rtt_us * (US / 2) +
+			      below(&sim->random, path->jitter_us * US + 1),
 			.psn = psn, .psns = psns, .kind = kind, .flow = flow - sim->flows,
 		});
 	}
@@ -356,7 +357,8 @@ static void requester_send(struct sim *sim, struct flow *flow)
 			ack_req |= psn + psns == sim_wqe_end(sim, psn) &&
 				   sim_is_read(sim, psn + psns);
 			for (u32 i = 1; i <= psns; i++)
-				sim_transmit(sim, flow, WRITE_REQ, psn + i - 1, ack_req && i == psns);
+				sim_transmit(sim, flow, WRITE_REQ, psn + i - 1,
+					     ack_req && i == psns);
 			skiff_recovery_sent(rec, psns, ack_req, sim->now);
 		}
 		KUNIT_ASSERT_LE(sim->test, psn + psns - sim_una(flow), SKIFF_MAX_CWND);
@@ -364,12 +366,18 @@ static void requester_send(struct sim *sim, struct flow *flow)
 	}
 }
 
+static void flow_run_at(struct flow *flow, ktime_t at)
+{
+	struct event event = { .at = at, .kind = TIMER, .flow = flow - flow->sim->flows };
+
+	sim_schedule(flow->sim, event);
+}
+
 static void requester_wake(struct skiff_member *member)
 {
 	struct flow *flow = container_of(skiff_recovery_of_member(member), struct flow, rec);
 
-	sim_schedule(flow->sim, (struct event) { .at = flow->sim->now + US, .kind = TIMER,
-						 .flow = flow - flow->sim->flows });
+	flow_run_at(flow, flow->sim->now + US);
 }
 
 /* Returns how many PSNs have been done with. */
@@ -403,8 +411,7 @@ static u32 requester_take_turn(struct sim *sim, struct flow *flow, const struct 
 	KUNIT_ASSERT_TRUE(sim->test, deadline || skiff_recovery_is_in_ensemble(&flow->rec));
 	if (deadline && (!flow->timer_at || deadline < flow->timer_at)) {
 		flow->timer_at = max(deadline, sim->now + US);
-		sim_schedule(sim, (struct event) { .at = flow->timer_at, .kind = TIMER,
-						   .flow = flow - sim->flows });
+		flow_run_at(flow, flow->timer_at);
 	}
 	return flow->done - before;
 }
@@ -432,8 +439,7 @@ static void sim_run(struct sim *sim, struct kunit *test, enum traffic traffic)
 		skiff_peer_init(&flow->peer);
 		skiff_recovery_join(&flow->rec, &sim->flows[i % hosts].peer, requester_wake);
 		flow->sim = sim;
-		sim_schedule(sim, (struct event) { .at = US + below(&sim->random, 2 * MS),
-						   .kind = TIMER, .flow = i });
+		flow_run_at(flow, US + below(&sim->random, 2 * MS));
 	}
 
 	while (sim->now < path->run_ms * MS) {

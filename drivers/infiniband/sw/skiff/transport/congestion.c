@@ -36,7 +36,7 @@
 
 /* CUBIC counts time in units of 2^20 ns. C is 0.6, and alpha 1.5 PSNs a round trip. */
 #define CUBIC_TIME_SHIFT	20
-#define CUBIC_MAX_TIME		(1 << 16)
+#define CUBIC_MAX_TIME		65536
 #define CUBIC_C			(3 * ONE / 4)
 #define CUBIC_C_SHIFT		30
 #define CUBIC_ALPHA		(3 * ONE / 2)

@@ -7,8 +7,7 @@
 #include "transport/rtt.h"
 
 /* Windows count fractions of a PSN, so that they can grow by little. */
-#define SKIFF_CWND_SHIFT	16
-#define SKIFF_CWND_ONE		(1U << SKIFF_CWND_SHIFT)
+#define SKIFF_CWND_ONE		65536U
 
 /* In a window of so few PSNs, a loss is likely to draw no NAK. */
 #define SKIFF_TINY_CWND		4U
@@ -65,12 +64,12 @@ static inline void skiff_cc_acked(struct skiff_cc *cc, const struct skiff_rtt *r
 /* In whole PSNs, and at least one. */
 static inline u32 skiff_cc_cwnd(const struct skiff_cc *cc)
 {
-	return cc->cwnd >> SKIFF_CWND_SHIFT;
+	return cc->cwnd / SKIFF_CWND_ONE;
 }
 
 static inline u32 skiff_cc_ssthresh(const struct skiff_cc *cc)
 {
-	return cc->ssthresh >> SKIFF_CWND_SHIFT;
+	return cc->ssthresh / SKIFF_CWND_ONE;
 }
 
 static inline bool skiff_cc_is_lossless(const struct skiff_cc *cc)

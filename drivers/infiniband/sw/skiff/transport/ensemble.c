@@ -9,8 +9,8 @@
  * there has been no loss for a while. Until it begins, QPs only read one word of it.
  *
  * A QP's charge is what it had in flight when its last turn ended, and what it has asked
- * for since. One that is probing or waiting out an RNR NAK reports nothing in flight, so
- * no QP can keep the others waiting for longer than its probe time-out.
+ * for since. One that is probing, waiting out an RNR NAK or long overdue reports nothing in
+ * flight, so no QP can keep the others waiting for more than a few round trips.
  *
  * The window grows as one TCP flow's does. That would keep a small one at a loss
  * rate of a quarter, as where many hosts share a queue. So it grows by no more than 1/n of
@@ -156,7 +156,7 @@ u32 skiff_member_ask(struct skiff_member *member, u32 psns, ktime_t now, ktime_t
 
 	if (ktime_before(now, ensemble->next_at)) {
 		*resume_at = ensemble->next_at;
-		member->paced = true;
+		member->postponed = true;
 		return 0;
 	}
 	if (ensemble->cwnd && ensemble->cwnd < ONE)
@@ -164,6 +164,23 @@ u32 skiff_member_ask(struct skiff_member *member, u32 psns, ktime_t now, ktime_t
 	psns = min(psns, member->grant);
 	member->grant -= psns;
 	return psns;
+}
+
+/**
+ * skiff_member_postpone() - keep a grant while waiting for the NIC
+ * @member: which is active
+ * @psns: as skiff_member_ask() returned
+ *
+ * Else its turn in one line would always come while it is at the back of the other.
+ *
+ * Context: bottom halves off.
+ */
+void skiff_member_postpone(struct skiff_member *member, u32 psns)
+{
+	guard(spinlock)(&member->ensemble->lock);
+	member->grant += psns;
+	member->postponed = true;
+	member->ensemble->next_at = 0;
 }
 
 static u32 ensemble_increase(const struct skiff_ensemble *ensemble, u32 acked)
@@ -187,12 +204,13 @@ void skiff_member_settle(struct skiff_member *member, u32 in_flight, const struc
 			 ktime_t now)
 {
 	struct skiff_ensemble *ensemble = member->ensemble;
-	u32 cwnd;
+	u32 cwnd, sample;
 
 	guard(spinlock)(&ensemble->lock);
-	if (member->acked && skiff_rtt_min(rtt))
-		WRITE_ONCE(ensemble->srtt,
-			   ensemble->srtt + skiff_rtt_latest(rtt) / 8 - ensemble->srtt / 8);
+	/* One QP whose responder is slow says little of the path. */
+	sample = min_t(u64, skiff_rtt_latest(rtt), 4ULL * ensemble->srtt);
+	if (member->acked && sample)
+		WRITE_ONCE(ensemble->srtt, ensemble->srtt + sample / 8 - ensemble->srtt / 8);
 
 	cwnd = ensemble->cwnd;
 	if (ktime_sub(now, ensemble->cut_at) > LIFE_NS)
@@ -202,8 +220,8 @@ void skiff_member_settle(struct skiff_member *member, u32 in_flight, const struc
 	WRITE_ONCE(ensemble->cwnd, cwnd);
 
 	/* A grant that could be used, and is not by the end of the next turn, goes back. */
-	if (member->paced) {
-		member->paced = false;
+	if (member->postponed) {
+		member->postponed = false;
 		member->granted_before = false;
 	} else if (member->grant && !member->granted_before) {
 		member->granted_before = true;

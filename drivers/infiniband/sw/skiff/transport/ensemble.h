@@ -19,7 +19,7 @@ struct skiff_member {
 	u32 charge;		/* PSNs in flight, and the grant */
 	u32 grant;		/* PSNs that it may send, as its turn has come */
 	bool granted_before;	/* that grant was there when the last turn ended */
-	bool paced;		/* it has been told when to use its grant */
+	bool postponed;		/* it keeps its grant for when pacing or the NIC allows */
 	ktime_t lost_in;	/* the epoch in which it was last counted as a loser */
 };
 
@@ -27,6 +27,7 @@ void skiff_member_join(struct skiff_member *member, struct skiff_ensemble *ensem
 		       void (*wake)(struct skiff_member *member));
 void skiff_member_leave(struct skiff_member *member);
 u32 skiff_member_ask(struct skiff_member *member, u32 psns, ktime_t now, ktime_t *resume_at);
+void skiff_member_postpone(struct skiff_member *member, u32 psns);
 void skiff_member_settle(struct skiff_member *member, u32 in_flight, const struct skiff_rtt *rtt,
 			 ktime_t now);
 void skiff_member_loss(struct skiff_member *member, bool tiny, const struct skiff_rtt *rtt,

@@ -20,9 +20,9 @@
  *
  * After a probe time-out of silence, the oldest packet is sent again, and the newest. The
  * first fills a gap whose NAK was lost. The second draws a NAK if the tail was lost. An
- * ACK alone proves no loss, as it may be a late one. So only NAKs and gaps cut cwnd, and a
- * cut is undone if the gap closes before the retransmission can have closed it. Only the
- * QP's own time-out spends a retry.
+ * ACK alone proves no loss, as it may be a late one. So it cuts cwnd only where too little
+ * was outstanding to draw a NAK. A cut is undone if the gap closes before the retransmission
+ * can have closed it. Only the QP's own time-out spends a retry.
  *
  * Each function is an event, and the caller then asks skiff_recovery_next_rtx() what
  * to send and skiff_recovery_deadline() when to come back. Nothing here locks or sleeps.
@@ -40,6 +40,7 @@
 #define MAX_REO_STEPS		8
 #define REO_PERSIST		16
 #define MAX_SHORT_PATH_GAPS	8
+#define OVERDUE_RTTS		8
 
 /* Half of the longest train: a READ in smaller parts pays for more trains. */
 #define GOOD_READ_PART		32U
@@ -609,7 +610,8 @@ static void recovery_judge_rtx(struct skiff_recovery *rec, ktime_t now)
 	if (rec->cause == SKIFF_RTX_PROBE) {
 		bool persistent = rec->probes > 1 && skiff_rtt_min(&rec->rtt);
 
-		if (rec->rtx_high - rec->rtx_first > SKIFF_TINY_CWND || !recovery_rtx_is_due(rec, now) ||
+		if (rec->rtx_high - rec->rtx_first > SKIFF_TINY_CWND ||
+		    !recovery_rtx_is_due(rec, now) ||
 		    (skiff_cc_cwnd(&rec->cc) > SKIFF_TINY_CWND && !persistent &&
 		     !skiff_member_is_in_crowd(&rec->member)))
 			return;
@@ -845,7 +847,7 @@ EXPORT_SYMBOL_IF_SKIFF_TESTS(skiff_recovery_response);
  *
  * A later READ must not return older data than an earlier one. So when a READ is
  * retransmitted, the caller drops the responses that it holds for later WQEs, and those
- * that are still on their way are refused here.
+ * that are still on their way are refused here until all that was asked for again is in.
  *
  * Return: true if the response may be held until it is due.
  */
@@ -865,7 +867,8 @@ bool skiff_recovery_early_response(struct skiff_recovery *rec, u32 psn, bool sam
 		recovery_fill_gap(rec, now);
 		return same_wqe;
 	}
-	return same_wqe || !unanswered || !skiff_psn_before(psn, rec->rtx_high);
+	return same_wqe || !skiff_psn_before(psn, rec->rtx_high) ||
+	       !(unanswered || (rec->cause && skiff_psn_before(rec->snd_una, rec->rtx_nxt)));
 }
 EXPORT_SYMBOL_IF_SKIFF_TESTS(skiff_recovery_early_response);
 
@@ -962,6 +965,12 @@ static ktime_t recovery_probe_at(const struct skiff_recovery *rec)
 	return ktime_add_ns(from, recovery_spread(rec, pto));
 }
 
+/* When a QP whose peer is slow, rather than the path, stops holding room in its ensemble. */
+static ktime_t recovery_overdue_at(const struct skiff_recovery *rec)
+{
+	return ktime_add_ns(rec->quiet_at, OVERDUE_RTTS * (u64)skiff_member_srtt(&rec->member));
+}
+
 /**
  * skiff_recovery_settle() - tell the ensemble what is in flight, after sending all that may be
  * @rec: for which skiff_recovery_is_in_ensemble() is true
@@ -970,10 +979,10 @@ static ktime_t recovery_probe_at(const struct skiff_recovery *rec)
  */
 void skiff_recovery_settle(struct skiff_recovery *rec, bool stuck, ktime_t now)
 {
-	bool flowing = !stuck && !rec->probes && !rec->rnr_at;
-
-	skiff_member_settle(&rec->member, flowing ? rec->snd_nxt - rec->snd_una : 0, &rec->rtt,
-			    now);
+	rec->charged = !stuck && !rec->probes && !rec->rnr_at &&
+		       (rec->frozen_at || ktime_before(now, recovery_overdue_at(rec)));
+	skiff_member_settle(&rec->member, rec->charged ? rec->snd_nxt - rec->snd_una : 0,
+			    &rec->rtt, now);
 }
 EXPORT_SYMBOL_IF_SKIFF_TESTS(skiff_recovery_settle);
 
@@ -991,6 +1000,8 @@ ktime_t skiff_recovery_deadline(const struct skiff_recovery *rec)
 		return rec->rnr_at;
 	if (!rec->quiet_at || unlikely(rec->frozen_at))
 		return deadline;
+	if (unlikely(skiff_member_is_active(&rec->member)) && rec->charged)
+		deadline = min_not_zero(deadline, recovery_overdue_at(rec));
 	return min_not_zero(deadline, min(recovery_timeout_at(rec), recovery_probe_at(rec)));
 }
 EXPORT_SYMBOL_IF_SKIFF_TESTS(skiff_recovery_deadline);
@@ -1034,7 +1045,7 @@ static void recovery_probe(struct skiff_recovery *rec, ktime_t now)
  */
 enum skiff_expiry skiff_recovery_expire(struct skiff_recovery *rec, ktime_t now)
 {
-	bool timed_out, silent;
+	bool running, timed_out, silent;
 
 	if (rec->rnr_at) {
 		if (ktime_before(now, rec->rnr_at))
@@ -1052,8 +1063,9 @@ enum skiff_expiry skiff_recovery_expire(struct skiff_recovery *rec, ktime_t now)
 		rec->reo_at = ktime_before(now, rec->reo_at) ? rec->reo_at : 0;
 		recovery_arm_probe(rec, now);
 	}
-	silent = rec->quiet_at && !rec->frozen_at && !ktime_before(now, recovery_probe_at(rec));
-	timed_out = rec->quiet_at && !rec->frozen_at && !ktime_before(now, recovery_timeout_at(rec));
+	running = rec->quiet_at && !rec->frozen_at;
+	silent = running && !ktime_before(now, recovery_probe_at(rec));
+	timed_out = running && !ktime_before(now, recovery_timeout_at(rec));
 	if (!ktime_before(now, rec->resume_at))
 		rec->resume_at = 0;
 	if (!silent && !timed_out)

@@ -121,6 +121,7 @@ struct skiff_recovery {
 
 	struct skiff_peer *peer;
 	struct skiff_member member;
+	bool charged;		/* the ensemble counts what is outstanding */
 	struct skiff_rtt rtt;
 	struct skiff_cc cc;
 };
@@ -179,6 +180,19 @@ static inline struct skiff_recovery *skiff_recovery_of_member(struct skiff_membe
 static inline bool skiff_recovery_is_in_ensemble(const struct skiff_recovery *rec)
 {
 	return skiff_member_is_active(&rec->member);
+}
+
+/* None of a quota could be sent, as the NIC is full. */
+static inline void skiff_recovery_postpone(struct skiff_recovery *rec, u32 quota)
+{
+	if (skiff_member_is_active(&rec->member) && skiff_member_is_in_crowd(&rec->member))
+		skiff_member_postpone(&rec->member, quota);
+}
+
+/* How many have been sent since snd_una last moved. */
+static inline u32 skiff_recovery_probes(const struct skiff_recovery *rec)
+{
+	return rec->probes;
 }
 
 /* If so, the quotas depend on the time. */

@@ -20,14 +20,16 @@
 /* In a work request, a Q_Key with this bit stands for the QP's own (IBA 10.2.5). */
 #define QKEY_CONTROLLED		BIT(31)
 
-#define INITIAL_CWND_BYTES	SZ_128K
-#define MAX_INITIAL_CWND	32U
+#define INITIAL_CWND		32U
 #define MIN_INITIAL_CWND	2U
 
 /* A slow link takes its time over one train, and a short time-out is no reason to doubt it. */
 #define MIN_NIC_PATIENCE_NS	NSEC_PER_SEC
 #define MIN_NIC_CHECK_NS	(100 * NSEC_PER_MSEC)
 #define MAX_ZEROCOPY_WAIT_MS	512
+
+/* A peer that falls silent must not keep the device's share of memory for ever. */
+#define MAX_PROBES_HOLDING	4
 
 /**
  * skiff_requester_reset() - forget everything, and free what was allocated
@@ -81,12 +83,12 @@ void skiff_requester_connect(struct skiff_qp *qp, const struct skiff_address *ad
  */
 void skiff_requester_start(struct skiff_qp *qp, u32 psn)
 {
-	u32 cwnd = min_t(u32, INITIAL_CWND_BYTES >> qp->attr.mtu_shift, MAX_INITIAL_CWND);
 	u32 paths = 1;
 
 	if (qp->reliable)
 		skiff_txq_peer(qp->path.txq, &paths);
-	skiff_recovery_init(&qp->requester.recovery, psn, max(cwnd / paths, MIN_INITIAL_CWND));
+	skiff_recovery_init(&qp->requester.recovery, psn,
+			    max(INITIAL_CWND / paths, MIN_INITIAL_CWND));
 }
 
 static struct skiff_sgl requester_sgl(const struct skiff_qp *qp, const struct skiff_send_wqe *wqe)
@@ -524,7 +526,7 @@ static bool requester_retransmit(struct skiff_turn *turn)
 		if (wqe->op->flags & SKIFF_OP_RD_ATOMIC && !skiff_reorder_is_empty(&req->early)) {
 			skiff_reorder_drop_from(qp, &req->early, wqe->end_psn);
 			requester_place_early(turn);
-			if (!skiff_qp_is_sending(qp))
+			if (!skiff_qp_is_sending(qp) || skiff_fault_is_pending(&qp->fault))
 				return false;
 		}
 	}
@@ -678,7 +680,10 @@ static bool requester_send_next(struct skiff_turn *turn, u32 tail)
 		psns = requester_emit(turn, wqe, psn, wqe->end_psn - psn, false);
 		skiff_recovery_skip(rec, psns);
 		requester_finish(turn);
-	} else if (wqe->op->flags & SKIFF_OP_RD_ATOMIC) {
+		return psns;
+	}
+
+	if (wqe->op->flags & SKIFF_OP_RD_ATOMIC) {
 		if (requester_read_would_be_wasted(qp, wqe))
 			return false;
 		quota = skiff_recovery_rd_quota(rec, requester_pacing_time(turn));
@@ -694,6 +699,8 @@ static bool requester_send_next(struct skiff_turn *turn, u32 tail)
 		if (psns)
 			skiff_recovery_sent(rec, psns, ack_req && psns == quota, skiff_now(turn));
 	}
+	if (unlikely(!psns) && quota && skiff_output_is_blocked(&turn->tx))
+		skiff_recovery_postpone(rec, quota);
 	return psns;
 }
 
@@ -908,6 +915,11 @@ void skiff_requester_expire(struct skiff_turn *turn, unsigned long due)
 	if (expiry == SKIFF_EXPIRED_PROBE || expiry == SKIFF_EXPIRED_TIMEOUT) {
 		skiff_count(turn->port, SKIFF_PROBES);
 		trace_skiff_cwnd(qp->ibqp, &qp->requester.recovery);
+	}
+	if (skiff_recovery_probes(&qp->requester.recovery) > MAX_PROBES_HOLDING &&
+	    !skiff_reorder_is_empty(&qp->requester.early)) {
+		skiff_reorder_purge(qp, &qp->requester.early);
+		requester_place_early(turn);
 	}
 	if (expiry >= SKIFF_EXPIRED_TIMEOUT)
 		skiff_count(turn->port, SKIFF_TIMEOUTS);

@@ -25,7 +25,7 @@ class Congestion(p.Scripted):
         command = ["rdma", "-dd", "resource", "show", "qp", "link", f"{A.device}/1"]
         command = ["ip", "netns", "exec", A.namespace, *command, "lqpn", str(self.peer.qpn)]
         shown = subprocess.run(command, check=True, capture_output=True, text=True).stdout
-        return int(re.search(rf"\b{name} (\d+)", shown)[1])
+        return int(re.search(rf"drv_{name} (\d+)", shown)[1])
 
     def notify(self, peer):
         self.start_counting()

@@ -227,6 +227,28 @@ class Requester(p.Scripted):
         self.assertEqual(self.end.memory()[: 2 * MTU], new + new)
         self.expect_counts(retransmits=2)
 
+    @p.repeated_if("probes", exceeds=1)
+    def test_a_later_read_returns_no_older_data_after_a_probe(self):
+        self.connect()
+        self.post(self.qp.wr_rdma_read, KEY, ADDRESS, length=2 * MTU, count=2)
+        reads = [p.read_request(psn, ADDRESS, KEY, 2 * MTU) for psn in (0, 2)]
+        self.assertEqual(self.requests(2), reads)
+        self.expect_after_timer(reads[0])
+        old, new = generator.randbytes(2 * MTU), generator.randbytes(2 * MTU)
+        late = p.read_response(0, old)[0], *p.read_response(2, old)
+        self.answer(*late, *p.read_response(0, new), resent=reads[1:], completed=1)
+        self.answer(*p.read_response(2, new), completed=1)
+        self.assertEqual(self.end.memory()[MTU : 4 * MTU], new[MTU:] + new)
+
+    def test_held_responses_do_not_outlast_a_silent_peer(self):
+        self.peer = p.Peer(self, BASE, timeout=0)
+        self.end, self.qp = self.peer.end, self.peer.end.qp
+        dropped = A.counter("rx_out_of_sequence")
+        self.post(self.qp.wr_rdma_read, KEY, ADDRESS, length=4 * MTU)
+        self.peer.next()
+        self.peer.send(*p.read_response(0, bytes(4 * MTU))[1:])
+        p.wait_for(lambda: A.counter("rx_out_of_sequence") == dropped + 3, "them to be dropped")
+
     @p.repeated_if("probes")
     def test_reserved_syndromes_are_ignored(self):
         self.connect()
