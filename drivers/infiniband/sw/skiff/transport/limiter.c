@@ -11,6 +11,11 @@
  * A few responses that are asked for again do not: the requester has a window of its own,
  * or loses them at random.
  *
+ * rxe asks again only after a time-out, so that each loss wastes all the rest of the READ.
+ * Such a requester is late, and its losses have to be few. The queue is empty when it asks,
+ * so the bytes that get through before the next loss tell the rate: see limiter_bottleneck().
+ * The rate then rises no more often than a loss could be paid for.
+ *
  * Nothing here locks or sleeps.
  */
 #include <linux/math64.h>
@@ -23,8 +28,9 @@
 #define MIN_RATE	125U		/* 1 Mbit/s */
 #define WATCHING	SKIFF_LIMITER_WATCHING
 
-/* The limit ends when nothing has cut it for so long. */
+/* The limit ends when nothing has cut it for so long; for a late requester, so many steps too. */
 #define LIFE_NS		(2LL * NSEC_PER_SEC)
+#define LIFE_STEPS	16
 #define QUANTUM_NS	NSEC_PER_MSEC
 #define MIN_CUT_GAP_NS	(2 * NSEC_PER_MSEC)
 
@@ -35,11 +41,14 @@
 
 #define MIN_LOST_PSNS	64
 #define MAX_PAUSE_NS	(16 * NSEC_PER_MSEC)
+#define LATE_NS		(8 * NSEC_PER_MSEC)
 
 static void limiter_set(struct skiff_limiter *limiter, u32 rate, ktime_t now)
 {
 	*limiter = (struct skiff_limiter) {
 		.rate = rate,
+		.queue = limiter->queue,
+		.waste = limiter->waste,
 		.sent_at = now,
 		.next_at = limiter->next_at,
 		.cut_at = now,
@@ -68,21 +77,37 @@ EXPORT_SYMBOL_IF_SKIFF_TESTS(skiff_limiter_watch);
  */
 u32 skiff_limiter_quota(struct skiff_limiter *limiter, ktime_t now)
 {
-	return ktime_before(now, limiter->next_at) ? 0 : limiter->rate;
+	if (ktime_before(now, limiter->next_at))
+		return 0;
+	return min_not_zero(limiter->rate, limiter->queue / 16);
 }
 EXPORT_SYMBOL_IF_SKIFF_TESTS(skiff_limiter_quota);
+
+static bool limiter_has_ended(const struct skiff_limiter *limiter, ktime_t now)
+{
+	return ktime_sub(now, limiter->cut_at) > LIFE_NS &&
+	       (!limiter->waste || limiter->steps >= LIFE_STEPS ||
+		ktime_sub(now, limiter->sent_at) > LIFE_NS);
+}
+
+static bool limiter_step_is_due(const struct skiff_limiter *limiter, ktime_t now)
+{
+	s64 since = ktime_sub(now, limiter->step_at);
+
+	if (limiter->step_bytes >= max_t(u64, limiter->waste, STEP_BYTES))
+		return since >= MIN_STEP_NS;
+	return since >= (limiter->waste ? LIFE_NS : MAX_STEP_NS);
+}
 
 /**
  * skiff_limiter_sent() - count a segment
  * @limiter: which is on, and may be off afterwards
- * @bytes: its size
+ * @bytes: its size, with SKIFF_LIMITER_OVERHEAD for each packet
  * @now: the time
  */
 void skiff_limiter_sent(struct skiff_limiter *limiter, u32 bytes, ktime_t now)
 {
-	s64 since_step = ktime_sub(now, limiter->step_at);
-
-	if (ktime_sub(now, limiter->cut_at) > LIFE_NS) {
+	if (limiter_has_ended(limiter, now)) {
 		*limiter = (struct skiff_limiter) {};
 		return;
 	}
@@ -97,8 +122,9 @@ void skiff_limiter_sent(struct skiff_limiter *limiter, u32 bytes, ktime_t now)
 
 	limiter->next_at = max_t(s64, limiter->next_at, now - QUANTUM_NS) +
 			   div_u64((u64)bytes * NSEC_PER_MSEC, limiter->rate);
-	limiter->step_bytes = min_t(u32, limiter->step_bytes + bytes, STEP_BYTES);
-	if (since_step >= (limiter->step_bytes == STEP_BYTES ? MIN_STEP_NS : MAX_STEP_NS)) {
+	limiter->step_bytes += bytes;
+	if (limiter_step_is_due(limiter, now)) {
+		limiter->steps++;
 		limiter->rate = min_t(u64, (u64)limiter->rate + limiter->rate / 16, WATCHING);
 		limiter->step_bytes = 0;
 		limiter->step_at = now;
@@ -127,31 +153,51 @@ void skiff_limiter_congested(struct skiff_limiter *limiter, ktime_t now)
 }
 EXPORT_SYMBOL_IF_SKIFF_TESTS(skiff_limiter_congested);
 
+/*
+ * At @rate, a queue that drains at rate C overflows after queue / (1 - C / rate) bytes. The
+ * fewest bytes that have ever @passed stand for the queue, which errs on the low side of C.
+ */
+static u32 limiter_bottleneck(const struct skiff_limiter *limiter, u32 rate, u64 passed)
+{
+	if (!limiter->queue || passed <= limiter->queue + limiter->queue / 16ULL)
+		return rate / 2;
+	return min(rate - (u32)div64_u64((u64)rate * limiter->queue, passed), rate / 8 * 7);
+}
+
 /**
  * skiff_limiter_lost() - responses that have been sent are asked for again
  * @limiter: the state
- * @bytes: their size
+ * @asked: how many
+ * @behind: how many have been sent from the first of those on
  * @mtu: the path MTU
  * @now: the time
  *
  * Return: true if the rate has been cut.
  */
-bool skiff_limiter_lost(struct skiff_limiter *limiter, u32 bytes, u32 mtu, ktime_t now)
+bool skiff_limiter_lost(struct skiff_limiter *limiter, u32 asked, u32 behind, u32 mtu, ktime_t now)
 {
-	u64 sent = limiter->bytes, lost = limiter->lost + bytes;
-	u32 rate, sixteenths;
+	u64 size = mtu + SKIFF_LIMITER_OVERHEAD, lost = limiter->lost + asked * size;
+	u64 sent = limiter->bytes, passed = sent - min(behind * size, sent);
+	bool late = ktime_sub(now, limiter->sent_at) >= LATE_NS;
+	u32 rate, cut, sixteenths;
 
-	if (lost >= MIN_LOST_PSNS * mtu)
+	if (lost >= MIN_LOST_PSNS * size)
 		skiff_limiter_watch(limiter, now);
 	limiter->lost = lost;
-	if (lost < MIN_LOST_PSNS * mtu || lost < sent / 16 || !sent)
+	if (lost < MIN_LOST_PSNS * size || !sent || (lost < sent / 16 && !(late && limiter->waste)))
 		return false;
 
 	/* The first cut is from the CPU's speed. Later ones may include a time-out's worth. */
 	rate = max(limiter_measured(limiter), MIN_RATE);
 	sixteenths = div64_u64(16 * (sent - min(lost, sent)), sent);
-	sixteenths = clamp(sixteenths, limiter->rate == WATCHING ? 2U : 8U, 12U);
-	limiter_set(limiter, max(rate / 16 * sixteenths, MIN_RATE), now);
+	cut = rate / 16 * clamp(sixteenths, limiter->rate == WATCHING ? 2U : 8U, 12U);
+	if (late) {
+		if (limiter->waste)
+			cut = limiter_bottleneck(limiter, rate, passed);
+		limiter->queue = min_not_zero(limiter->queue, (u32)min_t(u64, passed, U32_MAX));
+		limiter->waste = max(sent - passed, limiter->waste / 2);
+	}
+	limiter_set(limiter, max(cut, MIN_RATE), now);
 
 	/* The queue is still full, and the loss of the first response would cost a time-out. */
 	limiter->next_at = now + min_t(u64, div_u64(lost * NSEC_PER_MSEC / 2, rate), MAX_PAUSE_NS);

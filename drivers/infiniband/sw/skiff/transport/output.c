@@ -15,9 +15,6 @@
 /* A train's worth of small pages, and a few SGE boundaries. */
 #define MAX_PIECES	20
 
-/* What a packet has on the wire besides its payload, roughly. */
-#define PACKET_OVERHEAD	64
-
 struct output_bounce {
 	u8 bytes[SKIFF_MAX_MTU];
 };
@@ -325,7 +322,7 @@ int skiff_output_limited(struct skiff_turn *turn, struct skiff_segment *seg,
 	sent = skiff_output(turn, seg, payload);
 	if (sent > 0)
 		skiff_limiter_sent(limiter, sent * (min(seg->header.payload_len, skiff_qp_mtu(qp)) +
-						    PACKET_OVERHEAD), skiff_now(turn));
+						    SKIFF_LIMITER_OVERHEAD), skiff_now(turn));
 	return sent;
 }
 

@@ -136,7 +136,7 @@ void skiff_responses_queue(struct skiff_responses *responses, const struct skiff
 void skiff_responses_replay(struct skiff_turn *turn, struct skiff_responses *responses,
 			    const struct skiff_header *request)
 {
-	u32 mtu_shift = turn->qp->attr.mtu_shift;
+	u32 mtu_shift = turn->qp->attr.mtu_shift, behind = responses->sent_psn - request->psn;
 	bool duplicate = true;
 	u64 original = 0;
 	u32 i;
@@ -154,8 +154,7 @@ void skiff_responses_replay(struct skiff_turn *turn, struct skiff_responses *res
 	if (skiff_traits(request) & SKIFF_READ &&
 	    skiff_psn_before(request->psn, responses->sent_psn) &&
 	    skiff_limiter_lost(skiff_output_limiter(&turn->qp->output),
-			       min_t(u64, request->length,
-				     (u64)(responses->sent_psn - request->psn) << mtu_shift),
+			       min(skiff_psn_count(request->length, mtu_shift), behind), behind,
 			       BIT(mtu_shift), skiff_now(turn)))
 		responses->sent_psn = request->psn;
 

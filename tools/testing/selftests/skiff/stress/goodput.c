@@ -113,6 +113,17 @@ TEST_CASE(goodput, read, 0)
 	measure(rdma_step);
 }
 
+/* One message on a new connection, whatever time that takes. */
+TEST_CASE(goodput, first_read, 0)
+{
+	double start;
+
+	start_rdma(IBV_WR_RDMA_READ);
+	start = now();
+	wait_until(rdma_step());
+	act("goodput %.0f %zu", message / (now() - start), message);
+}
+
 static size_t socket_step(void)
 {
 	size_t bytes = tcp_step(sender, receiver);
