@@ -17,7 +17,7 @@ struct skiff_ensemble {
 	u32 min_rtt;			/* the least that a loser has seen, in nanoseconds */
 	u32 srtt;			/* the members' round trip */
 	s8 queued;			/* positive if most losses lately came with a longer one */
-	u32 losers;			/* QPs with tiny windows that have lost since epoch_at */
+	u32 weight;			/* of the losses of tiny windows since epoch_at */
 	ktime_t epoch_at;
 	ktime_t cut_at;
 	ktime_t next_at;		/* when a cwnd below one lets the next PSN go */

@@ -39,7 +39,10 @@
 /* TCP's shortest retransmission time-out. */
 #define MAX_INTERVAL_NS	(200 * NSEC_PER_MSEC)
 
-#define MIN_LOSERS	3
+/* A crowd begins when losses weigh this much. With no sign of a queue, a QP's weigh 1 in all. */
+#define CROWD_WEIGHT	16
+#define QUEUED_WEIGHT	6
+
 #define MAX_VOTES	8
 #define EPOCH_NS	NSEC_PER_SEC
 #define LIFE_NS		(4LL * NSEC_PER_SEC)
@@ -237,6 +240,12 @@ void skiff_member_settle(struct skiff_member *member, u32 in_flight, const struc
 }
 EXPORT_SYMBOL_IF_SKIFF_TESTS(skiff_member_settle);
 
+static bool member_is_alone(const struct skiff_member *member)
+{
+	return member->ensemble->in_flight == member->charge &&
+	       member->ensemble->waiter_count == !list_empty(&member->node);
+}
+
 /**
  * skiff_member_loss() - a QP has lost a packet
  * @member: the QP's
@@ -251,15 +260,16 @@ void skiff_member_loss(struct skiff_member *member, bool tiny, const struct skif
 {
 	struct skiff_ensemble *ensemble = member->ensemble;
 	u32 srtt = skiff_rtt_srtt(rtt), floor;
+	bool queued;
 
 	if (!tiny && !skiff_member_is_in_crowd(member))
 		return;
 
 	guard(spinlock)(&ensemble->lock);
 	if (!ensemble->cwnd &&
-	    (!ensemble->losers || ktime_sub(now, ensemble->epoch_at) > EPOCH_NS)) {
+	    (!ensemble->weight || ktime_sub(now, ensemble->epoch_at) > EPOCH_NS)) {
 		ensemble->epoch_at = now;
-		ensemble->losers = 0;
+		ensemble->weight = 0;
 		ensemble->min_rtt = 0;
 		ensemble->queued = 0;
 	}
@@ -269,9 +279,12 @@ void skiff_member_loss(struct skiff_member *member, bool tiny, const struct skif
 					 (skiff_rtt_shows_queue(srtt, ensemble->min_rtt) ? 1 : -1),
 					 -MAX_VOTES, MAX_VOTES);
 
+	/* A long round trip may have had a queue in it all along. */
+	queued = ensemble->queued > 0 || srtt >= SKIFF_LONG_RTT_NS;
 	if (ensemble->cwnd) {
 		/* Tiny windows learn of a loss late, from a probe. */
-		if (ktime_sub(now, ensemble->cut_at) < 2LL * max(srtt, ensemble->srtt))
+		if (ktime_sub(now, ensemble->cut_at) < 2LL * max(srtt, ensemble->srtt) ||
+		    (!queued && member_is_alone(member)))
 			return;
 		floor = MIN_CWND * min(ensemble->waiter_count + 1, ONE / MIN_CWND);
 		WRITE_ONCE(ensemble->cwnd, max(ensemble->cwnd / 10 * 7, floor));
@@ -279,11 +292,9 @@ void skiff_member_loss(struct skiff_member *member, bool tiny, const struct skif
 		return;
 	}
 
-	/* One QP counts again and again, unless its path is too short to hold a queue. */
-	ensemble->losers += member->lost_in != ensemble->epoch_at || ensemble->queued > 0 ||
-			    srtt >= SKIFF_LONG_RTT_NS;
+	ensemble->weight += queued ? QUEUED_WEIGHT : member->lost_in != ensemble->epoch_at;
 	member->lost_in = ensemble->epoch_at;
-	if (ensemble->losers >= MIN_LOSERS) {
+	if (ensemble->weight >= CROWD_WEIGHT) {
 		WRITE_ONCE(ensemble->cwnd, INITIAL_CWND);
 		WRITE_ONCE(ensemble->srtt, srtt ?: SKIFF_LONG_RTT_NS);
 		ensemble->cut_at = now;
