@@ -103,7 +103,8 @@ static void limiter_serve_late(struct sender *sender, const struct bottleneck *p
 				if ((busy_until - sender->now) * path->mbit >
 				    path->queue_kb * 8000LL * SZ_1K)
 					continue;
-				busy_until = max(busy_until, sender->now) + SIZE * 8000 / path->mbit;
+				busy_until = max(busy_until, sender->now) +
+					     SIZE * 8000 / path->mbit;
 				passed += passed == sent;
 			}
 		}
