@@ -22,6 +22,7 @@
 #include "link/packet/skb.h"
 #include "link/roce/roce.h"
 #include "qp/mcast.h"
+#include "qp/qp.h"
 #include "verbs/verbs.h"
 #include "wire/header.h"
 
@@ -257,9 +258,13 @@ static int __init skiff_init(void)
 	if (err)
 		goto exit_icrc;
 
-	err = skiff_work_init();
+	err = skiff_qp_module_init();
 	if (err)
 		goto exit_output;
+
+	err = skiff_work_init();
+	if (err)
+		goto exit_qp;
 
 	err = skiff_nic_init();
 	if (err)
@@ -283,6 +288,8 @@ exit_nic:
 	skiff_nic_exit();
 exit_work:
 	skiff_work_exit();
+exit_qp:
+	skiff_qp_module_exit();
 exit_output:
 	skiff_output_module_exit();
 exit_icrc:
@@ -307,6 +314,7 @@ static void __exit skiff_exit(void)
 	skiff_infiniband_exit();
 	skiff_nic_exit();
 	skiff_work_exit();
+	skiff_qp_module_exit();
 	skiff_output_module_exit();
 	skiff_scratch_exit();
 	skiff_icrc_exit();

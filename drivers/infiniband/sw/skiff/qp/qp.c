@@ -9,6 +9,21 @@
 #include "diag/trace.h"
 #include "qp/qp.h"
 
+/* kmalloc() would round a QP up to a page. */
+static struct kmem_cache *qp_cache;
+
+int __init skiff_qp_module_init(void)
+{
+	qp_cache = KMEM_CACHE(skiff_qp, SLAB_HWCACHE_ALIGN | SLAB_ACCOUNT);
+	return qp_cache ? 0 : -ENOMEM;
+}
+
+/* This waits for kfree_rcu(). */
+void skiff_qp_module_exit(void)
+{
+	kmem_cache_destroy(qp_cache);
+}
+
 /**
  * skiff_qp_alloc() - allocate a zeroed QP
  *
@@ -17,7 +32,7 @@
  */
 struct skiff_qp *skiff_qp_alloc(void)
 {
-	struct skiff_qp *qp = kzalloc(sizeof(*qp), GFP_KERNEL_ACCOUNT);
+	struct skiff_qp *qp = kmem_cache_zalloc(qp_cache, GFP_KERNEL);
 	static struct lock_class_key owner_key;
 
 	if (!qp)

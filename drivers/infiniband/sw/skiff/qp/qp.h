@@ -147,6 +147,8 @@ struct skiff_turn {
 /* For skiff_qp_fail(), where a completion tells the ULP. */
 #define SKIFF_NO_EVENT	(-1)
 
+int skiff_qp_module_init(void);
+void skiff_qp_module_exit(void);
 struct skiff_qp *skiff_qp_alloc(void);
 void skiff_qp_put(struct skiff_qp *qp);
 void skiff_qp_set_state(struct skiff_qp *qp, enum ib_qp_state state);
