@@ -32,7 +32,6 @@ offloads a off
 
 check "packets from a stranger are dropped" stress packets.from_a_stranger
 check "packets from a stranger are dropped, over IPv6" over_ipv6 stress packets.from_a_stranger
-check "a CNP narrows the window" stress packets.cnp_narrows_the_window
 for transport in rc uc ud; do
 	check "${transport^^} packets" quietly stress "packets.$transport"
 done

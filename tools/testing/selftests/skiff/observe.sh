@@ -207,7 +207,7 @@ documented()
 counters_are_documented()
 {
 	[[ -e $TOP/Documentation/counters.rst ]] || skip "the manual is not here"
-	diff <(documented 'A port' 'A QP') <(on a rdma -j statistic show link "${DEV[a]}/1" |
+	diff <(documented 'A port' '.* port counters') <(on a rdma -j statistic show link "${DEV[a]}/1" |
 		grep -oE '"[a-z_]+":[0-9]' | cut -d '"' -f 2 | grep -vxE 'port|ifindex' | sort)
 }
 

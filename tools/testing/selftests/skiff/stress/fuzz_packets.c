@@ -373,6 +373,7 @@ static struct qp *victim(enum ibv_qp_type type)
 
 static void fuzz(enum ibv_qp_type type, uint8_t transport, unsigned long rounds)
 {
+	uint64_t refused = end_counter(end_a, "rx_bad_request");
 	struct qp *qp;
 
 	arena = arena_new(end_a);
@@ -382,6 +383,9 @@ static void fuzz(enum ibv_qp_type type, uint8_t transport, unsigned long rounds)
 		trying("round %lu", round);
 		fuzz_round(qp, transport);
 	}
+	/* A datagram that is too long fails no receive, and is only counted. */
+	if (type == IBV_QPT_UD)
+		total.failed += end_counter(end_a, "rx_bad_request") - refused;
 	note("%lu packets in, %lu out; %lu requests succeeded, %lu failed", total.sent,
 	     total.overheard, total.succeeded, total.failed);
 	/* Otherwise the packets never got past the first checks. */
@@ -440,34 +444,4 @@ TEST_CASE(packets, from_a_stranger, 0)
 	check_eq(wire_send_train(write, 1), 1);
 	memcpy(buf->model, write->payload, buf->len);
 	wait_until(!memcmp(buf->mem, buf->model, buf->len));
-}
-
-/* The PSNs that a QP sends before it waits for an acknowledgment. */
-static uint32_t window_after(struct qp *qp, struct buf *buf, bool congested)
-{
-	struct round round = begin_round(qp, TRANSPORT_RC);
-	struct packet cnp = packet_make(OPCODE_CNP, qp->ibv->qp_num, 0, public_bytes(), 16);
-	struct op op = op_make(IBV_WR_RDMA_WRITE, buf, 0, buf, 0, buf->len);
-	uint64_t cnps = end_counter(end_a, "rx_cnps"), probes;
-	uint32_t window;
-
-	if (congested) {
-		wire_send(&cnp);
-		wait_until(end_counter(end_a, "rx_cnps") > cnps);
-	}
-	probes = end_counter(end_a, "probes");
-	op_post_send(qp, &op);
-	wait_until(end_counter(end_a, "probes") > probes);
-	window = (qp_query(qp).sq_psn - round.response_psn) & PSN_MASK;
-	qp_move(qp, IBV_QPS_RESET);
-	return window;
-}
-
-TEST_CASE(packets, cnp_narrows_the_window, 0)
-{
-	struct buf *buf = buf_new(end_a, MiB);
-	struct qp *qp = qp_new(end_a, NULL);
-
-	wire_open();
-	check(window_after(qp, buf, true) < window_after(qp, buf, false));
 }

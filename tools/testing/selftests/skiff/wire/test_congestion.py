@@ -38,7 +38,7 @@ class Congestion(p.Scripted):
         for _ in range(PACKETS):
             self.peer.next()
 
-    def send(self):
+    def post(self):
         qp = self.end.qp
         qp.wr_start()
         for _ in range(PACKETS):
@@ -48,6 +48,9 @@ class Congestion(p.Scripted):
                 qp.wr_set_ud_addr(self.end.ah, p.QPN, QKEY)
             qp.wr_set_sge(self.end.sge(0, MTU))
         qp.wr_complete()
+
+    def send(self):
+        self.post()
         for _ in range(PACKETS):
             self.peer.next()
             self.peer.completion()
@@ -75,6 +78,14 @@ class Congestion(p.Scripted):
         window = self.detail("window")
         self.expect_slowed(self.read)
         self.assertEqual(self.detail("window"), window)
+
+    def test_a_busy_requester_narrows_its_window(self):
+        self.connect("RC")
+        window = self.detail("window")
+        self.post()
+        self.peer.next()
+        self.notify(self.peer)
+        self.assertLess(self.detail("window"), window)
 
     def test_uc_slows(self):
         self.connect("UC")
