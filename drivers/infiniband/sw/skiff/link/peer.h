@@ -11,6 +11,7 @@
 struct skiff_ensemble {
 	u32 cwnd;			/* in 1/SKIFF_CWND_ONE; 0 while there is no crowd */
 	spinlock_t lock;		/* covers all; cwnd and srtt are also read without */
+	u32 prior_cwnd;			/* before the cut at cut_at */
 	u32 in_flight;			/* the sum of the members' charges */
 	struct list_head waiters;
 	u32 waiter_count;

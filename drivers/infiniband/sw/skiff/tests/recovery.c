@@ -250,9 +250,26 @@ static void lone_sends_learn_a_round_trip_below_the_timeout(struct kunit *test)
 	}
 }
 
+/* The peer's CPU is away for the time of several probes, again and again. */
+static void late_acks_make_no_crowd(struct kunit *test)
+{
+	struct player player;
+	struct skiff_recovery *rec = &player.rec;
+
+	player_init(&player, 7);
+	for (int i = 0; i < 8; i++) {
+		for (int quick = 0; quick < 8; quick++)
+			player_send_alone(&player, 3 * MS);
+		KUNIT_ASSERT_GE(test, player_send_alone(&player, 60 * MS), 2);
+		skiff_recovery_duplicate(rec, skiff_recovery_snd_una(rec) - 1, false, player.now);
+		KUNIT_ASSERT_EQ(test, player.peer.ensemble.cwnd, 0);
+	}
+}
+
 static struct kunit_case cases[] = {
 	KUNIT_CASE_PARAM(recovery_follows_its_script, script_gen_params),
 	KUNIT_CASE(lone_sends_learn_a_round_trip_below_the_timeout),
+	KUNIT_CASE(late_acks_make_no_crowd),
 	{}
 };
 

@@ -246,6 +246,16 @@ static bool member_is_alone(const struct skiff_member *member)
 	       member->ensemble->waiter_count == !list_empty(&member->node);
 }
 
+static void member_cut(struct skiff_member *member, u32 cwnd, ktime_t now)
+{
+	struct skiff_ensemble *ensemble = member->ensemble;
+
+	ensemble->prior_cwnd = ensemble->cwnd;
+	WRITE_ONCE(ensemble->cwnd, cwnd);
+	ensemble->cut_at = now;
+	member->cut_at = now;
+}
+
 /**
  * skiff_member_loss() - a QP has lost a packet
  * @member: the QP's
@@ -262,6 +272,8 @@ void skiff_member_loss(struct skiff_member *member, bool tiny, const struct skif
 	u32 srtt = skiff_rtt_srtt(rtt), floor;
 	bool queued;
 
+	member->weight = 0;
+	member->cut_at = 0;
 	if (!tiny && !skiff_member_is_in_crowd(member))
 		return;
 
@@ -287,16 +299,39 @@ void skiff_member_loss(struct skiff_member *member, bool tiny, const struct skif
 		    (!queued && member_is_alone(member)))
 			return;
 		floor = MIN_CWND * min(ensemble->waiter_count + 1, ONE / MIN_CWND);
-		WRITE_ONCE(ensemble->cwnd, max(ensemble->cwnd / 10 * 7, floor));
-		ensemble->cut_at = now;
+		member_cut(member, max(ensemble->cwnd / 10 * 7, floor), now);
 		return;
 	}
 
-	ensemble->weight += queued ? QUEUED_WEIGHT : member->lost_in != ensemble->epoch_at;
+	member->weight = queued ? QUEUED_WEIGHT : member->lost_in != ensemble->epoch_at;
+	ensemble->weight += member->weight;
 	member->lost_in = ensemble->epoch_at;
 	if (ensemble->weight >= CROWD_WEIGHT) {
-		WRITE_ONCE(ensemble->cwnd, INITIAL_CWND);
 		WRITE_ONCE(ensemble->srtt, srtt ?: SKIFF_LONG_RTT_NS);
-		ensemble->cut_at = now;
+		member_cut(member, INITIAL_CWND, now);
 	}
+}
+
+/**
+ * skiff_member_undo() - the QP's latest loss was a late packet, as when a CPU is busy
+ * @member: the QP's
+ *
+ * Context: bottom halves off.
+ */
+void skiff_member_undo(struct skiff_member *member)
+{
+	struct skiff_ensemble *ensemble = member->ensemble;
+
+	if (!member->weight && !member->cut_at)
+		return;
+
+	guard(spinlock)(&ensemble->lock);
+	if (member->lost_in == ensemble->epoch_at)
+		ensemble->weight -= min_t(u32, ensemble->weight, member->weight);
+	if (member->cut_at == ensemble->cut_at && ensemble->cwnd) {
+		WRITE_ONCE(ensemble->cwnd, ensemble->prior_cwnd);
+		ensemble_serve(ensemble);
+	}
+	member->weight = 0;
+	member->cut_at = 0;
 }

@@ -13,6 +13,8 @@ struct skiff_member {
 	void (*wake)(struct skiff_member *member);
 	bool active;		/* it may be in line, or have a charge */
 	u32 acked;		/* PSNs that the ensemble has yet to hear of */
+	u8 weight;		/* what its latest loss added to the ensemble's */
+	ktime_t cut_at;		/* when that loss cut the shared window; 0 if it did not */
 
 	/* Under the ensemble's lock. */
 	struct list_head node;	/* in its line */
@@ -32,6 +34,7 @@ void skiff_member_settle(struct skiff_member *member, u32 in_flight, const struc
 			 ktime_t now);
 void skiff_member_loss(struct skiff_member *member, bool tiny, const struct skiff_rtt *rtt,
 		       ktime_t now);
+void skiff_member_undo(struct skiff_member *member);
 
 /* If so, new PSNs need skiff_member_ask(). */
 static inline bool skiff_member_is_in_crowd(const struct skiff_member *member)

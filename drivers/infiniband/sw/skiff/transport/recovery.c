@@ -601,6 +601,7 @@ static void recovery_review(struct skiff_recovery *rec, bool plain_ack, ktime_t 
 static void recovery_undo(struct skiff_recovery *rec)
 {
 	skiff_cc_undo(&rec->cc, &rec->rtt, rec->snd_una);
+	skiff_member_undo(&rec->member);
 	rec->can_undo = false;
 }
 

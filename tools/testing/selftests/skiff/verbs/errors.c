@@ -70,7 +70,9 @@ TEST_CASE(errors, remote_memory, 0)
 
 	array_for_each(opcode, keyed_opcodes) {
 		for (enum fault fault = 0; fault < FAULTS; fault++) {
-			size_t off, len = length_for(*opcode);
+			/* A longer READ may be asked for in parts, of which the first are right. */
+			bool one_packet = *opcode == IBV_WR_RDMA_READ && fault == ENDS_BEYOND;
+			size_t off, len = one_packet ? 256 : length_for(*opcode);
 			struct buf *remote = faulty_buf(end_b, fault, len, remote_right(*opcode),
 							&off);
 			struct op op = op_make(*opcode, local, 0, remote, off, len);
