@@ -21,11 +21,6 @@ netem()
 	tc qdisc replace dev "$RIG_NIC" root netem "$@"
 }
 
-every_operation()
-{
-	transfer a b -s 0,1,1024,4099,65536,300003
-}
-
 # reliably NETEM-OPTION...: in both directions, and both ends must have had to recover.
 reliably()
 {
@@ -43,7 +38,7 @@ pair_up
 [[ -e $RELEASED ]] || skip "the release is not in this checkout's history"
 at b load_release
 link_machines
-check "every operation, in both directions" every_operation
+check "every operation, in both directions" transfer a b -s 0,1,1024,4099,65536,300003
 check "rdma_cm, to the release" cm_ping a b
 check "loss" reliably loss 3%
 check "a long path that reorders, duplicates and loses" reliably delay 5ms 1ms loss 1% duplicate 1%

@@ -500,15 +500,25 @@ struct skiff_txq *skiff_txq_get(struct skiff_txq_table *table, const struct skif
 /**
  * skiff_txq_peer() - what is known of a txq's destination
  * @txq: a path's
- * @paths: set to how many lead there
  *
  * Context: any.
  * Return: the peer, which lasts until skiff_txq_put().
  */
-struct skiff_peer *skiff_txq_peer(struct skiff_txq *txq, u32 *paths)
+struct skiff_peer *skiff_txq_peer(struct skiff_txq *txq)
 {
-	*paths = atomic_read(&txq->users);
 	return &txq->peer;
+}
+
+/**
+ * skiff_txq_paths() - how many paths lead to a txq's destination
+ * @txq: a path's
+ *
+ * Context: any.
+ * Return: their number, which includes the caller's.
+ */
+u32 skiff_txq_paths(const struct skiff_txq *txq)
+{
+	return atomic_read(&txq->users);
 }
 
 /**

@@ -48,7 +48,8 @@ static inline u32 skiff_txq_take_quantum(struct skiff_txq_waiter *waiter)
 int skiff_txq_table_init(struct skiff_txq_table *table);
 void skiff_txq_table_destroy(struct skiff_txq_table *table);
 struct skiff_txq *skiff_txq_get(struct skiff_txq_table *table, const struct skiff_address *address);
-struct skiff_peer *skiff_txq_peer(struct skiff_txq *txq, u32 *paths);
+struct skiff_peer *skiff_txq_peer(struct skiff_txq *txq);
+u32 skiff_txq_paths(const struct skiff_txq *txq);
 void skiff_txq_put(struct skiff_txq *txq);
 
 /* For senders. */

@@ -83,11 +83,6 @@ static inline void skiff_cc_limited(struct skiff_cc *cc)
 	cc->cwnd_limited = true;
 }
 
-static inline bool skiff_cc_is_limited(const struct skiff_cc *cc)
-{
-	return cc->cwnd_limited;
-}
-
 /* If so, nothing is sent before skiff_cc_pace_at(), and skiff_cc_pace() is told of all. */
 static inline bool skiff_cc_is_paced(const struct skiff_cc *cc)
 {

@@ -445,6 +445,11 @@ static bool recovery_peer_dropped_rest(const struct skiff_recovery *rec)
 		rec->cause == SKIFF_RTX_NAK);
 }
 
+static bool recovery_rtx_is_unanswered(const struct skiff_recovery *rec)
+{
+	return rec->cause && rec->snd_una == rec->rtx_first;
+}
+
 /* Has the retransmission been out for so long that an answer can be for it? */
 static bool recovery_rtx_is_due(const struct skiff_recovery *rec, ktime_t now)
 {
@@ -854,7 +859,7 @@ EXPORT_SYMBOL_IF_SKIFF_TESTS(skiff_recovery_response);
  */
 bool skiff_recovery_early_response(struct skiff_recovery *rec, u32 psn, bool same_wqe, ktime_t now)
 {
-	bool unanswered = rec->cause && rec->snd_una == rec->rtx_first;
+	bool unanswered = recovery_rtx_is_unanswered(rec);
 
 	recovery_first_sample(rec, psn, now);
 	rec->executed = skiff_psn_max(rec->executed, psn + 1);
@@ -1009,7 +1014,7 @@ EXPORT_SYMBOL_IF_SKIFF_TESTS(skiff_recovery_deadline);
 
 static void recovery_probe(struct skiff_recovery *rec, ktime_t now)
 {
-	bool unanswered = rec->cause && rec->snd_una == rec->rtx_first;
+	bool unanswered = recovery_rtx_is_unanswered(rec);
 
 	skiff_rtt_back_off(&rec->rtt);
 	rec->probes += rec->probes < U8_MAX;

@@ -65,11 +65,10 @@ void skiff_requester_connect(struct skiff_qp *qp, const struct skiff_address *ad
 			     u32 remote_qpn)
 {
 	struct skiff_recovery *rec = &qp->requester.recovery;
-	u32 paths;
 
 	skiff_recovery_leave(rec);
 	skiff_output_connect(qp, address, remote_qpn);
-	skiff_recovery_join(rec, skiff_txq_peer(qp->path.txq, &paths), requester_wake);
+	skiff_recovery_join(rec, skiff_txq_peer(qp->path.txq), requester_wake);
 }
 
 /**
@@ -83,10 +82,8 @@ void skiff_requester_connect(struct skiff_qp *qp, const struct skiff_address *ad
  */
 void skiff_requester_start(struct skiff_qp *qp, u32 psn)
 {
-	u32 paths = 1;
+	u32 paths = qp->reliable ? skiff_txq_paths(qp->path.txq) : 1;
 
-	if (qp->reliable)
-		skiff_txq_peer(qp->path.txq, &paths);
 	skiff_recovery_init(&qp->requester.recovery, psn,
 			    max(INITIAL_CWND / paths, MIN_INITIAL_CWND));
 }

@@ -2,8 +2,6 @@
 /* The sender's own NIC is the bottleneck. backpressure.sh makes it slow, or stops it. */
 #include "stream.h"
 
-#define TIMEOUT_67MS	14
-
 /* Each send is posted as soon as the one before has completed, and all must arrive. */
 static void send_unreliably(enum ibv_qp_type type, size_t len, unsigned int count)
 {

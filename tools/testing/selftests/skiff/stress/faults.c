@@ -6,7 +6,6 @@
 #include "stream.h"
 
 /* The local ACK time-out is 4.096 us << exponent. */
-#define TIMEOUT_67MS	14
 #define TIMEOUT_268MS	16
 #define TIMEOUT_2S	19
 #define TIMEOUT_73MIN	30

@@ -10,9 +10,6 @@
 #include "script.h"
 #include "tcp.h"
 
-/* As perftest sets it. */
-#define TIMEOUT_67MS	14
-
 static struct qp **qps;
 static struct op *ops;
 static struct ibv_cq *cq;

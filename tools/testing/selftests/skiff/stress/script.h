@@ -5,6 +5,9 @@
 
 #include "harness/harness.h"
 
+/* The local ACK time-out that perftest sets. */
+#define TIMEOUT_67MS	14
+
 /* Has the script run its function act_NAME with arguments, and waits for that. */
 [[gnu::format(printf, 1, 2)]] void act(const char *fmt, ...);
 /* The same in two steps, for a case that has work to do meanwhile. */

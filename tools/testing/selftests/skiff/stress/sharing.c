@@ -10,7 +10,6 @@
 #define ROUNDS		8
 #define MESSAGE		(8 * KiB)
 #define CROWD		256
-#define TIMEOUT_67MS	14
 
 static void many_into_one(enum ibv_wr_opcode opcode, struct end *requester, struct end *responder)
 {
