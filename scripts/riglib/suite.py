@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Run KUnit and the selftests, each in a guest of its own."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -120,6 +121,15 @@ def judge(lines: list[str], outcome: guest.Outcome, pair: bool) -> Tally:
     return tally
 
 
+def is_emulator_crash(lines: list[str]) -> bool:
+    """With several CPUs, QEMU now and then runs a stale translation of text that the kernel
+    is patching, and so meets a breakpoint that is no longer there."""
+    log = "\n".join(lines)
+    first = guest.KERNEL_FAULT.search(log)
+    return bool(first and re.match(r"Oops: int3.*\n(.*\n)*?.*RIP: ", log[first.start():])
+                and not re.search(r"RIP: .*skiff", log))
+
+
 def _run_one(test: Test, timeout: int, shared: Path | None) -> tuple[Tally, str]:
     lines: list[str] = []
     title = f"Linux {test.machine.kernel}, {test.name}"
@@ -129,6 +139,9 @@ def _run_one(test: Test, timeout: int, shared: Path | None) -> tuple[Tally, str]
         if test.stage and not test.stage(kernel.prepare(test.machine.kernel), shared):
             return Tally(failed=["its build failed"]).within(title), f"{title}: FAILED to build"
         outcome = guest.run(test.machine, test.command, timeout, lines.append, shared)
+        if is_emulator_crash(lines):
+            lines = [f"# second boot, as the emulator crashed the first: {outcome.fault}"]
+            outcome = guest.run(test.machine, test.command, timeout, lines.append, shared)
     tally = judge(lines, outcome, test.machine.pair).within(title)
     verdict = "FAILED" if tally.failed else "ok"
     return tally, "\n".join([f"{title}: {verdict} in {outcome.seconds:.0f} s", *lines])

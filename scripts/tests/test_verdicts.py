@@ -102,6 +102,17 @@ class Judging(TestCase):
                 guest.relay()
                 self.assertEqual((guest.status, bool(guest.fault)), (0, faulty), line)
 
+    def test_only_a_stale_breakpoint_in_the_kernel_earns_a_second_boot(self):
+        int3, elsewhere = "Oops: int3: 0000 [#1] SMP", "RIP: 0010:kmem_cache_alloc+0x5/0x90"
+        for lines, excused in (
+            ([int3, "CPU: 1", elsewhere], True),
+            ([int3, "RIP: 0010:engine_run+0x5/0x90 [rdma_skiff]"], False),
+            (["Oops: 0002 [#1] SMP", elsewhere], False),
+            (["BUG: KASAN: use-after-free", int3, elsewhere], False),
+            ([int3], False),
+        ):
+            self.assertEqual(suite.is_emulator_crash(lines), excused, lines)
+
 
 class Choosing(TestCase):
     def test_a_mark_narrows_a_test_but_not_in_a_soak(self):
