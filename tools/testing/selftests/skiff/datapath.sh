@@ -124,9 +124,12 @@ survives()
 		NIC[s]=${TAG}s$host
 		disturb s "$@"
 	done
-	# A packet with a wrong UDP checksum would not get as far as its ICRC.
+	# A packet with a wrong UDP checksum would not get as far as its ICRC. netem changes
+	# only the linear part of an skb, so the payload has to be there.
 	if [[ $name == rx_bad_icrc ]]; then
 		need_skiff
+		on a ethtool -K "${NIC[a]}" sg off
+		on b ethtool -K "${NIC[b]}" sg off
 		tee "/sys/class/infiniband/"{"${DEV[a]}","${DEV[b]}"}/udp_checksum <<<0
 	fi
 	# a sends the requests, and b sees what became of them.
