@@ -13,6 +13,8 @@ suites()
 {
 	local report
 
+	# The first suite leaves the stack no memory for a neighbour entry.
+	on "$1" ping -c 1 "${IP4[$2]}"
 	insmod "$MODULE" "devices=${DEV[$1]},${DEV[$2]}" "gids=$(gid_index "$1"),$(gid_index "$2")"
 	defer rmmod skiff_consumer
 	kernel_is_quiet || fail "the kernel warned: $(show_kernel_log)"
@@ -24,6 +26,7 @@ suites()
 	expect_eq "$(counter "$1" tx_no_memory)" 0 "packets not sent for want of memory"
 }
 
+need ping
 load_module kunit enable=1
 [[ -e $MODULE ]] || skip "${MODULE##*/} was not built"
 two_hosts

@@ -266,6 +266,8 @@ static void roce_connect(struct skiff_port *port, struct skiff_path *path)
 	/* A container's namespace is left to roce_transmit(). */
 	if (likely(address->netns == roce->nic.net->net_cookie))
 		path->flow.route.net = roce->nic.net;
+	/* Cache the route now: the first packet may be sent to free memory. */
+	skiff_flow_room(&path->flow);
 	path->prefix_len = 0;
 	path->covers_ip_id = skiff_flow_is_ipv4(&path->flow);
 
