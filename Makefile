@@ -3,6 +3,7 @@
 KDIR ?= /lib/modules/$(shell uname -r)/build
 PREFIX ?= /usr/local
 CONFIG_RDMA_SKIFF_IB ?= y
+CONFIG_RDMA_SKIFF_TCP ?= y
 export PREFIX DESTDIR
 override RDMA_CORE := $(abspath $(RDMA_CORE))
 
@@ -31,7 +32,8 @@ all: modules
 
 modules: headers
 	$(MAKE) -C $(KDIR) M=$(CURDIR)/$(DRIVER) CONFIG_RDMA_SKIFF=m \
-		CONFIG_RDMA_SKIFF_IB=$(CONFIG_RDMA_SKIFF_IB) modules
+		CONFIG_RDMA_SKIFF_IB=$(CONFIG_RDMA_SKIFF_IB) \
+		CONFIG_RDMA_SKIFF_TCP=$(CONFIG_RDMA_SKIFF_TCP) modules
 
 headers:
 	@test -e $(KDIR)/Makefile || { \

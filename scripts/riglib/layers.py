@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 DRIVER = "drivers/infiniband/sw/skiff/"
 FOUNDATION = ("base/", "wire/", "diag/")
-LINK = ("link/link.h", "link/peer.h", "link/packet/builder.h",
-        "link/packet/verifier.h")
+LINK = ("link/link.h", "link/peer.h", "link/whole.h", "link/packet/builder.h",
+        "link/packet/verifier.h", "link/tcp/record.h")
 # What each directory may include, besides its own headers and those at the driver's top.
 # A QP embeds the transport's parts, and they are given the QP, so those two see each other.
 BELOW = {

@@ -125,8 +125,9 @@ def _compile_only(version: str, _files: list[str]) -> str:
     make = ["make", "-sk", tree.JOBS, f"KDIR={kdir}", "W=1", "KCFLAGS=-Werror -g0",
             "CONFIG_DEBUG_INFO_BTF_MODULES=", "modules"]
     with tree.copy(f"{kdir.name}-lint") as copy:
-        return "".join(_complaints(root.chroot([*make, f"CONFIG_RDMA_SKIFF_IB={option}"], copy))
-                       for option in "ny")
+        builds = ([*make, f"CONFIG_RDMA_SKIFF_IB={option}", f"CONFIG_RDMA_SKIFF_TCP={option}"]
+                  for option in "ny")
+        return "".join(_complaints(root.chroot(build, copy)) for build in builds)
 
 
 def _netlink(_files: list[str]) -> str:

@@ -21,6 +21,7 @@
 #include "link/packet/icrc.h"
 #include "link/packet/skb.h"
 #include "link/roce/roce.h"
+#include "link/tcp/tcp.h"
 #include "qp/mcast.h"
 #include "qp/qp.h"
 #include "verbs/verbs.h"
@@ -133,6 +134,8 @@ static const struct device_type skiff_device_type = {
 static const struct skiff_link_calls link_calls = {
 	.receive = skiff_engine_receive,
 	.receive_multicast = skiff_mcast_receive,
+	.receive_whole = skiff_engine_receive_whole,
+	.end_batch = skiff_engine_end_batch,
 	.event = skiff_device_report_event,
 	.remove = skiff_device_remove_soon,
 };
@@ -237,10 +240,29 @@ static int __init skiff_infiniband_init(void) { return 0; }
 static void skiff_infiniband_exit(void) { }
 #endif
 
+#ifdef CONFIG_RDMA_SKIFF_TCP
+static int skiff_device_add_tcp(const char *name, struct net_device *ndev)
+{
+	return skiff_device_add_link(name, ndev, &skiff_tcp_ops);
+}
+
+static int skiff_device_add_tls(const char *name, struct net_device *ndev)
+{
+	return skiff_device_add_link(name, ndev, &skiff_tls_ops);
+}
+
+MODULE_ALIAS_RDMA_LINK("skiff_tcp");
+MODULE_ALIAS_RDMA_LINK("skiff_tls");
+#endif
+
 static struct rdma_link_ops link_types[] = {
 	{ .type = "skiff", .newlink = skiff_device_add_roce },
 #ifdef CONFIG_RDMA_SKIFF_IB
 	{ .type = "skiff_ib", .newlink = skiff_device_add_ib },
+#endif
+#ifdef CONFIG_RDMA_SKIFF_TCP
+	{ .type = "skiff_tcp", .newlink = skiff_device_add_tcp },
+	{ .type = "skiff_tls", .newlink = skiff_device_add_tls },
 #endif
 };
 
@@ -270,9 +292,13 @@ static int __init skiff_init(void)
 	if (err)
 		goto exit_work;
 
-	err = skiff_infiniband_init();
+	err = skiff_tcp_init();
 	if (err)
 		goto exit_nic;
+
+	err = skiff_infiniband_init();
+	if (err)
+		goto exit_tcp;
 
 	err = skiff_rxe_pin_init();
 	if (err)
@@ -284,6 +310,8 @@ static int __init skiff_init(void)
 
 exit_infiniband:
 	skiff_infiniband_exit();
+exit_tcp:
+	skiff_tcp_exit();
 exit_nic:
 	skiff_nic_exit();
 exit_work:
@@ -312,6 +340,7 @@ static void __exit skiff_exit(void)
 	flush_workqueue(skiff_slow_wq);
 	skiff_rxe_pin_exit();
 	skiff_infiniband_exit();
+	skiff_tcp_exit();
 	skiff_nic_exit();
 	skiff_work_exit();
 	skiff_qp_module_exit();

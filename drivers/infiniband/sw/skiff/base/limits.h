@@ -50,4 +50,10 @@
 #define SKIFF_QP_HELD_BYTES	SZ_8M
 #define SKIFF_DEVICE_HELD_BYTES	SZ_64M
 
+/* On a stream, the unacknowledged payload of one QP. Its peer can hold all of that. */
+#define SKIFF_STREAM_WINDOW	(SKIFF_QP_HELD_BYTES / 2)
+
+/* For how long a stream may stand still, or fail to connect, before QPs count it as lost. */
+#define SKIFF_STREAM_PATIENCE	(5 * HZ)
+
 #endif /* SKIFF_BASE_LIMITS_H */

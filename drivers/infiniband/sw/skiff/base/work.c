@@ -9,7 +9,7 @@
 #include "base/work.h"
 
 struct workqueue_struct *skiff_engine_wq;
-struct workqueue_struct *skiff_cable_wq;
+struct workqueue_struct *skiff_link_wq;
 struct workqueue_struct *skiff_slow_wq;
 
 static struct workqueue_struct *skiff_fault_wqs[SKIFF_FAULT_QUEUES];
@@ -69,10 +69,9 @@ void skiff_unload_allow(void)
 int __init skiff_work_init(void)
 {
 	skiff_engine_wq = alloc_workqueue("skiff", WQ_MEM_RECLAIM | WQ_UNBOUND | WQ_HIGHPRI, 0);
-	skiff_cable_wq = alloc_workqueue("skiff_cable", WQ_MEM_RECLAIM | WQ_UNBOUND | WQ_HIGHPRI,
-					 0);
+	skiff_link_wq = alloc_workqueue("skiff_link", WQ_MEM_RECLAIM | WQ_UNBOUND | WQ_HIGHPRI, 0);
 	skiff_slow_wq = alloc_workqueue("skiff_slow", WQ_UNBOUND, 0);
-	if (skiff_engine_wq && skiff_cable_wq && skiff_slow_wq)
+	if (skiff_engine_wq && skiff_link_wq && skiff_slow_wq)
 		return 0;
 
 	skiff_work_exit();
@@ -96,8 +95,8 @@ void skiff_work_exit(void)
 	for (unsigned int i = 0; i < SKIFF_FAULT_QUEUES; i++)
 		if (skiff_fault_wqs[i])
 			destroy_workqueue(skiff_fault_wqs[i]);
-	if (skiff_cable_wq)
-		destroy_workqueue(skiff_cable_wq);
+	if (skiff_link_wq)
+		destroy_workqueue(skiff_link_wq);
 	if (skiff_engine_wq)
 		destroy_workqueue(skiff_engine_wq);
 }

@@ -8,8 +8,8 @@
 /* Moves data, so storage may depend on it to free memory. It never sleeps. */
 extern struct workqueue_struct *skiff_engine_wq;
 
-/* Keeps InfiniBand cables up, which storage may likewise depend on. It may sleep. */
-extern struct workqueue_struct *skiff_cable_wq;
+/* Keeps cables and TCP connections up, and runs TLS. Storage depends on it too. It may sleep. */
+extern struct workqueue_struct *skiff_link_wq;
 
 /* The rest of what may sleep: asynchronous events, removing devices. */
 extern struct workqueue_struct *skiff_slow_wq;

@@ -66,7 +66,18 @@
 	X(RX_WRONG_LID,		rx_wrong_lid)		\
 	X(RX_STALE_CONTROL,	rx_stale_control)	\
 	X(RX_BAD_MKEY,		rx_bad_mkey)		\
-	X(QP_ERRORS,		qp_errors)
+	X(QP_ERRORS,		qp_errors)		\
+	X(RX_COPIED_BYTES,	rx_copied_bytes)	\
+	X(TCP_CONNECTIONS,	tcp_connections)	\
+	X(TCP_RESETS,		tcp_resets)		\
+	X(TCP_CONNECT_ERRORS,	tcp_connect_errors)	\
+	X(TCP_REFUSALS,		tcp_refusals)		\
+	X(TCP_BAD_GREETINGS,	tcp_bad_greetings)	\
+	X(TCP_UNPROVEN,		tcp_unproven)		\
+	X(TLS_NO_DAEMON,	tls_no_daemon)		\
+	X(TLS_HANDSHAKE_ERRORS,	tls_handshake_errors)	\
+	X(TLS_NO_CERTIFICATE,	tls_no_certificate)	\
+	X(TLS_BAD_RECORDS,	tls_bad_records)
 
 #define SKIFF_COUNTER_ID(id, name)	SKIFF_##id,
 

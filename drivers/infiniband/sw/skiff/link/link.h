@@ -13,6 +13,9 @@
  * train share their source, destination and prefix length. The ICRC also covers
  * what the link puts in front, so the link supplies the value that the CRC has on
  * reaching the BTH.
+ *
+ * Two ways leave a segment whole (link/whole.h). Within a port it goes straight to the
+ * other QP. On a stream, a train holds records in place of packets (link/tcp/record.h).
  */
 #ifndef SKIFF_LINK_LINK_H
 #define SKIFF_LINK_LINK_H
@@ -35,6 +38,7 @@
 #define SKIFF_TRAIN_BYTES	65400
 
 struct skiff_port;
+struct skiff_whole;
 
 /* An address vector as plain data, which is copied and compared bytewise. @netns is a cookie. */
 struct skiff_address {
@@ -52,13 +56,25 @@ struct skiff_address {
 	s8 priority;	/* RoCE's skb->priority */
 };
 
+/* Do two addresses of one port lead to the same place? A LID says it all, if there is one. */
+static inline bool skiff_address_same_peer(const struct skiff_address *a,
+					   const struct skiff_address *b)
+{
+	if (a->dlid || b->dlid)
+		return a->dlid == b->dlid;
+	return a->netns == b->netns && a->ifindex == b->ifindex &&
+	       ipv6_addr_equal(&a->dest, &b->dest) && ipv6_addr_equal(&a->source, &b->source);
+}
+
 /**
  * struct skiff_path - the way from one QP to one destination
  * @address: set by the transport
  * @local_qpn: set by the transport
  * @remote_qpn: set by the transport
  * @txq: set by the transport
+ * @local: set by the transport: the destination was this port when the path was connected
  * @flow: the link's
+ * @stream_offset: the link's: where in its stream the path's latest train ends
  * @seeds: the link's: what it remembers of the CRC up to the BTH, in each direction
  * @prefix_len: set by the link: the bytes in front of each BTH
  * @covers_ip_id: set by the link: the ICRC covers an IPv4 ID
@@ -70,7 +86,9 @@ struct skiff_path {
 	u32 local_qpn;
 	u32 remote_qpn;
 	struct skiff_txq *txq;
+	bool local;
 	struct skiff_flow flow;
+	u64 stream_offset;
 	struct {
 		u32 sent;
 		u32 received;
@@ -109,6 +127,8 @@ struct skiff_tx_desc {
  * @prefix_len: the bytes in front of each BTH
  * @covers_ip_id: the ICRC covers an IPv4 ID
  * @congested: a router marked the train
+ * @whole: it holds no packets, but the copy of a whole segment
+ * @netns: the cookie of the namespace that it came to, if the link has any
  * @link: the link's own
  *
  * A train may be cloned, and each clone narrowed to whole packets.
@@ -121,7 +141,9 @@ struct skiff_skb_cb {
 	u8 prefix_len;
 	bool covers_ip_id;
 	bool congested;
-	u8 link[32] __aligned(8);
+	bool whole;
+	u64 netns;
+	u8 link[24] __aligned(8);
 };
 
 static inline struct skiff_skb_cb *skiff_skb_cb(const struct sk_buff *skb)
@@ -130,33 +152,47 @@ static inline struct skiff_skb_cb *skiff_skb_cb(const struct sk_buff *skb)
 	return (struct skiff_skb_cb *)skb->cb;
 }
 
+/* What a stream knows of all that a path has sent. */
+enum skiff_fate {
+	SKIFF_IN_TRANSIT,	/* some is on its way, and the stream is moving */
+	SKIFF_DELIVERED,
+	SKIFF_MAYBE_LOST,	/* the stream has broken lately, or has long stood still */
+};
+
 /**
  * struct skiff_link_ops - one kind of link
+ * @name: its type, for "rdma link add"
  * @device_ops: the port's own verbs: query_port, get_port_immutable and so on
  * @open: attach to a NIC and fill in the port, before the device is registered
  * @close: undo @open, after it is unregistered. No callback follows the return.
  * @resolve: check an address vector and fill in a zeroed address; cannot sleep.
  *	@netns is the cookie of the user's network namespace, or 0 for the kernel.
- * @join: start receiving a multicast group
+ * @join: start receiving a multicast group; NULL if the link has none
  * @leave: undo @join
  * @groups_class: lockdep's class for the lock that those two run under. One link
  *	takes RTNL in them, and IPoIB holds RTNL as it calls the other's.
  * @connect: complete a path whose address and QP numbers are set
  * @disconnect: release what a connected path holds
+ * @reverse: if the path leads to this very port, fill in the address that leads back
+ * @fate: for a stream only
+ * @recall: for a stream only: let go of the path's pages within a second, at any price
  * @frame: write the prefix of a packet that has @len bytes from its BTH to the
  *	end of its ICRC, and return the CRC up to its BTH, for IPv4 ID 0
  * @transmit: send a train, or drop and count it
  * @seed: like @frame's result, for a received packet whose headers are well formed.
  *	Its path is NULL unless @from_peer has matched the train to it.
  * @from_peer: did this train come from that address, and go to its source?
- * @serves: may a datagram QP that was made in @netns receive this train?
+ * @serves: may a datagram QP that was made in @user_netns receive what came to @netns?
  * @describe: for a datagram of @len bytes, set the completion's addressing
  *	fields and, if it sets IB_WC_GRH, fill in the zeroed @grh
+ * @describe_whole: likewise, for a whole segment to which @from is the way back
  * @group: the multicast group to which a train was sent; false if to none
  *
- * @connect and those after it run with bottom halves off, under RCU.
+ * @connect and those after it run with bottom halves off, under RCU. A stream has no
+ * packets, and so no @frame, @seed, @from_peer, @describe or @group.
  */
 struct skiff_link_ops {
+	const char *name;
 	const struct ib_device_ops *device_ops;
 
 	int (*open)(struct skiff_port *port, struct net_device *ndev);
@@ -169,15 +205,21 @@ struct skiff_link_ops {
 
 	void (*connect)(struct skiff_port *port, struct skiff_path *path);
 	void (*disconnect)(struct skiff_port *port, struct skiff_path *path);
+	bool (*reverse)(struct skiff_port *port, const struct skiff_path *path,
+			struct skiff_address *back);
+	enum skiff_fate (*fate)(struct skiff_port *port, const struct skiff_path *path);
+	void (*recall)(struct skiff_port *port, const struct skiff_path *path);
 	u32 (*frame)(struct skiff_port *port, const struct skiff_path *path, u32 len, u8 *prefix);
 	void (*transmit)(struct skiff_port *port, struct skiff_path *path,
 			 const struct skiff_tx_desc *train);
 
 	u32 (*seed)(const struct sk_buff *skb, u32 len, struct skiff_path *path);
 	bool (*from_peer)(const struct sk_buff *skb, const struct skiff_address *address);
-	bool (*serves)(struct skiff_port *port, const struct sk_buff *skb, u64 netns);
+	bool (*serves)(struct skiff_port *port, u64 netns, u64 user_netns);
 	void (*describe)(const struct sk_buff *skb, u32 len, bool user, struct ib_wc *wc,
 			 union rdma_network_hdr *grh);
+	void (*describe_whole)(const struct skiff_address *from, u32 len, bool user,
+			       struct ib_wc *wc, union rdma_network_hdr *grh);
 	bool (*group)(const struct sk_buff *skb, union ib_gid *group);
 };
 
@@ -185,6 +227,9 @@ struct skiff_link_ops {
  * struct skiff_link_calls - all that a link may ask of the layers above
  * @receive: take a train whose packets all name one QP; bottom halves off, under RCU
  * @receive_multicast: likewise, for a group
+ * @receive_whole: likewise, for a whole segment, which lasts only for the call
+ * @end_batch: follows a batch of those, before bottom halves are on again or the link
+ *	enters the network stack. A sender within the port leaves it to the end of its turn.
  * @event: report a port event; any context, and ignored unless registered
  * @remove: unregister the device soon; any context, any number of times
  */
@@ -192,6 +237,8 @@ struct skiff_link_calls {
 	void (*receive)(struct skiff_port *port, struct sk_buff *skb, u32 qpn);
 	void (*receive_multicast)(struct skiff_port *port, struct sk_buff *skb,
 				  const union ib_gid *group);
+	void (*receive_whole)(struct skiff_port *port, struct skiff_whole *whole);
+	void (*end_batch)(void);
 	void (*event)(struct skiff_port *port, enum ib_event_type type);
 	void (*remove)(struct skiff_port *port);
 };
@@ -203,11 +250,14 @@ struct skiff_link_calls {
  * @calls: the way up
  * @counters: ready before the link is opened
  * @txqs: likewise
+ * @loopback_wire: traffic within the port goes through the link like any other
  * @link: the link's own state
+ * @ndev: the NIC
+ * @stream: the link is a reliable stream of records
  * @mtu: the largest payload of a datagram
  * @headroom: what the link needs in front of a train
  * @train_packets: the most packets in one train, up to SKIFF_TRAIN_PACKETS
- * @train_bytes: the most bytes in one train, up to SKIFF_TRAIN_BYTES
+ * @train_bytes: the most bytes in one train of packets, up to SKIFF_TRAIN_BYTES
  * @pkey_count: the length of @pkeys, which is fixed
  * @pkeys: the partition table
  *
@@ -219,8 +269,11 @@ struct skiff_port {
 	const struct skiff_link_calls *calls;
 	struct skiff_counters __percpu *counters;
 	struct skiff_txq_table txqs;
+	bool loopback_wire;
 
 	void *link;
+	struct net_device *ndev;
+	bool stream;
 	u32 mtu;
 	u32 headroom;
 	u32 train_packets;
@@ -232,6 +285,11 @@ struct skiff_port {
 static inline struct skiff_port *to_skiff_port(struct ib_device *ibdev)
 {
 	return container_of(ibdev, struct skiff_port, ibdev);
+}
+
+static inline bool skiff_port_is_stream(const struct skiff_port *port)
+{
+	return IS_ENABLED(CONFIG_RDMA_SKIFF_TCP) && port->stream;
 }
 
 static inline void skiff_count_add(struct skiff_port *port, enum skiff_counter counter, u64 n)

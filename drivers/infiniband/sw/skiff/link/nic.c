@@ -151,6 +151,7 @@ int skiff_nic_attach(struct skiff_nic *nic, struct net_device *ndev)
 	if (!err) {
 		netdev_hold(ndev, &nic->tracker, GFP_KERNEL);
 		nic->ndev = ndev;
+		nic->port->ndev = ndev;
 		nic->net = dev_net(ndev);
 		skiff_net_hold(nic->net);
 		list_add(&nic->node, &skiff_nics);

@@ -264,7 +264,7 @@ int skiff_txq_overdraw(const struct skiff_txq *txq)
 u32 skiff_txq_max_train(const struct skiff_txq *txq)
 {
 	if (likely(jiffies - READ_ONCE(txq->waited_at) > MEMORY))
-		return SKIFF_TRAIN_BYTES;
+		return INT_MAX;
 	return READ_ONCE(txq->limit) / 4;
 }
 

@@ -12,27 +12,39 @@
 #include "base/bulk.h"
 #include "mem/access.h"
 
+/* Readers wait for writers, so two copies in opposite directions could deadlock if they waited. */
+static __always_inline bool mem_lock(struct skiff_cursor *cursor, struct skiff_rwlock *lock)
+{
+	if (likely(!cursor->source)) {
+		skiff_read_lock(lock);
+		return true;
+	}
+	cursor->contended = !skiff_read_trylock(lock);
+	return !cursor->contended;
+}
+
 /* Lock whatever has the key's index, in any state. */
 static bool mem_hold(struct skiff_cursor *cursor, u32 key)
 {
 	skiff_cursor_release(cursor);
 	if (key & SKIFF_KEY_MW) {
 		cursor->mw = skiff_mw_find(cursor->dev, key);
-		if (!cursor->mw)
+		if (!cursor->mw || !mem_lock(cursor, &cursor->mw->lock))
 			return false;
-		skiff_read_lock(&cursor->mw->lock);
 		cursor->mr = cursor->mw->mr;
+		if (cursor->mr && !mem_lock(cursor, &cursor->mr->lock)) {
+			skiff_read_unlock(&cursor->mw->lock);
+			return false;
+		}
 		cursor->rights = &cursor->mw->rights;
 	} else {
 		cursor->mw = NULL;
 		cursor->mr = skiff_mr_find(cursor->dev, key);
-		if (!cursor->mr)
+		if (!cursor->mr || !mem_lock(cursor, &cursor->mr->lock))
 			return false;
 		cursor->rights = &cursor->mr->rights;
 	}
 
-	if (cursor->mr)
-		skiff_read_lock(&cursor->mr->lock);
 	cursor->piece.bv_len = 0;
 	cursor->position = 0;
 	return true;
@@ -128,7 +140,7 @@ static __always_inline int mem_find(struct skiff_cursor *cursor, const struct sk
 	int err;
 
 	if (unlikely(!sge || !mem_check(cursor, sgl, sge, (u64)offset + len)))
-		return -EFAULT;
+		return skiff_cursor_error(cursor);
 
 	position = skiff_rights_position(cursor->rights, sge->addr) + offset;
 	skip = position - cursor->position;
@@ -194,6 +206,22 @@ static __always_inline void mem_place(void *to, const void *from, u32 len)
 	smp_wmb(); /* and before the next piece */
 }
 
+/*
+ * Two ranges overlap if one begins within the other. @to follows @done bytes of a range, so
+ * this finds an overlap before any byte of the source has been overwritten.
+ */
+static bool mem_overlaps(struct bio_vec *to, u32 done, const struct kvec *from, u32 len)
+{
+	unsigned long start = (unsigned long)bvec_virt(to);
+
+	if ((unsigned long)from->iov_base - start < to->bv_len)
+		return true;
+	for (u32 seen = 0; !done && seen < len; seen += from++->iov_len)
+		if (start - (unsigned long)from->iov_base < from->iov_len)
+			return true;
+	return false;
+}
+
 /**
  * skiff_mem_write() - place bytes; none, if any SGE that they reach is bad
  * @cursor: the caller's
@@ -207,11 +235,12 @@ static __always_inline void mem_place(void *to, const void *from, u32 len)
 int skiff_mem_write(struct skiff_cursor *cursor, const struct skiff_sgl *sgl, u32 offset,
 		    const struct kvec *from, u32 len)
 {
+	const struct kvec *first = from;
 	struct bio_vec piece;
 	u32 done, used = 0;
 
 	if (sgl->count > 1 && !skiff_mem_allows(cursor, sgl, offset, len))
-		return -EFAULT;
+		return skiff_cursor_error(cursor);
 
 	for (done = 0; done < len; done += piece.bv_len) {
 		u32 step, at = offset + done;
@@ -221,6 +250,8 @@ int skiff_mem_write(struct skiff_cursor *cursor, const struct skiff_sgl *sgl, u3
 
 		if (unlikely(err))
 			return err;
+		if (cursor->source && mem_overlaps(&piece, done, first, len))
+			return -EAGAIN;
 
 		/* As with DMA, it is for an MR's users to keep out of each other's way. */
 		kcsan_disable_current();
@@ -287,6 +318,8 @@ int skiff_mem_atomic(struct skiff_cursor *cursor, const struct skiff_sgl *sgl,
 bool skiff_mem_invalidate(struct skiff_cursor *cursor, const struct ib_pd *pd, u32 key)
 {
 	skiff_cursor_release(cursor);
+	if (cursor->source)
+		skiff_cursor_release(cursor->source);
 	return key & SKIFF_KEY_MW ? skiff_mw_invalidate(pd, cursor->qp_serial, key) :
 				    skiff_fast_invalidate(pd, key);
 }

@@ -39,6 +39,8 @@ struct skiff_cursor {
 	struct bio_vec piece;			/* the memory that was found last */
 	u64 position;				/* where in the MR that starts */
 	bool writable;				/* it was found for writing */
+	struct skiff_cursor *source;		/* holds the bytes that are being placed; or NULL */
+	bool contended;				/* a lock could not be had beside that one's */
 };
 
 enum skiff_atomic_op {
@@ -55,6 +57,23 @@ static inline void skiff_cursor_init(struct skiff_cursor *cursor, struct skiff_d
 	cursor->qp_serial = qp_serial;
 	cursor->fault = fault;
 	cursor->rights = NULL;
+	cursor->source = NULL;
+	cursor->contended = false;
+}
+
+/*
+ * What is to be placed is in an MR that @source holds. An access that would have to wait for
+ * a lock, or that overlaps those bytes, then fails with -EAGAIN. An invalidation releases @source.
+ */
+static inline void skiff_cursor_copy_from(struct skiff_cursor *cursor, struct skiff_cursor *source)
+{
+	cursor->source = source;
+}
+
+/* Why a check has failed. */
+static inline int skiff_cursor_error(const struct skiff_cursor *cursor)
+{
+	return cursor->contended ? -EAGAIN : -EFAULT;
 }
 
 static inline void skiff_cursor_release(struct skiff_cursor *cursor)

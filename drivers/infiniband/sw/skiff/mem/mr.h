@@ -5,8 +5,8 @@
  * An MR, like an MW, has a lock that covers its rights. Whoever touches the memory
  * holds it for reading, and whoever changes the rights takes it for writing. So when
  * an invalidation returns, no access is under way and none can start. An MW's lock
- * comes before its MR's, and nobody holds the locks of two MRs. Both types are freed
- * through RCU.
+ * comes before its MR's, and nobody waits for one MR's lock while holding another's.
+ * Both types are freed through RCU.
  */
 #ifndef SKIFF_MEM_MR_H
 #define SKIFF_MEM_MR_H
@@ -45,6 +45,12 @@ static inline void skiff_read_lock(struct skiff_rwlock *rw)
 	while (unlikely(atomic_read(&rw->writers)))
 		cpu_relax();
 	read_lock(&rw->lock);
+}
+
+/* For a reader that holds another such lock, and so must not wait. */
+static inline bool skiff_read_trylock(struct skiff_rwlock *rw)
+{
+	return !atomic_read(&rw->writers) && read_trylock(&rw->lock);
 }
 
 static inline void skiff_read_unlock(struct skiff_rwlock *rw)

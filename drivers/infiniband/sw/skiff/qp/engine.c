@@ -9,6 +9,11 @@
  * from letting go before it has looked once more. What a budget leaves over goes to a
  * worker. Lockdep knows ownership as qp->dep_map.
  *
+ * A whole segment cannot wait in a backlog without being copied. So whoever brings one
+ * borrows the QP if it is free, even in the middle of another QP's turn, and places the
+ * payload at once. The borrowed QP stays owned, and has its own turn when that other turn or
+ * the link's batch has ended. So turns never nest, and one ACK covers the batch.
+ *
  * A verb that changes the QP pauses it: it becomes the owner. Like any owner it keeps
  * bottom halves off, so that it cannot be preempted while packets wait. Destroying a QP
  * is a pause without end. The QP's memory outlasts those who found it through RCU or
@@ -31,8 +36,18 @@
 /* With this much waiting for it, a QP is the bottleneck, and says so before it has to drop. */
 #define CONGESTED_BYTES	(SKIFF_QP_HELD_BYTES / 4)
 
-/* Our packets may cross an interface that is itself on skiff. That must not nest. */
-static DEFINE_PER_CPU(bool, engine_running);
+/* QPs that one CPU has borrowed at a time, and how many more turns their answers may lead to. */
+#define MAX_BORROWED	16
+#define MAX_REPLIES	8
+
+struct engine_cpu {
+	bool running;	/* our packets may cross an interface that is itself on skiff */
+	bool placing;	/* a borrowed QP is taking a segment */
+	u8 count;
+	struct skiff_qp *borrowed[MAX_BORROWED];
+};
+
+static DEFINE_PER_CPU(struct engine_cpu, engine_cpu);
 
 static void engine_defer(struct skiff_qp *qp)
 {
@@ -41,7 +56,17 @@ static void engine_defer(struct skiff_qp *qp)
 
 static bool engine_try_take(struct skiff_qp *qp)
 {
-	if (this_cpu_read(engine_running) || atomic_cmpxchg(&qp->engine.owner, 0, ENGINE_OWNED))
+	if (atomic_cmpxchg(&qp->engine.owner, 0, ENGINE_OWNED))
+		return false;
+
+	lock_map_acquire_try(&qp->dep_map);
+	return true;
+}
+
+/* Take the QP, or have its owner look once more. */
+static bool engine_take_or_tell(struct skiff_qp *qp)
+{
+	if (atomic_fetch_or(ENGINE_OWNED | ENGINE_AGAIN, &qp->engine.owner) & ENGINE_OWNED)
 		return false;
 
 	lock_map_acquire_try(&qp->dep_map);
@@ -51,18 +76,11 @@ static bool engine_try_take(struct skiff_qp *qp)
 /* Take the QP, or make sure that someone else will look at it. */
 static bool engine_take(struct skiff_qp *qp)
 {
-	if (likely(engine_try_take(qp)))
-		return true;
-
-	if (this_cpu_read(engine_running)) {
+	if (unlikely(this_cpu_read(engine_cpu.running))) {
 		engine_defer(qp);
 		return false;
 	}
-	if (atomic_fetch_or(ENGINE_OWNED | ENGINE_AGAIN, &qp->engine.owner) & ENGINE_OWNED)
-		return false;
-
-	lock_map_acquire_try(&qp->dep_map);
-	return true;
+	return engine_try_take(qp) || engine_take_or_tell(qp);
 }
 
 /* Let go, unless there is more to look at and @willing. A waiting verb comes first. */
@@ -146,7 +164,7 @@ static void engine_drain_backlog(struct skiff_turn *turn)
 	struct skiff_qp *qp = turn->qp;
 
 	if (READ_ONCE(qp->engine.backlog_bytes) > CONGESTED_BYTES && !skiff_qp_is_datagram(qp) &&
-	    qp->state != IB_QPS_ERR && qp->state >= IB_QPS_RTR)
+	    skiff_qp_is_receiving(qp))
 		skiff_responder_send_cnp(turn);
 
 	while (!backlog_is_empty(&qp->engine) && !skiff_fault_is_pending(&qp->fault) &&
@@ -198,8 +216,17 @@ static void engine_turn(struct skiff_turn *turn)
 	}
 }
 
+static __always_inline void engine_begin_turn(struct skiff_turn *turn, struct skiff_qp *qp)
+{
+	turn->port = &qp->dev->port;
+	turn->budget = SKIFF_BUDGET;
+	turn->unfinished = false;
+	skiff_cursor_init(&turn->cursor, qp->dev, qp->serial, &qp->fault);
+	skiff_output_begin(turn);
+}
+
 /* Run a QP that the caller has taken, and let it go. What a @doorbell brings may be held back. */
-static void engine_run(struct skiff_qp *qp, struct sk_buff *skb, bool doorbell)
+static void engine_run_one(struct skiff_qp *qp, struct sk_buff *skb, bool doorbell)
 {
 	struct skiff_turn turn __uninitialized;
 	unsigned int turns = 0;
@@ -210,13 +237,8 @@ static void engine_run(struct skiff_qp *qp, struct sk_buff *skb, bool doorbell)
 	if (doorbell && skiff_doorbell_hold(&turn) && engine_release(qp, true, false))
 		return;
 
-	turn.port = &qp->dev->port;
-	turn.budget = SKIFF_BUDGET;
-	turn.unfinished = false;
-	skiff_cursor_init(&turn.cursor, qp->dev, qp->serial, &qp->fault);
-	skiff_output_begin(&turn);
-
-	this_cpu_write(engine_running, true);
+	engine_begin_turn(&turn, qp);
+	this_cpu_write(engine_cpu.running, true);
 	if (skb)
 		engine_input(&turn, skb);
 	do {
@@ -224,7 +246,38 @@ static void engine_run(struct skiff_qp *qp, struct sk_buff *skb, bool doorbell)
 		turn.now = 0;
 		turn.budget = SKIFF_BUDGET;
 	} while (!engine_release(qp, !turn.unfinished && ++turns < MAX_TURNS, turn.unfinished));
-	this_cpu_write(engine_running, false);
+	this_cpu_write(engine_cpu.running, false);
+}
+
+/**
+ * skiff_engine_end_batch() - run the QPs that this CPU has borrowed, and let them go
+ *
+ * Their turns may borrow more: two QPs of one device could answer each other for ever.
+ *
+ * Context: bottom halves off and under RCU, as since they were borrowed; in no turn.
+ */
+void skiff_engine_end_batch(void)
+{
+	struct engine_cpu *cpu = this_cpu_ptr(&engine_cpu);
+
+	for (int replies = -cpu->count; cpu->count; replies++) {
+		struct skiff_qp *qp = cpu->borrowed[0];
+
+		for (unsigned int i = 1; i < cpu->count; i++)
+			cpu->borrowed[i - 1] = cpu->borrowed[i];
+		cpu->count--;
+		if (replies <= 0 || (replies < MAX_REPLIES && !need_resched()))
+			engine_run_one(qp, NULL, false);
+		else
+			engine_release(qp, false, true);
+	}
+}
+
+static void engine_run(struct skiff_qp *qp, struct sk_buff *skb, bool doorbell)
+{
+	engine_run_one(qp, skb, doorbell);
+	if (this_cpu_read(engine_cpu.count))
+		skiff_engine_end_batch();
 }
 
 static void engine_kick(struct skiff_qp *qp, bool doorbell)
@@ -272,7 +325,7 @@ void skiff_engine_doorbell(struct skiff_qp *qp)
  */
 void skiff_engine_deliver(struct skiff_qp *qp, struct sk_buff *skb)
 {
-	bool taken = engine_try_take(qp);
+	bool taken = !this_cpu_read(engine_cpu.running) && engine_try_take(qp);
 
 	if (likely(taken && backlog_is_empty(&qp->engine) && !skiff_fault_is_pending(&qp->fault)))
 		return engine_run(qp, skb, false);
@@ -298,6 +351,91 @@ void skiff_engine_receive(struct skiff_port *port, struct sk_buff *skb, u32 qpn)
 		skiff_engine_deliver(qp, skb);
 	else
 		skiff_train_drop(port, skb, SKIFF_RX_NO_QP);
+}
+
+static bool engine_borrow(struct engine_cpu *cpu, struct skiff_qp *qp)
+{
+	for (unsigned int i = 0; i < cpu->count; i++)
+		if (cpu->borrowed[i] == qp)
+			return true;
+
+	if (unlikely(cpu->count == MAX_BORROWED)) {
+		if (cpu->running)
+			return false;
+		skiff_engine_end_batch();
+	}
+	if (!engine_try_take(qp))
+		return false;
+
+	cpu->borrowed[cpu->count++] = qp;
+	return true;
+}
+
+static noinline void backlog_add_whole(struct skiff_qp *qp, const struct skiff_whole *whole)
+{
+	struct sk_buff *skb = skiff_whole_save(whole, qp->gfp);
+
+	skiff_count_add(&qp->dev->port, SKIFF_RX_COPIED_BYTES, whole->seg.header.payload_len);
+	if (skb)
+		backlog_add(qp, skb);
+	else
+		skiff_drop(&qp->dev->port, SKIFF_RX_OVERFLOW, whole->seg.psns);
+}
+
+/* Have a borrowed QP take a segment, and save what it cannot take yet. */
+static void engine_place(struct engine_cpu *cpu, struct skiff_qp *qp, struct skiff_whole *whole)
+{
+	struct skiff_turn turn __uninitialized;
+	bool running = cpu->running;
+
+	turn.qp = qp;
+	turn.now = 0;
+	engine_begin_turn(&turn, qp);
+	skiff_cursor_copy_from(&turn.cursor, whole->source);
+	cpu->running = true;
+	cpu->placing = true;
+	if (unlikely(!skiff_input_whole(&turn, whole)))
+		backlog_add_whole(qp, whole);
+
+	skiff_cursor_release(&turn.cursor);
+	if (unlikely(skiff_output_is_open(&turn.tx))) {
+		if (whole->source)
+			skiff_cursor_release(whole->source);
+		skiff_output_flush(&turn);
+	}
+	cpu->placing = false;
+	cpu->running = running;
+}
+
+/**
+ * skiff_engine_receive_whole() - a link's receive_whole callback
+ * @port: where the segment came
+ * @whole: which is changed, and whose source may be released
+ *
+ * Context: bottom halves off, under RCU. Outside a turn, skiff_engine_end_batch() must follow.
+ */
+void skiff_engine_receive_whole(struct skiff_port *port, struct skiff_whole *whole)
+{
+	struct skiff_qp *qp = skiff_pool_find(&to_skiff_device(&port->ibdev)->qps,
+					      whole->seg.header.qpn);
+	struct engine_cpu *cpu = this_cpu_ptr(&engine_cpu);
+	bool borrowed;
+
+	if (unlikely(!qp))
+		return skiff_drop(port, SKIFF_RX_NO_QP, whole->seg.psns);
+
+	borrowed = engine_borrow(cpu, qp);
+	if (likely(borrowed && !cpu->placing && backlog_is_empty(&qp->engine) &&
+		   (!whole->source || skiff_input_is_ready(qp, whole))))
+		return engine_place(cpu, qp, whole);
+
+	backlog_add_whole(qp, whole);
+	if (borrowed || !engine_take_or_tell(qp))
+		return;
+	if (cpu->count < MAX_BORROWED)
+		cpu->borrowed[cpu->count++] = qp;
+	else
+		engine_release(qp, false, true);
 }
 
 /**

@@ -24,6 +24,8 @@ void skiff_engine_kick(struct skiff_qp *qp);
 void skiff_engine_doorbell(struct skiff_qp *qp);
 void skiff_engine_deliver(struct skiff_qp *qp, struct sk_buff *skb);
 void skiff_engine_receive(struct skiff_port *port, struct sk_buff *skb, u32 qpn);
+void skiff_engine_receive_whole(struct skiff_port *port, struct skiff_whole *whole);
+void skiff_engine_end_batch(void);
 void skiff_engine_pause(struct skiff_qp *qp);
 void skiff_engine_resume(struct skiff_qp *qp);
 void skiff_engine_reset(struct skiff_qp *qp);

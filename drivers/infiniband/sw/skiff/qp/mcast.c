@@ -72,7 +72,7 @@ static struct skiff_group *mcast_create(struct skiff_device *dev, const union ib
  * @gid: the group
  *
  * Context: process.
- * Return: 0, -ENOMEM past a limit, or what the link says.
+ * Return: 0, -ENOMEM past a limit, -EOPNOTSUPP on a link without groups, or what the link says.
  */
 int skiff_mcast_attach(struct skiff_qp *qp, const union ib_gid *gid)
 {
@@ -80,6 +80,8 @@ int skiff_mcast_attach(struct skiff_qp *qp, const union ib_gid *gid)
 	struct mcast_member *member;
 	struct skiff_group *group;
 
+	if (!qp->dev->port.ops->join)
+		return -EOPNOTSUPP;
 	if (!new)
 		return -ENOMEM;
 

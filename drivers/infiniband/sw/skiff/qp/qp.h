@@ -169,6 +169,12 @@ static inline bool skiff_qp_is_datagram(const struct skiff_qp *qp)
 	return qp->transport == IB_OPCODE_UD;
 }
 
+static inline bool skiff_qp_is_receiving(const struct skiff_qp *qp)
+{
+	return BIT(qp->state) & (BIT(IB_QPS_RTR) | BIT(IB_QPS_RTS) | BIT(IB_QPS_SQD) |
+				 BIT(IB_QPS_SQE));
+}
+
 static inline bool skiff_qp_is_sending(const struct skiff_qp *qp)
 {
 	return qp->state == IB_QPS_RTS || qp->state == IB_QPS_SQD;

@@ -174,6 +174,8 @@ void skiff_cc_sampled(struct skiff_cc *cc, const struct skiff_rtt *rtt, bool app
 {
 	u32 min_rtt = skiff_rtt_min(rtt);
 
+	if (cc->fixed)
+		return;
 	if (app_limited && !cc->cwnd_limited)
 		cc->epoch_at = 0;
 	if (app_limited)
@@ -205,6 +207,9 @@ void skiff_cc_cut(struct skiff_cc *cc, const struct skiff_rtt *rtt, u32 snd_nxt)
 {
 	u32 floor = cc_meets_queue(rtt) ? ONE : min(cc->cwnd, MIN_CWND);
 	bool slow_start = cc_is_doubling(cc);
+
+	if (cc->fixed)
+		return;
 
 	cc->prior_cwnd = cc->cwnd;
 	cc->prior_ssthresh = cc->ssthresh;
@@ -241,7 +246,7 @@ bool skiff_cc_loss(struct skiff_cc *cc, const struct skiff_rtt *rtt, u32 snd_una
 		return false;
 	}
 	skiff_cc_cut(cc, rtt, snd_nxt);
-	return true;
+	return !cc->fixed;
 }
 EXPORT_SYMBOL_IF_SKIFF_TESTS(skiff_cc_loss);
 

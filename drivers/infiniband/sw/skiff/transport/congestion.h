@@ -21,6 +21,7 @@ struct skiff_cc {
 	bool cwnd_limited;	/* cwnd has held something back since the QP was last idle */
 	bool conservative;	/* slow start has met a queue */
 	bool lossy;		/* cwnd has been cut */
+	bool fixed;		/* cwnd never changes, and nothing is paced */
 
 	/* CUBIC's, under the names of RFC 9438. */
 	u32 w_max;
@@ -47,6 +48,19 @@ void skiff_cc_undo(struct skiff_cc *cc, const struct skiff_rtt *rtt, u32 snd_una
 void skiff_cc_undo_earlier(struct skiff_cc *cc, const struct skiff_rtt *rtt);
 u32 skiff_cc_quantum(const struct skiff_cc *cc);
 void skiff_cc_pace(struct skiff_cc *cc, u32 psns, ktime_t now);
+
+/* Leave congestion control to the link. */
+static inline void skiff_cc_fix(struct skiff_cc *cc, u32 cwnd)
+{
+	cc->fixed = true;
+	cc->cwnd = cwnd * SKIFF_CWND_ONE;
+	cc->cwnd_clamp = cc->cwnd;
+}
+
+static inline bool skiff_cc_is_fixed(const struct skiff_cc *cc)
+{
+	return cc->fixed;
+}
 
 /* snd_una has advanced by @psns. */
 static inline void skiff_cc_acked(struct skiff_cc *cc, const struct skiff_rtt *rtt, u32 snd_una,

@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * From a received train to the half of the QP that each segment is for, after the checks
- * that all have in common (IBA 9.6). A datagram needs no more than those and a receive,
- * so it is delivered here (IBA 9.8.3).
+ * From a received train or a whole segment to the half of the QP that each segment is for,
+ * after the checks that all have in common (IBA 9.6). A datagram needs no more than those
+ * and a receive, so it is delivered here (IBA 9.8.3).
+ *
+ * Only what is next in sequence is taken many packets at a time. All else goes one by one,
+ * however it came, so that duplicates, gaps and errors have one treatment.
  */
 #include <rdma/ib_mad.h>
 
@@ -13,12 +16,6 @@
 
 /* Every UD receive begins with room for a GRH, whether or not there is one. */
 #define GRH_LEN			sizeof(union rdma_network_hdr)
-
-static bool input_is_open(const struct skiff_qp *qp)
-{
-	return BIT(qp->state) & (BIT(IB_QPS_RTR) | BIT(IB_QPS_RTS) | BIT(IB_QPS_SQD) |
-				 BIT(IB_QPS_SQE));
-}
 
 /* Two keys match if they name the same partition, and one is a full member (IBA 10.9.3). */
 static bool input_pkeys_match(u16 a, u16 b)
@@ -50,8 +47,9 @@ static int input_drop(struct skiff_turn *turn, enum skiff_counter reason)
 	return 0;
 }
 
-static int input_datagram(struct skiff_turn *turn, const struct sk_buff *skb,
-			  const struct skiff_segment *seg, u16 pkey_index)
+/* It came in the train @skb, or else whole and @from there. */
+static int input_datagram(struct skiff_turn *turn, const struct skiff_segment *seg, u16 pkey_index,
+			  const struct sk_buff *skb, const struct skiff_address *from)
 {
 	const struct skiff_header *header = &seg->header;
 	union rdma_network_hdr grh = {};
@@ -85,9 +83,14 @@ static int input_datagram(struct skiff_turn *turn, const struct sk_buff *skb,
 		return input_drop(turn, SKIFF_RX_BAD_REQUEST);
 	}
 
-	skiff_train_describe(turn->port, skb, seg, qp->ibqp->uobject, &wc, &grh);
+	if (skb)
+		turn->port->ops->describe(skb, skiff_segment_bytes(seg), qp->ibqp->uobject, &wc,
+					  &grh);
+	else
+		turn->port->ops->describe_whole(from, skiff_segment_bytes(seg), qp->ibqp->uobject,
+						&wc, &grh);
 	if (!skiff_mem_allows(&turn->cursor, sgl, 0, wc.byte_len))
-		err = -EFAULT;
+		err = skiff_cursor_error(&turn->cursor);
 	else if (wc.wc_flags & IB_WC_GRH)
 		err = skiff_mem_write(&turn->cursor, sgl, 0, &grh_piece, GRH_LEN);
 	err = err ?: skiff_mem_write(&turn->cursor, sgl, GRH_LEN, seg->payload,
@@ -114,23 +117,37 @@ static void input_cnp(struct skiff_turn *turn, const struct sk_buff *skb)
 	struct skiff_qp *qp = turn->qp;
 
 	if (skiff_qp_is_datagram(qp) &&
-	    (qp->type != IB_QPT_UD || !turn->port->ops->from_peer(skb, &qp->path.address)))
+	    (qp->type != IB_QPT_UD || !skb ||
+	     !turn->port->ops->from_peer(skb, &qp->path.address)))
 		return;
 
 	skiff_limiter_congested(skiff_output_limiter(&qp->output), skiff_now(turn));
 	skiff_requester_congested(turn);
 }
 
-/* Returns -EAGAIN if the segment has to be offered again later. */
-static int input_segment(struct skiff_turn *turn, const struct sk_buff *skb,
-			 struct skiff_verifier *verifier, struct skiff_segment *seg)
+/* How many PSNs from this packet on a connected QP takes in one go; 0 if only one by one. */
+static __always_inline u32 input_expects(const struct skiff_qp *qp,
+					 const struct skiff_header *header)
+{
+	return skiff_traits(header) & SKIFF_RESPONSE ?
+	       skiff_requester_expects(&qp->requester, header->psn) :
+	       skiff_responder_expects(&qp->responder, header->psn);
+}
+
+/*
+ * Take a segment that @verifier has found in the train @skb; or, if those are NULL, one that
+ * came whole and @from there. Returns -EAGAIN if it has to be offered again later.
+ */
+static __always_inline int input_segment(struct skiff_turn *turn, struct skiff_segment *seg,
+					 const struct sk_buff *skb, struct skiff_verifier *verifier,
+					 const struct skiff_address *from)
 {
 	const struct skiff_header *header = &seg->header;
 	u32 traits = skiff_traits(header), expected;
 	struct skiff_qp *qp = turn->qp;
 	int pkey_index;
 
-	if (unlikely(!input_is_open(qp)))
+	if (unlikely(!skiff_qp_is_receiving(qp)))
 		return input_drop(turn, SKIFF_RX_WRONG_STATE);
 	if (unlikely(header->qpn != qp->qpn) &&
 	    !(header->qpn == SKIFF_MULTICAST_QPN && qp->type == IB_QPT_UD))
@@ -148,17 +165,16 @@ static int input_segment(struct skiff_turn *turn, const struct sk_buff *skb,
 		return 0;
 	}
 	if (skiff_qp_is_datagram(qp))
-		return input_datagram(turn, skb, seg, pkey_index);
+		return input_datagram(turn, seg, pkey_index, skb, from);
 
-	if (!(traits & (SKIFF_ONLY | SKIFF_XRCETH)) && header->payload_len == skiff_qp_mtu(qp)) {
-		expected = traits & SKIFF_RESPONSE ?
-			   skiff_requester_expects(&qp->requester, header->psn) :
-			   skiff_responder_expects(&qp->responder, header->psn);
+	if (verifier && !(traits & (SKIFF_ONLY | SKIFF_XRCETH)) &&
+	    header->payload_len == skiff_qp_mtu(qp)) {
+		expected = input_expects(qp, header);
 		if (expected > 1)
 			skiff_verifier_extend(verifier, expected);
 	}
 
-	if (unlikely(skiff_train_is_ce(skb))) {
+	if (verifier && unlikely(skiff_train_is_ce(skb))) {
 		skiff_count_add(turn->port, SKIFF_RX_CE_MARKS, seg->psns);
 		/* If these are responses to our READs, it is our cwnd that drives them. */
 		if (skiff_responder_send_cnp(turn) &&
@@ -174,9 +190,101 @@ static int input_segment(struct skiff_turn *turn, const struct sk_buff *skb,
 }
 
 /**
+ * skiff_input_is_ready() - may a whole segment be taken while its source MR is locked?
+ * @qp: the QP
+ * @whole: the segment
+ *
+ * Anything out of sequence could make the QP turn to other memory first.
+ *
+ * Context: the QP's owner.
+ * Return: true if so.
+ */
+bool skiff_input_is_ready(const struct skiff_qp *qp, const struct skiff_whole *whole)
+{
+	return !qp->reliable || input_expects(qp, &whole->seg.header) >= whole->seg.psns;
+}
+
+/* How many of the segment's packets to take next. */
+static u32 input_whole_psns(const struct skiff_qp *qp, const struct skiff_whole *whole)
+{
+	const struct skiff_segment *seg = &whole->seg;
+	u32 traits = skiff_segment_traits(seg);
+
+	if (seg->psns == 1 || !skiff_qp_is_receiving(qp) || whole->mtu != skiff_qp_mtu(qp) ||
+	    input_expects(qp, &seg->header) < seg->psns)
+		return 1;
+
+	/* Only the last packet of a WRITE takes a receive, or fails one. */
+	return seg->psns - (traits & SKIFF_WRITE && traits & SKIFF_IMMEDIATE);
+}
+
+/**
+ * skiff_input_whole() - process a whole segment
+ * @turn: the turn
+ * @whole: which names the QP
+ *
+ * Context: the QP's owner.
+ * Return: true if it is done with; false if what is left of it has to be offered again.
+ */
+bool skiff_input_whole(struct skiff_turn *turn, struct skiff_whole *whole)
+{
+	struct skiff_port *port = turn->port;
+	struct skiff_qp *qp = turn->qp;
+	bool datagram = skiff_qp_is_datagram(qp);
+
+	lockdep_assert_held(qp);
+	if (unlikely(!skiff_qp_is_receiving(qp))) {
+		skiff_drop(port, SKIFF_RX_WRONG_STATE, whole->seg.psns);
+		return true;
+	}
+	if (unlikely(datagram ? !port->ops->serves(port, whole->from->netns, qp->netns) :
+				!skiff_address_same_peer(whole->from, &qp->path.address))) {
+		skiff_drop(port, datagram ? SKIFF_RX_NO_QP : SKIFF_RX_WRONG_PEER, whole->seg.psns);
+		return true;
+	}
+
+	for (;;) {
+		struct skiff_segment front __uninitialized, *seg = &whole->seg;
+		u32 psns = input_whole_psns(qp, whole), bytes;
+
+		seg->payload = whole->pieces;
+		if (unlikely(psns < seg->psns)) {
+			front = *seg;
+			seg = &front;
+			skiff_segment_truncate(seg, psns, whole->mtu);
+		}
+		if (unlikely(skiff_fault_is_pending(&qp->fault) ||
+			     input_segment(turn, seg, NULL, NULL, whole->from)))
+			return false;
+
+		bytes = skiff_segment_bytes(seg);
+		qp->stats.rx_packets += psns;
+		qp->stats.rx_bytes += bytes;
+		skiff_spend(turn, psns, bytes);
+		if (likely(seg == &whole->seg))
+			return true;
+		skiff_whole_advance(whole, psns);
+	}
+}
+
+static noinline bool input_saved(struct skiff_turn *turn, struct sk_buff *skb)
+{
+	struct kvec pieces[MAX_SKB_FRAGS] __uninitialized;
+	struct skiff_whole *whole = skiff_whole_load(skb, pieces);
+
+	if (!skiff_input_whole(turn, whole)) {
+		skiff_skb_cb(skb)->end = whole->seg.psns;
+		return false;
+	}
+	consume_skb(skb);
+	skiff_check_resched(turn);
+	return true;
+}
+
+/**
  * skiff_input() - process a train
  * @turn: the turn
- * @skb: a train whose packets all name the QP, or a multicast group of its
+ * @skb: a train whose packets all name the QP, or a multicast group of its; or a saved segment
  *
  * Context: the QP's owner.
  * Return: true if the train is consumed; false if the QP has to wait for a page, with
@@ -192,11 +300,13 @@ bool skiff_input(struct skiff_turn *turn, struct sk_buff *skb)
 	struct skiff_segment *seg;
 
 	lockdep_assert_held(qp);
-	if (unlikely(!input_is_open(qp))) {
+	if (skiff_skb_cb(skb)->whole)
+		return input_saved(turn, skb);
+	if (unlikely(!skiff_qp_is_receiving(qp))) {
 		skiff_train_drop(port, skb, SKIFF_RX_WRONG_STATE);
 		return true;
 	}
-	if (unlikely(datagram ? !port->ops->serves(port, skb, qp->netns) :
+	if (unlikely(datagram ? !port->ops->serves(port, skiff_skb_cb(skb)->netns, qp->netns) :
 				!port->ops->from_peer(skb, &qp->path.address))) {
 		skiff_train_drop(port, skb, datagram ? SKIFF_RX_NO_QP : SKIFF_RX_WRONG_PEER);
 		return true;
@@ -205,7 +315,7 @@ bool skiff_input(struct skiff_turn *turn, struct sk_buff *skb)
 	for (seg = skiff_verifier_first(&verifier, port, datagram ? NULL : &qp->path, skb); seg;
 	     seg = skiff_verifier_next(&verifier))
 		if (unlikely(skiff_fault_is_pending(&qp->fault) ||
-			     input_segment(turn, skb, &verifier, seg)))
+			     input_segment(turn, seg, skb, &verifier, NULL)))
 			break;
 
 	if (unlikely(seg)) {

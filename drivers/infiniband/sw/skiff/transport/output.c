@@ -7,9 +7,14 @@
  * it is woken with a quantum. ACKs, NAKs and CNPs are not throttled.
  *
  * The pages of a segment are valid while the turn's cursor holds their MR's lock. That
- * is never held across a transmit, nor together with another MR's. So a segment ends
+ * is never held across a transmit, nor while waiting for another MR's. So a segment ends
  * where its key does, and a packet that has bytes of two keys is gathered first.
+ *
+ * A segment leaves in one of three ways: as packets, as a record of a stream, or whole to
+ * a QP of the same port. That last way has no train and no txq, and the other QP copies
+ * straight from the sender's MR.
  */
+#include "link/whole.h"
 #include "qp/qp.h"
 
 /* A train's worth of small pages, and a few SGE boundaries. */
@@ -19,7 +24,7 @@ struct output_bounce {
 	u8 bytes[SKIFF_MAX_MTU];
 };
 
-/* Turns do not nest, and cannot be preempted. */
+/* Turns cannot be preempted, and a QP that is borrowed for these bytes sends no payload. */
 static struct output_bounce __percpu *output_bounce;
 
 int __init skiff_output_module_init(void)
@@ -51,6 +56,7 @@ void skiff_output_reset(struct skiff_qp *qp)
 	if (output->throttled)
 		skiff_txq_leave(qp->path.txq, &output->waiter);
 	WRITE_ONCE(output->throttled, false);
+	skiff_zerocopy_recall(qp);
 	skiff_txq_put(qp->path.txq);
 	port->ops->disconnect(port, &qp->path);
 	qp->path.remote_qpn = 0;
@@ -68,6 +74,7 @@ void skiff_output_reset(struct skiff_qp *qp)
 void skiff_output_connect(struct skiff_qp *qp, const struct skiff_address *address, u32 remote_qpn)
 {
 	struct skiff_port *port = &qp->dev->port;
+	struct skiff_address back;
 
 	skiff_output_reset(qp);
 	qp->path.address = *address;
@@ -75,6 +82,7 @@ void skiff_output_connect(struct skiff_qp *qp, const struct skiff_address *addre
 	qp->path.remote_qpn = remote_qpn;
 	qp->path.txq = skiff_txq_get(&port->txqs, address);
 	port->ops->connect(port, &qp->path);
+	qp->path.local = port->ops->reverse(port, &qp->path, &back);
 	qp->output.connected = true;
 }
 
@@ -91,6 +99,7 @@ void skiff_output_begin(struct skiff_turn *turn)
 	turn->tx.credit = 0;
 	skiff_builder_init(&turn->tx.builder, turn->port, &qp->path, qp->gfp,
 			   skiff_qp_is_datagram(qp));
+	skiff_framer_init(&turn->tx.framer);
 }
 
 /**
@@ -104,13 +113,16 @@ void skiff_output_flush(struct skiff_turn *turn)
 	struct skiff_output_turn *tx = &turn->tx;
 	struct skiff_train_size size;
 
-	if (!skiff_builder_is_open(&tx->builder))
+	if (!skiff_output_is_open(tx))
 		return;
 
 	skiff_cursor_release(&turn->cursor);
 	net_zcopy_put(tx->ubuf);
 	tx->ubuf = NULL;
-	size = skiff_builder_send(&tx->builder);
+	if (skiff_port_is_stream(turn->port))
+		size = skiff_framer_send(&tx->framer, turn->port, &turn->qp->path);
+	else
+		size = skiff_builder_send(&tx->builder);
 
 	turn->qp->stats.tx_packets += size.packets;
 	turn->qp->stats.tx_bytes += size.bytes;
@@ -204,15 +216,21 @@ static noinline int output_gather(struct skiff_turn *turn, const struct skiff_pa
 	return 0;
 }
 
-/* Find the segment's payload, which may shorten the segment. Sets *@ubuf if it may be attached. */
-static int output_map(struct skiff_turn *turn, struct skiff_segment *seg,
-		      const struct skiff_payload *payload, struct kvec *pieces,
-		      struct ubuf_info **ubuf)
+/*
+ * Find the segment's payload, which may shorten the segment. If @ubuf is not NULL, it is set
+ * if the payload may be attached.
+ */
+static __always_inline int output_map(struct skiff_turn *turn, struct skiff_segment *seg,
+				      const struct skiff_payload *payload, struct kvec *pieces,
+				      struct ubuf_info **ubuf)
 {
 	u32 len = seg->header.payload_len, mtu = skiff_qp_mtu(turn->qp);
 	struct skiff_mr *mr;
 	int mapped;
 
+	seg->payload = pieces;
+	if (!len)
+		return 0;
 	if (payload->data) {
 		pieces->iov_base = (void *)payload->data + payload->offset;
 		pieces->iov_len = len;
@@ -230,7 +248,7 @@ static int output_map(struct skiff_turn *turn, struct skiff_segment *seg,
 			return output_gather(turn, payload, seg->header.payload_len, pieces);
 	}
 
-	if (payload->zerocopy && skiff_builder_would_attach(min(len, mtu))) {
+	if (ubuf && payload->zerocopy) {
 		mr = skiff_cursor_stable_mr(&turn->cursor);
 		if (mr && !turn->tx.ubuf)
 			turn->tx.ubuf = skiff_zerocopy_begin(turn->qp, mr);
@@ -238,6 +256,95 @@ static int output_map(struct skiff_turn *turn, struct skiff_segment *seg,
 			*ubuf = turn->tx.ubuf;
 	}
 	return 0;
+}
+
+/* Count a packet that could not be sent as if it had been. */
+static int output_drop(struct skiff_turn *turn, int err)
+{
+	skiff_drop(turn->port, err == -ENOBUFS ? SKIFF_TX_DROPPED : SKIFF_TX_NO_MEMORY, 1);
+	skiff_spend(turn, 1, 0);
+	return 1;
+}
+
+/* As skiff_output(), but returns 0 if the destination is not, or no longer, this port. */
+static noinline int output_local(struct skiff_turn *turn, const struct skiff_segment *seg,
+				 const struct skiff_payload *payload)
+{
+	struct kvec pieces[MAX_PIECES] __uninitialized;
+	struct skiff_address from __uninitialized;
+	struct skiff_whole whole __uninitialized;
+	struct skiff_port *port = turn->port;
+	struct skiff_qp *qp = turn->qp;
+	u32 psns, bytes;
+	int err;
+
+	if (READ_ONCE(port->loopback_wire) || !port->ops->reverse(port, &qp->path, &from))
+		return 0;
+
+	if (unlikely(skiff_output_is_open(&turn->tx)))
+		skiff_output_flush(turn);
+	whole.seg = *seg;
+	err = output_map(turn, &whole.seg, payload, pieces, NULL);
+	if (unlikely(err))
+		return err;
+
+	whole.pieces = pieces;
+	whole.mtu = skiff_qp_mtu(qp);
+	whole.from = &from;
+	whole.source = seg->header.payload_len && !payload->data ? &turn->cursor : NULL;
+	if (!whole.source)
+		skiff_cursor_release(&turn->cursor);
+
+	psns = whole.seg.psns;
+	bytes = skiff_segment_bytes(&whole.seg);
+	qp->stats.tx_packets += psns;
+	qp->stats.tx_bytes += bytes;
+	skiff_count(port, SKIFF_TX_TRAINS);
+	skiff_count(port, SKIFF_RX_TRAINS);
+	skiff_count_add(port, SKIFF_TX_PACKETS, psns);
+	skiff_count_add(port, SKIFF_TX_BYTES, bytes);
+	skiff_spend(turn, psns, whole.seg.header.payload_len);
+	skiff_whole_receive(port, &whole);
+	skiff_check_resched(turn);
+	return psns;
+}
+
+/* As skiff_output(). What is not @throttled passes the txq by. */
+static noinline int output_record(struct skiff_turn *turn, struct skiff_segment *seg,
+				  const struct skiff_payload *payload, bool throttled)
+{
+	struct skiff_framer *framer = &turn->tx.framer;
+	struct kvec pieces[MAX_PIECES] __uninitialized;
+	struct skiff_qp *qp = turn->qp;
+	struct ubuf_info *ubuf = NULL;
+	u32 mtu = skiff_qp_mtu(qp), psns = 0;
+	int err = 0;
+
+	if (skiff_framer_is_open(framer))
+		psns = skiff_framer_fit(framer, seg, mtu);
+	if (!psns) {
+		skiff_output_flush(turn);
+		err = throttled ? output_admit(turn) : 1;
+		if (unlikely(err == -EBUSY))
+			return err;
+		if (unlikely(err < 0 ||
+			     !skiff_framer_open(framer, err, throttled ? qp->path.txq : NULL,
+						qp->gfp, skiff_qp_is_datagram(qp))))
+			return output_drop(turn, err);
+		psns = skiff_framer_fit(framer, seg, mtu);
+	}
+
+	if (psns < seg->psns)
+		skiff_segment_truncate(seg, psns, mtu);
+	err = output_map(turn, seg, payload, pieces,
+			 skiff_framer_would_attach(seg->header.payload_len) ? &ubuf : NULL);
+	if (unlikely(err))
+		return err;
+	if (unlikely(!skiff_framer_add(framer, seg, mtu, &qp->path.address, ubuf)))
+		return output_drop(turn, -ENOMEM);
+
+	skiff_spend(turn, seg->psns, seg->header.payload_len);
+	return seg->psns;
 }
 
 /**
@@ -263,6 +370,14 @@ int skiff_output(struct skiff_turn *turn, struct skiff_segment *seg,
 	int err = 0;
 
 	lockdep_assert_held(turn->qp);
+	if (turn->qp->path.local) {
+		err = output_local(turn, seg, payload);
+		if (err)
+			return err;
+	}
+	if (skiff_port_is_stream(turn->port))
+		return output_record(turn, seg, payload, true);
+
 	if (skiff_builder_is_open(builder))
 		psns = skiff_builder_fit(builder, seg, mtu);
 	if (!psns) {
@@ -277,17 +392,15 @@ int skiff_output(struct skiff_turn *turn, struct skiff_segment *seg,
 	if (likely(psns)) {
 		if (psns < seg->psns)
 			skiff_segment_truncate(seg, psns, mtu);
-		err = seg->header.payload_len ? output_map(turn, seg, payload, pieces, &ubuf) : 0;
+		err = output_map(turn, seg, payload, pieces,
+				 skiff_builder_would_attach(min(seg->header.payload_len, mtu)) ?
+				 &ubuf : NULL);
 		if (unlikely(err))
 			return err;
-		seg->payload = pieces;
 		psns = skiff_builder_add(builder, seg, ubuf);
 	}
-	if (unlikely(!psns)) {
-		skiff_drop(turn->port, err == -ENOBUFS ? SKIFF_TX_DROPPED : SKIFF_TX_NO_MEMORY, 1);
-		skiff_spend(turn, 1, 0);
-		return 1;
-	}
+	if (unlikely(!psns))
+		return output_drop(turn, err);
 
 	/* The builder has left the length of one packet's payload. */
 	skiff_spend(turn, psns, psns * seg->header.payload_len);
@@ -329,7 +442,7 @@ int skiff_output_limited(struct skiff_turn *turn, struct skiff_segment *seg,
 /**
  * skiff_output_control() - send an ACK, a NAK or a CNP, which are never throttled
  * @turn: which sends it as it ends
- * @seg: one packet, with its payload
+ * @seg: one packet, with its payload in one piece
  *
  * Context: the QP's owner.
  */
@@ -338,6 +451,17 @@ void skiff_output_control(struct skiff_turn *turn, struct skiff_segment *seg)
 	struct skiff_builder *builder = &turn->tx.builder;
 
 	lockdep_assert_held(turn->qp);
+	if (turn->qp->path.local || skiff_port_is_stream(turn->port)) {
+		struct skiff_payload payload = {
+			.data = seg->header.payload_len ? seg->payload->iov_base : NULL,
+		};
+
+		if (turn->qp->path.local && output_local(turn, seg, &payload))
+			return;
+		if (skiff_port_is_stream(turn->port))
+			return (void)output_record(turn, seg, &payload, false);
+	}
+
 	skiff_output_flush(turn);
 	if (unlikely(!skiff_builder_open(builder, seg, 0, 0, NULL) ||
 		     !skiff_builder_add(builder, seg, NULL)))

@@ -4,6 +4,7 @@
 #define SKIFF_TRANSPORT_OUTPUT_H
 
 #include "link/packet/builder.h"
+#include "link/tcp/record.h"
 #include "mem/access.h"
 #include "transport/limiter.h"
 
@@ -26,6 +27,7 @@ struct skiff_output_turn {
 	int credit;			/* what the current stage has left of that */
 	bool blocked;			/* the current stage has to wait for the txq */
 	struct skiff_builder builder;
+	struct skiff_framer framer;	/* in its place, on a stream */
 };
 
 /**
@@ -94,6 +96,12 @@ static inline void skiff_output_begin_requests(struct skiff_output_turn *tx)
 	tx->credit = max(tx->credit, tx->quantum);
 	tx->quantum = 0;
 	tx->blocked = false;
+}
+
+/* Is there a train for skiff_output_flush() to send? */
+static inline bool skiff_output_is_open(const struct skiff_output_turn *tx)
+{
+	return skiff_builder_is_open(&tx->builder) || skiff_framer_is_open(&tx->framer);
 }
 
 /* Has a request had to wait since then? */

@@ -24,6 +24,9 @@
  * was outstanding to draw a NAK. A cut is undone if the gap closes before the retransmission
  * can have closed it. Only the QP's own time-out spends a retry.
  *
+ * On a stream, the window is fixed and the link does the rest of congestion control. There
+ * are losses only when the stream breaks, or when the peer's QP drops what it gets.
+ *
  * Each function is an event, and the caller then asks skiff_recovery_next_rtx() what
  * to send and skiff_recovery_deadline() when to come back. Nothing here locks or sleeps.
  */
@@ -48,6 +51,10 @@
 
 /* No software answers sooner than this with any certainty. */
 #define MIN_TIMEOUT_NS		(8 * NSEC_PER_MSEC)
+
+/* An answer may be held up by TCP's retransmissions, whose time-out is at least 200 ms. */
+#define MIN_STREAM_PTO_NS	(200 * NSEC_PER_MSEC)
+#define MIN_STREAM_TIMEOUT_NS	(500 * NSEC_PER_MSEC)
 
 /**
  * skiff_recovery_init() - set the first PSN and the initial window, before anything is queued
@@ -133,7 +140,10 @@ u64 skiff_recovery_timeout_ns(const struct skiff_recovery *rec)
 {
 	u8 timeout = rec->attr.timeout;
 
-	return timeout ? max_t(u64, 2 * 4096ULL << timeout, MIN_TIMEOUT_NS) : 0;
+	if (!timeout)
+		return 0;
+	return max_t(u64, 2 * 4096ULL << timeout,
+		     skiff_cc_is_fixed(&rec->cc) ? MIN_STREAM_TIMEOUT_NS : MIN_TIMEOUT_NS);
 }
 
 /* Start both time-outs anew, or stop them if @now is 0. */
@@ -169,6 +179,8 @@ static u32 recovery_ack_interval(const struct skiff_recovery *rec)
 {
 	u32 cwnd = skiff_cc_cwnd(&rec->cc);
 
+	if (skiff_cc_is_fixed(&rec->cc))
+		return cwnd / 16;
 	if (likely(!skiff_cc_is_paced(&rec->cc)))
 		return cwnd / 2 ?: 1;
 	return clamp(cwnd / 16, min(cwnd, 2), MAX_PACED_ACK_INTERVAL);
@@ -459,6 +471,8 @@ static bool recovery_rtx_is_due(const struct skiff_recovery *rec, ktime_t now)
 /* It took @probes to find the loss. */
 static void recovery_after_cut(struct skiff_recovery *rec, u32 probes, ktime_t now)
 {
+	if (skiff_cc_is_fixed(&rec->cc))
+		return;
 	if (probes > 1)
 		skiff_cc_restart(&rec->cc, &rec->rtt);
 
@@ -959,6 +973,8 @@ static ktime_t recovery_probe_at(const struct skiff_recovery *rec)
 	u64 pto = skiff_rtt_pto(&rec->rtt, skiff_cc_is_lossless(&rec->cc));
 	ktime_t from = rec->quiet_at;
 
+	if (skiff_cc_is_fixed(&rec->cc))
+		pto = max_t(u64, pto, MIN_STREAM_PTO_NS);
 	if (unlikely(skiff_member_is_active(&rec->member)))
 		pto = max(pto, 3ULL * skiff_member_srtt(&rec->member));
 	if (likely(!rec->troubled))
@@ -1093,6 +1109,21 @@ enum skiff_expiry skiff_recovery_expire(struct skiff_recovery *rec, ktime_t now)
 	return timed_out ? SKIFF_EXPIRED_TIMEOUT : SKIFF_EXPIRED_PROBE;
 }
 EXPORT_SYMBOL_IF_SKIFF_TESTS(skiff_recovery_expire);
+
+/**
+ * skiff_recovery_nothing_lost() - the link vouches for all that was sent, so do not probe
+ * @rec: the state
+ * @in_transit: some has yet to arrive, so the time-out begins anew too
+ * @now: the time
+ */
+void skiff_recovery_nothing_lost(struct skiff_recovery *rec, bool in_transit, ktime_t now)
+{
+	if (in_transit && rec->quiet_at)
+		recovery_arm(rec, now);
+	else
+		recovery_arm_probe(rec, now);
+}
+EXPORT_SYMBOL_IF_SKIFF_TESTS(skiff_recovery_nothing_lost);
 
 /**
  * skiff_recovery_freeze() - stop or restart the time-outs

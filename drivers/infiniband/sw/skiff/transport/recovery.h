@@ -157,7 +157,14 @@ u64 skiff_recovery_timeout_ns(const struct skiff_recovery *rec);
 void skiff_recovery_settle(struct skiff_recovery *rec, bool stuck, ktime_t now);
 ktime_t skiff_recovery_deadline(const struct skiff_recovery *rec);
 enum skiff_expiry skiff_recovery_expire(struct skiff_recovery *rec, ktime_t now);
+void skiff_recovery_nothing_lost(struct skiff_recovery *rec, bool in_transit, ktime_t now);
 void skiff_recovery_freeze(struct skiff_recovery *rec, bool frozen, ktime_t now);
+
+/* After skiff_recovery_init(): the link is a stream, and the window is always @psns. */
+static inline void skiff_recovery_use_stream(struct skiff_recovery *rec, u32 psns)
+{
+	skiff_cc_fix(&rec->cc, psns);
+}
 
 /* Before anything is sent. The peer must last until skiff_recovery_leave(). */
 static inline void skiff_recovery_join(struct skiff_recovery *rec, struct skiff_peer *peer,

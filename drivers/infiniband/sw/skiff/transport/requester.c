@@ -86,6 +86,10 @@ void skiff_requester_start(struct skiff_qp *qp, u32 psn)
 
 	skiff_recovery_init(&qp->requester.recovery, psn,
 			    max(INITIAL_CWND / paths, MIN_INITIAL_CWND));
+	if (skiff_port_is_stream(&qp->dev->port))
+		skiff_recovery_use_stream(&qp->requester.recovery,
+					  min(SKIFF_STREAM_WINDOW >> qp->attr.mtu_shift,
+					      SKIFF_MAX_CWND));
 }
 
 static struct skiff_sgl requester_sgl(const struct skiff_qp *qp, const struct skiff_send_wqe *wqe)
@@ -798,7 +802,8 @@ static u64 requester_nic_patience(const struct skiff_qp *qp)
 		return U64_MAX;
 	if (qp->reliable)
 		patience = max_t(u64, timeout * (qp->attr.recovery.retry_cnt + 1),
-				 MIN_NIC_PATIENCE_NS);
+				 skiff_port_is_stream(&qp->dev->port) ?
+				 jiffies_to_nsecs(SKIFF_STREAM_PATIENCE) : MIN_NIC_PATIENCE_NS);
 	return patience - min(skiff_output_stalled_ns(qp), patience);
 }
 
@@ -877,6 +882,7 @@ static void requester_expire_zerocopy(struct skiff_qp *qp)
 	/* Some drivers free an skb only when they send the next. Peers ignore this one. */
 	if (qp->state != IB_QPS_ERR)
 		return skiff_responder_repeat_ack(&qp->responder);
+	skiff_zerocopy_recall(qp);
 	if (skiff_zerocopy_patience(&qp->zerocopy))
 		return;
 
@@ -885,6 +891,16 @@ static void requester_expire_zerocopy(struct skiff_qp *qp)
 		if (!skiff_sq_at(sq, index)->status)
 			skiff_sq_at(sq, index)->status = IB_WC_WR_FLUSH_ERR;
 	skiff_zerocopy_reset(&qp->zerocopy);
+}
+
+/* A stream loses nothing while it stands, and a peer cannot answer what is still on its way. */
+static void requester_ask_stream(struct skiff_turn *turn)
+{
+	enum skiff_fate fate = turn->port->ops->fate(turn->port, &turn->qp->path);
+
+	if (fate != SKIFF_MAYBE_LOST)
+		skiff_recovery_nothing_lost(&turn->qp->requester.recovery, fate == SKIFF_IN_TRANSIT,
+					    skiff_now(turn));
 }
 
 /**
@@ -904,6 +920,8 @@ void skiff_requester_expire(struct skiff_turn *turn, unsigned long due)
 	if (!qp->reliable || !skiff_qp_is_sending(qp))
 		return;
 
+	if (due & BIT(SKIFF_TIMER_RECOVERY) && skiff_port_is_stream(turn->port))
+		requester_ask_stream(turn);
 	if (due & BIT(SKIFF_TIMER_NIC) && requester_is_busy(qp) && !requester_nic_patience(qp))
 		expiry = SKIFF_EXPIRED_RETRIES;
 	else if (due & BIT(SKIFF_TIMER_RECOVERY))

@@ -261,7 +261,7 @@ static enum responder_outcome responder_execute(struct skiff_turn *turn,
 
 	/* Only a message's last packet may be short, and only its only one empty. */
 	if (unlikely(resp->message != (traits & SKIFF_FIRST ? 0 : message) ||
-		     (traits & SKIFF_LAST ? len > skiff_qp_mtu(qp) ||
+		     (traits & SKIFF_LAST ? len > psns * skiff_qp_mtu(qp) ||
 		      !(len || traits & SKIFF_FIRST) :
 					    len != psns * skiff_qp_mtu(qp))))
 		return INVALID_REQUEST;

@@ -107,6 +107,7 @@ struct ubuf_info *skiff_zerocopy_begin(struct skiff_qp *qp, struct skiff_mr *mr)
 	skiff_qp_get(qp);
 	skiff_mr_lend(mr);
 	zerocopy->tail++;
+	zerocopy->recalled = false;
 	*train = (struct skiff_zerocopy_train) {
 		.ubuf = {
 			.ops = &zerocopy_ops,
@@ -156,6 +157,29 @@ static bool zerocopy_all_released(const struct skiff_zerocopy *zerocopy)
 		if (!zerocopy_is_released(&zerocopy->trains[i]))
 			return false;
 	return true;
+}
+
+/**
+ * skiff_zerocopy_recall() - the QP has failed or is reset: have a stream give its pages back
+ * @qp: whose path is connected
+ *
+ * A peer that stops reading could else keep them in the stream for longer than we wait, and
+ * then get their later contents. The wait begins anew, so that it outlasts the recall.
+ *
+ * Context: the QP's owner.
+ */
+void skiff_zerocopy_recall(struct skiff_qp *qp)
+{
+	struct skiff_zerocopy *zerocopy = &qp->zerocopy;
+	struct skiff_port *port = &qp->dev->port;
+
+	if (!skiff_port_is_stream(port) || !qp->reliable || zerocopy->recalled ||
+	    zerocopy_all_released(zerocopy))
+		return;
+
+	zerocopy->recalled = true;
+	zerocopy_train(zerocopy, zerocopy->tail - 1)->sent_at = jiffies;
+	port->ops->recall(port, &qp->path);
 }
 
 /**

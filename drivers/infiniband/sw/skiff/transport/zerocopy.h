@@ -25,6 +25,7 @@ struct skiff_zerocopy {
 	u32 head;			/* the oldest train that completions wait for; not masked */
 	u32 tail;
 	bool waiting;			/* a completion waits, so a release must run the QP */
+	bool recalled;			/* the link has been asked for the latest train */
 	unsigned long paused_until;	/* jiffies before which payloads are copied; or 0 */
 	struct skiff_zerocopy_train trains[SKIFF_MAX_ZEROCOPY_TRAINS];
 };
@@ -33,6 +34,7 @@ struct ubuf_info *skiff_zerocopy_begin(struct skiff_qp *qp, struct skiff_mr *mr)
 bool __skiff_zerocopy_holds(struct skiff_zerocopy *zerocopy, u32 wqe);
 void skiff_zerocopy_pause(struct skiff_zerocopy *zerocopy);
 long skiff_zerocopy_patience(struct skiff_zerocopy *zerocopy);
+void skiff_zerocopy_recall(struct skiff_qp *qp);
 void skiff_zerocopy_wait(struct skiff_zerocopy *zerocopy);
 
 /* The rest is for the QP's owner. */

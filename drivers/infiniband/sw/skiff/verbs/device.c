@@ -104,6 +104,8 @@ static void device_describe_paging(struct ib_device_attr *attr)
 static int skiff_query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
 			      struct ib_udata *udata)
 {
+	bool multicast = to_skiff_port(ibdev)->ops->join;
+
 	if (udata && udata->inlen && !ib_is_udata_cleared(udata, 0, udata->inlen))
 		return -EINVAL;
 
@@ -140,9 +142,9 @@ static int skiff_query_device(struct ib_device *ibdev, struct ib_device_attr *at
 		.max_srq = SKIFF_MAX_OBJECTS,
 		.max_srq_wr = SKIFF_MAX_WR,
 		.max_srq_sge = SKIFF_MAX_SGE,
-		.max_mcast_grp = SKIFF_MAX_GROUPS,
-		.max_mcast_qp_attach = SKIFF_MAX_GROUP_QPS,
-		.max_total_mcast_qp_attach = SKIFF_MAX_GROUPS * SKIFF_MAX_GROUP_QPS,
+		.max_mcast_grp = multicast ? SKIFF_MAX_GROUPS : 0,
+		.max_mcast_qp_attach = multicast ? SKIFF_MAX_GROUP_QPS : 0,
+		.max_total_mcast_qp_attach = multicast ? SKIFF_MAX_GROUPS * SKIFF_MAX_GROUP_QPS : 0,
 	};
 	if (IS_ENABLED(CONFIG_INFINIBAND_ON_DEMAND_PAGING))
 		device_describe_paging(attr);

@@ -37,4 +37,27 @@ static inline void skiff_segment_truncate(struct skiff_segment *seg, u32 psns, u
 	seg->psns = psns;
 }
 
+/* Leave out the first @psns packets, which must be fewer than it has. The payload is not moved. */
+static inline void skiff_segment_skip(struct skiff_segment *seg, u32 psns, u32 mtu)
+{
+	seg->header.opcode = skiff_opcodes[seg->header.opcode].without_first;
+	seg->header.psn += psns;
+	seg->header.payload_len -= psns * mtu;
+	seg->psns -= psns;
+}
+
+/* The size of the packets that it stands for, each from its BTH to the end of its ICRC. */
+static inline u32 skiff_segment_bytes(const struct skiff_segment *seg)
+{
+	const struct skiff_opcode *op = &skiff_opcodes[seg->header.opcode], *front;
+	u32 bytes = ALIGN(seg->header.payload_len, 4) + seg->psns * SKIFF_ICRC_LEN;
+
+	if (seg->psns == 1)
+		return bytes + op->header_len;
+
+	front = &skiff_opcodes[op->without_last];
+	return bytes + front->header_len + skiff_opcodes[op->without_first].header_len +
+	       (seg->psns - 2) * skiff_opcodes[front->without_first].header_len;
+}
+
 #endif /* SKIFF_WIRE_SEGMENT_H */

@@ -378,7 +378,7 @@ static void cable_work(struct work_struct *work)
 		cable_keep_alive(ib);
 		cable->hello_due = now + HELLO_INTERVAL;
 	}
-	queue_delayed_work(skiff_cable_wq, &cable->work, cable->hello_due - now);
+	queue_delayed_work(skiff_link_wq, &cable->work, cable->hello_due - now);
 }
 
 /**
@@ -389,7 +389,7 @@ static void cable_work(struct work_struct *work)
  */
 void skiff_ib_cable_kick(struct skiff_ib *ib)
 {
-	mod_delayed_work(skiff_cable_wq, &ib->cable.work, 0);
+	mod_delayed_work(skiff_link_wq, &ib->cable.work, 0);
 }
 
 static bool cable_message_is_valid(const struct cable_message *message, u32 len)

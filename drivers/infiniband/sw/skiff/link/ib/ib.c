@@ -6,12 +6,12 @@
 #include <linux/unaligned.h>
 #include <net/addrconf.h>
 #include <net/genetlink.h>
-#include <uapi/rdma/skiff_verbs.h>
 
 #include "link/ib/ib.h"
 #include "link/ib/packet.h"
 #include "link/ib/port.h"
 #include "link/ib/sa.h"
+#include "link/sysfs.h"
 
 /* So that a train, once cut into the cells of a 1500-byte path, is still one skb. */
 #define TRAIN_BYTES	64000
@@ -173,21 +173,8 @@ static int ib_link_get_port_immutable(struct ib_device *ibdev, u32 port_num,
 	return 0;
 }
 
-static ssize_t ib_link_parent_show(struct device *device, struct device_attribute *attr, char *buf)
-{
-	return sysfs_emit(buf, "%s\n", to_skiff_ib(rdma_device_to_ibdev(device))->nic.ndev->name);
-}
-
-static struct device_attribute dev_attr_parent = __ATTR(parent, 0444, ib_link_parent_show, NULL);
-static DEVICE_STRING_ATTR_RO(hca_type, 0444, "skiff_ib");
-static DEVICE_STRING_ATTR_RO(board_id, 0444, "skiff");
-static DEVICE_STRING_ATTR_RO(skiff_abi, 0444, __stringify(SKIFF_ABI_VERSION));
-
 static struct attribute *device_attrs[] = {
-	&dev_attr_parent.attr,
-	&dev_attr_hca_type.attr.attr,
-	&dev_attr_board_id.attr.attr,
-	&dev_attr_skiff_abi.attr.attr,
+	SKIFF_DEVICE_ATTRS,
 	NULL
 };
 
@@ -241,7 +228,7 @@ static void ib_link_leave(struct skiff_port *port, const union ib_gid *group)
 }
 
 /* A LID belongs to no namespace. */
-static bool ib_link_serves(struct skiff_port *port, const struct sk_buff *skb, u64 netns)
+static bool ib_link_serves(struct skiff_port *port, u64 netns, u64 user_netns)
 {
 	return true;
 }
@@ -249,6 +236,7 @@ static bool ib_link_serves(struct skiff_port *port, const struct sk_buff *skb, u
 static struct lock_class_key groups_class;
 
 const struct skiff_link_ops skiff_ib_ops = {
+	.name = "skiff_ib",
 	.device_ops = &skiff_ib_device_ops,
 	.open = ib_link_open,
 	.close = ib_link_close,
@@ -258,12 +246,14 @@ const struct skiff_link_ops skiff_ib_ops = {
 	.groups_class = &groups_class,
 	.connect = ib_link_connect,
 	.disconnect = ib_link_disconnect,
+	.reverse = skiff_ib_reverse,
 	.frame = skiff_ib_frame,
 	.transmit = skiff_ib_transmit,
 	.seed = skiff_ib_seed,
 	.from_peer = skiff_ib_from_peer,
 	.serves = ib_link_serves,
 	.describe = skiff_ib_describe,
+	.describe_whole = skiff_ib_describe_whole,
 	.group = skiff_ib_group,
 };
 

@@ -78,6 +78,38 @@ u16 skiff_ib_source_lid(const struct skiff_port *port, const struct skiff_path *
 	return READ_ONCE(ib->subnet.lid) | (path->address.path_bits & mask);
 }
 
+/* Fill in all but the length. */
+static void grh_build(struct ib_grh *grh, const struct skiff_address *address,
+		      const struct in6_addr *source, const struct in6_addr *dest)
+{
+	grh->version_tclass_flow = cpu_to_be32(FIELD_PREP(GRH_VERSION, 6) | address->flow_label |
+					       FIELD_PREP(GRH_TRAFFIC_CLASS,
+							  address->traffic_class));
+	grh->next_hdr = GRH_NEXT_IS_BTH;
+	grh->hop_limit = address->hop_limit;
+	memcpy(&grh->sgid, source, sizeof(grh->sgid));
+	memcpy(&grh->dgid, dest, sizeof(grh->dgid));
+}
+
+/* What the port would refuse, and subnet management, are left to go the way of packets. */
+bool skiff_ib_reverse(struct skiff_port *port, const struct skiff_path *path,
+		      struct skiff_address *back)
+{
+	const struct skiff_address *address = &path->address;
+	const struct skiff_ib *ib = port->link;
+
+	if (!skiff_ib_owns_lid(ib, address->dlid) || !skiff_ib_carries_data(ib) ||
+	    !path->local_qpn || !path->remote_qpn ||
+	    (address->global && !skiff_ib_owns_gid(ib, &address->dest)))
+		return false;
+
+	*back = *address;
+	swap(back->source, back->dest);
+	back->dlid = skiff_ib_source_lid(port, path);
+	back->path_bits = address->dlid & (BIT(READ_ONCE(ib->subnet.lmc)) - 1);
+	return true;
+}
+
 u32 skiff_ib_frame(struct skiff_port *port, const struct skiff_path *path, u32 len, u8 *bytes)
 {
 	const struct skiff_address *address = &path->address;
@@ -93,15 +125,8 @@ u32 skiff_ib_frame(struct skiff_port *port, const struct skiff_path *path, u32 l
 			.slid = cpu_to_be16(skiff_ib_source_lid(port, path)),
 		},
 	};
-	if (address->global) {
-		prefix.grh.version_tclass_flow =
-			cpu_to_be32(FIELD_PREP(GRH_VERSION, 6) | address->flow_label |
-				    FIELD_PREP(GRH_TRAFFIC_CLASS, address->traffic_class));
-		prefix.grh.next_hdr = GRH_NEXT_IS_BTH;
-		prefix.grh.hop_limit = address->hop_limit;
-		memcpy(&prefix.grh.sgid, &address->source, sizeof(prefix.grh.sgid));
-		memcpy(&prefix.grh.dgid, &address->dest, sizeof(prefix.grh.dgid));
-	}
+	if (address->global)
+		grh_build(&prefix.grh, address, &address->source, &address->dest);
 	prefix_set_lengths(&prefix, len);
 	memcpy(bytes, &prefix, skiff_ib_prefix_len(address->global));
 	return prefix_seed(&prefix);
@@ -191,6 +216,20 @@ void skiff_ib_describe(const struct sk_buff *skb, u32 len, bool user, struct ib_
 
 	prefix_of_train(skb, len, &prefix);
 	grh->ibgrh = prefix.grh;
+	wc->wc_flags |= IB_WC_GRH;
+}
+
+void skiff_ib_describe_whole(const struct skiff_address *from, u32 len, bool user, struct ib_wc *wc,
+			     union rdma_network_hdr *grh)
+{
+	wc->slid = from->dlid;
+	wc->sl = from->sl;
+	wc->dlid_path_bits = from->path_bits;
+	if (!from->global)
+		return;
+
+	grh_build(&grh->ibgrh, from, &from->dest, &from->source);
+	grh->ibgrh.paylen = cpu_to_be16(len);
 	wc->wc_flags |= IB_WC_GRH;
 }
 

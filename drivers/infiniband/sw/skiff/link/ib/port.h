@@ -130,6 +130,14 @@ static inline bool skiff_ib_owns_lid(const struct skiff_ib *ib, u16 lid)
 	return skiff_ib_lid_matches(lid, READ_ONCE(ib->subnet.lid), READ_ONCE(ib->subnet.lmc));
 }
 
+/* @gid need not be aligned. */
+static inline bool skiff_ib_owns_gid(const struct skiff_ib *ib, const void *gid)
+{
+	const __be64 own[] = { READ_ONCE(ib->subnet.gid_prefix), ib->port->ibdev.node_guid };
+
+	return !memcmp(gid, own, sizeof(own));
+}
+
 static inline bool skiff_ib_carries_data(const struct skiff_ib *ib)
 {
 	return READ_ONCE(ib->subnet.state) >= IB_PORT_ARMED;

@@ -71,12 +71,6 @@ static enum skiff_counter ib_rx_check_smp(const struct ib_rx *rx, const struct s
 	return ADMITTED;
 }
 
-static bool ib_rx_is_own_gid(const struct skiff_ib *ib, union ib_gid gid)
-{
-	return gid.global.subnet_prefix == READ_ONCE(ib->subnet.gid_prefix) &&
-	       gid.global.interface_id == ib->port->ibdev.node_guid;
-}
-
 /* Returns ADMITTED, or the counter of the drop. */
 static enum skiff_counter ib_rx_check(const struct ib_rx *rx, const struct skiff_ib_prefix *prefix)
 {
@@ -92,7 +86,7 @@ static enum skiff_counter ib_rx_check(const struct ib_rx *rx, const struct skiff
 	if (skiff_ib_is_multicast(dlid))
 		return skiff_ib_is_global(lrh) ? ADMITTED : SKIFF_RX_MALFORMED;
 	if (unlikely(!skiff_ib_owns_lid(rx->ib, dlid) ||
-		     (skiff_ib_is_global(lrh) && !ib_rx_is_own_gid(rx->ib, prefix->grh.dgid))))
+		     (skiff_ib_is_global(lrh) && !skiff_ib_owns_gid(rx->ib, &prefix->grh.dgid))))
 		return SKIFF_RX_WRONG_LID;
 	return ADMITTED;
 }

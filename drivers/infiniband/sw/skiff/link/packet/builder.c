@@ -71,22 +71,6 @@ u32 skiff_builder_open(struct skiff_builder *builder, const struct skiff_segment
 	return skiff_builder_alike(builder, seg, size);
 }
 
-/* Append memory to the train, as part of the last fragment if it continues that. */
-static __always_inline void builder_append(struct sk_buff *skb, struct page *page, u32 offset,
-					   u32 len)
-{
-	struct skb_shared_info *info = skb_shinfo(skb);
-	skb_frag_t *last = info->frags + info->nr_frags - 1;
-
-	if (info->nr_frags && skb_frag_page(last) == page &&
-	    skb_frag_off(last) + skb_frag_size(last) == offset) {
-		skb_frag_size_add(last, len);
-	} else {
-		get_page(page);
-		__skb_fill_page_desc_noacc(info, info->nr_frags++, page, offset, len);
-	}
-}
-
 /* Take up to *@len contiguous bytes, and set that to how many. */
 static __always_inline const void *builder_pull(struct builder_source *source, u32 *len)
 {
@@ -140,7 +124,7 @@ static __always_inline bool builder_packet(struct skiff_builder *builder,
 	if (attach) {
 		/* The ICRC follows the headers, so that the next headers continue it. */
 		builder->attached += len;
-		builder_append(skb, room.bv_page, room.bv_offset, at - start);
+		skiff_skb_append_page(skb, room.bv_page, room.bv_offset, at - start);
 		room.bv_offset += at - start;
 		room.bv_len -= at - start;
 		crc = skiff_icrc_update(crc, bth, at - bth);
@@ -152,7 +136,7 @@ static __always_inline bool builder_packet(struct skiff_builder *builder,
 		step = len;
 		from = builder_pull(source, &step);
 		if (attach) {
-			builder_append(skb, virt_to_page(from), offset_in_page(from), step);
+			skiff_skb_append_page(skb, virt_to_page(from), offset_in_page(from), step);
 			crc = skiff_icrc_update(crc, from, step);
 		} else {
 			/* As with DMA, the ULP may be changing the bytes. */
@@ -169,7 +153,7 @@ static __always_inline bool builder_packet(struct skiff_builder *builder,
 	if (!attach || at != bth)
 		crc = skiff_icrc_update(crc, bth, at - bth);
 	put_unaligned(skiff_icrc_finish(crc), (__le32 *)at);
-	builder_append(skb, room.bv_page, room.bv_offset, room.bv_len);
+	skiff_skb_append_page(skb, room.bv_page, room.bv_offset, room.bv_len);
 	return true;
 }
 
@@ -241,19 +225,8 @@ u32 skiff_builder_add(struct skiff_builder *builder, struct skiff_segment *seg,
 struct skiff_train_size skiff_builder_send(struct skiff_builder *builder)
 {
 	struct skiff_tx_desc *desc = &builder->desc;
-	struct skiff_port *port = builder->port;
 	struct skiff_train_size size = { desc->packets, desc->skb->len, desc->skb->truesize };
 
-	if (likely(size.packets)) {
-		skiff_count(port, SKIFF_TX_TRAINS);
-		skiff_count_add(port, SKIFF_TX_PACKETS, size.packets);
-		skiff_count_add(port, SKIFF_TX_BYTES, size.bytes);
-		if (builder->attached)
-			skiff_count_add(port, SKIFF_TX_ATTACHED_BYTES, builder->attached);
-		port->ops->transmit(port, builder->path, desc);
-	} else {
-		consume_skb(desc->skb);
-	}
-	desc->skb = NULL;
+	skiff_train_transmit(builder->port, builder->path, desc, size, builder->attached);
 	return size;
 }

@@ -27,6 +27,24 @@ struct skiff_train_size {
 	u32 truesize;
 };
 
+/* Count a train, which may be empty, and give it to the link. @desc is left without an skb. */
+static inline void skiff_train_transmit(struct skiff_port *port, struct skiff_path *path,
+					struct skiff_tx_desc *desc, struct skiff_train_size size,
+					u32 attached_bytes)
+{
+	if (likely(size.packets)) {
+		skiff_count(port, SKIFF_TX_TRAINS);
+		skiff_count_add(port, SKIFF_TX_PACKETS, size.packets);
+		skiff_count_add(port, SKIFF_TX_BYTES, size.bytes);
+		if (attached_bytes)
+			skiff_count_add(port, SKIFF_TX_ATTACHED_BYTES, attached_bytes);
+		port->ops->transmit(port, path, desc);
+	} else {
+		consume_skb(desc->skb);
+	}
+	desc->skb = NULL;
+}
+
 static inline void skiff_builder_init(struct skiff_builder *builder, struct skiff_port *port,
 				      struct skiff_path *path, gfp_t gfp, bool datagram)
 {

@@ -45,6 +45,25 @@ static __always_inline void *skiff_scratch_get(u32 len, struct bio_vec *piece, g
 	return bvec_virt(piece);
 }
 
+/*
+ * Append memory to an skb that has a fragment to spare, as part of the last one if it continues
+ * that. The caller adds to the skb's length.
+ */
+static __always_inline void skiff_skb_append_page(struct sk_buff *skb, struct page *page,
+						  u32 offset, u32 len)
+{
+	struct skb_shared_info *info = skb_shinfo(skb);
+	skb_frag_t *last = info->frags + info->nr_frags - 1;
+
+	if (info->nr_frags && skb_frag_page(last) == page &&
+	    skb_frag_off(last) + skb_frag_size(last) == offset) {
+		skb_frag_size_add(last, len);
+	} else {
+		get_page(page);
+		__skb_fill_page_desc_noacc(info, info->nr_frags++, page, offset, len);
+	}
+}
+
 /**
  * struct skiff_reader - a place in an skb
  * @at: the next byte

@@ -111,26 +111,6 @@ void skiff_train_receive(struct skiff_port *port, struct sk_buff *skb)
 	train_deliver(port, skb, qpn);
 }
 
-/**
- * skiff_train_describe() - say where a datagram came from
- * @port: where it came
- * @skb: its train, which is narrowed to it
- * @seg: the datagram
- * @user: the completion is for userspace
- * @wc: whose addressing fields are set
- * @grh: zeroed; filled in if @wc gets IB_WC_GRH
- *
- * Context: bottom halves off, under RCU.
- */
-void skiff_train_describe(struct skiff_port *port, const struct sk_buff *skb,
-			  const struct skiff_segment *seg, bool user, struct ib_wc *wc,
-			  union rdma_network_hdr *grh)
-{
-	u32 len = skiff_header_len(&seg->header) + ALIGN(seg->header.payload_len, 4);
-
-	port->ops->describe(skb, len + SKIFF_ICRC_LEN, user, wc, grh);
-}
-
 /* The IPv4 ID of the @nth packet of what is left of the train, which has the verifier's BTH. */
 static __always_inline u16 verifier_ip_id(const struct skiff_verifier *verifier, u8 rule, u32 nth)
 {

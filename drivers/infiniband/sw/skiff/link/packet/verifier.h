@@ -44,9 +44,6 @@ static inline bool skiff_train_is_ce(const struct sk_buff *skb)
 
 void skiff_train_receive(struct skiff_port *port, struct sk_buff *skb);
 void skiff_train_drop(struct skiff_port *port, struct sk_buff *skb, enum skiff_counter reason);
-void skiff_train_describe(struct skiff_port *port, const struct sk_buff *skb,
-			  const struct skiff_segment *seg, bool user, struct ib_wc *wc,
-			  union rdma_network_hdr *grh);
 
 struct skiff_segment *skiff_verifier_first(struct skiff_verifier *verifier, struct skiff_port *port,
 					   struct skiff_path *path, struct sk_buff *skb);

@@ -161,19 +161,19 @@ static void gid_offer_again(void)
  * skiff_gid_table_open() - claim the addresses of a NIC and of what is stacked on it
  * @table: zeroed
  * @nic: attached, of a device that is not registered yet
- * @receive: takes the packets for its GIDs
+ * @ops: the link's
  *
  * Context: sleeps, without RTNL.
  * Return: 0, or -EEXIST if another link of the namespace has some of them.
  */
 int skiff_gid_table_open(struct skiff_gid_table *table, struct skiff_nic *nic,
-			 skiff_udp_receive_t *receive)
+			 const struct skiff_gid_ops *ops)
 {
 	struct netdev_nested_priv priv = { .data = nic };
 	int err;
 
 	table->nic = nic;
-	table->receive = receive;
+	table->ops = ops;
 	INIT_LIST_HEAD(&table->gids);
 	xa_init(&table->claims);
 	INIT_DELAYED_WORK(&table->rescan_work, gid_rescan_work);
@@ -373,9 +373,9 @@ static int gid_insert(struct skiff_gid_table *table, struct skiff_gid *new)
 		return -EADDRINUSE;
 	}
 
-	new->udp = skiff_udp_get_lazy(new->net, new->ifindex, ROCE_V2_UDP_DPORT, table->receive);
-	if (IS_ERR(new->udp))
-		return PTR_ERR(new->udp);
+	new->sockets = table->ops->open(new);
+	if (IS_ERR(new->sockets))
+		return PTR_ERR(new->sockets);
 
 	gid_displace_rivals(table, new);
 	table->owners[new->index] = gid_owner(table, new->net);
@@ -445,7 +445,7 @@ int skiff_gid_del(const struct ib_gid_attr *attr, void **context)
 			queue_delayed_work(system_long_wq, &table->rescan_work, RESCAN_DELAY);
 	}
 	/* A namespace outlives its sockets by a grace period, so readers may use gid->net. */
-	skiff_udp_put_lazy(gid->udp);
+	table->ops->close(gid->sockets);
 	skiff_net_put(gid->net);
 	kfree_rcu(gid, rcu);
 	return 0;

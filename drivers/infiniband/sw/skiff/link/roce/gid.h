@@ -4,7 +4,6 @@
 #define SKIFF_LINK_ROCE_GID_H
 
 #include "link/nic.h"
-#include "link/packet/udp.h"
 
 /*
  * An address handle names its GID in eight bits. More entries would only slow
@@ -12,11 +11,23 @@
  */
 #define SKIFF_GID_TABLE_LEN	256
 
+struct skiff_gid;
+
+/**
+ * struct skiff_gid_ops - how a link receives for one GID. Both may sleep, and RTNL may be held.
+ * @open: returns the GID's sockets, or an ERR_PTR()
+ * @close: undoes that. Readers may still find the sockets until a grace period has passed.
+ */
+struct skiff_gid_ops {
+	void *(*open)(const struct skiff_gid *gid);
+	void (*close)(void *sockets);
+};
+
 /* A port's GIDs. skiff_gids_lock covers the fields from @node on. */
 struct skiff_gid_table {
 	/* private: */
 	struct skiff_nic *nic;
-	skiff_udp_receive_t *receive;	/* for the sockets of its GIDs */
+	const struct skiff_gid_ops *ops;
 	struct delayed_work rescan_work; /* has the core offer all addresses again */
 	struct list_head node;		/* in the list of all tables */
 	struct list_head gids;		/* RCU for readers */
@@ -38,7 +49,7 @@ struct skiff_gid_table {
  * @ndev: the interface that has the address. The core holds it until a grace
  *	period after the entry is deleted.
  * @net: the namespace that @ndev was in when the entry was added
- * @udp: keeps the UDP port open in that namespace, and in the VRF of @ndev
+ * @sockets: the link's, in that namespace and in the VRF of @ndev
  * @sibling: in its table's list
  * @rcu: for freeing it
  */
@@ -52,13 +63,13 @@ struct skiff_gid {
 	struct skiff_port *port;
 	struct net_device *ndev;
 	struct net *net;
-	struct skiff_udp *udp;
+	void *sockets;
 	struct list_head sibling;
 	struct rcu_head rcu;
 };
 
 int skiff_gid_table_open(struct skiff_gid_table *table, struct skiff_nic *nic,
-			 skiff_udp_receive_t *receive);
+			 const struct skiff_gid_ops *ops);
 void skiff_gid_table_close(struct skiff_gid_table *table);
 bool skiff_gid_table_serves(const struct skiff_gid_table *table, u64 gid_netns, u64 user_netns);
 

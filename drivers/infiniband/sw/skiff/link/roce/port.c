@@ -8,10 +8,10 @@
 #include <rdma/ib_addr.h>
 #include <rdma/ib_mad.h>
 #include <rdma/ib_sysfs.h>
-#include <uapi/rdma/skiff_verbs.h>
 
 #include "base/limits.h"
 #include "link/roce/roce.h"
+#include "link/sysfs.h"
 
 static struct skiff_roce *to_skiff_roce(struct ib_device *ibdev)
 {
@@ -20,6 +20,8 @@ static struct skiff_roce *to_skiff_roce(struct ib_device *ibdev)
 
 static enum ib_mtu roce_active_mtu(const struct skiff_nic *nic)
 {
+	if (skiff_port_is_stream(nic->port))
+		return IB_MTU_4096;
 	return iboe_get_mtu(READ_ONCE(nic->ndev->mtu)) ?: IB_MTU_256;
 }
 
@@ -194,23 +196,9 @@ static ssize_t udp_checksum_store(struct device *device, struct device_attribute
 }
 static DEVICE_ATTR_RW(udp_checksum);
 
-/* The NIC's name, where tools that were written for rxe look for it. */
-static ssize_t roce_parent_show(struct device *device, struct device_attribute *attr, char *buf)
-{
-	return sysfs_emit(buf, "%s\n", to_skiff_roce(rdma_device_to_ibdev(device))->nic.ndev->name);
-}
-
-static struct device_attribute dev_attr_parent = __ATTR(parent, 0444, roce_parent_show, NULL);
-static DEVICE_STRING_ATTR_RO(hca_type, 0444, "skiff");
-static DEVICE_STRING_ATTR_RO(board_id, 0444, "skiff");
-static DEVICE_STRING_ATTR_RO(skiff_abi, 0444, __stringify(SKIFF_ABI_VERSION));
-
 static struct attribute *roce_attrs[] = {
+	SKIFF_DEVICE_ATTRS,
 	&dev_attr_udp_checksum.attr,
-	&dev_attr_parent.attr,
-	&dev_attr_hca_type.attr.attr,
-	&dev_attr_board_id.attr.attr,
-	&dev_attr_skiff_abi.attr.attr,
 	NULL
 };
 

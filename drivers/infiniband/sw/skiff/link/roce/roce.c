@@ -4,6 +4,7 @@
 #include <linux/if_vlan.h>
 #include <net/addrconf.h>
 #include <net/inet_ecn.h>
+#include <net/l3mdev.h>
 #include <rdma/ib_addr.h>
 #include <rdma/ib_mad.h>
 
@@ -15,9 +16,8 @@
 #define PACKET_TYPE_IPV6	1
 #define PACKET_TYPE_IPV4	2
 
-/* Of a received train: the namespace and interface of the GID that it came to. */
+/* Of a received train: the interface of the GID that it came to. */
 struct roce_skb_cb {
-	u64 netns;
 	int ifindex;
 };
 
@@ -90,7 +90,7 @@ static u32 roce_seed(const struct sk_buff *skb, u32 len, struct skiff_path *path
 static bool roce_from_peer(const struct sk_buff *skb, const struct skiff_address *address)
 {
 	/* Containers and VRFs on one link may use the same addresses. */
-	if (roce_skb_cb(skb)->netns != address->netns ||
+	if (skiff_skb_cb(skb)->netns != address->netns ||
 	    roce_skb_cb(skb)->ifindex != address->ifindex)
 		return false;
 
@@ -103,11 +103,12 @@ static bool roce_from_peer(const struct sk_buff *skb, const struct skiff_address
 	       ipv6_addr_equal(&ipv6_hdr(skb)->daddr, &address->source);
 }
 
-static bool roce_serves(struct skiff_port *port, const struct sk_buff *skb, u64 netns)
+/* struct skiff_link_ops documents this, and all others here that have no kernel-doc. */
+bool skiff_roce_serves(struct skiff_port *port, u64 netns, u64 user_netns)
 {
 	const struct skiff_roce *roce = port->link;
 
-	return skiff_gid_table_serves(&roce->gids, roce_skb_cb(skb)->netns, netns);
+	return skiff_gid_table_serves(&roce->gids, netns, user_netns);
 }
 
 static const struct skiff_gid *roce_find_gid(u64 netns, struct in6_addr *dest, int ifindex)
@@ -116,42 +117,90 @@ static const struct skiff_gid *roce_find_gid(u64 netns, struct in6_addr *dest, i
 					      skiff_gid_by_address(netns, dest, ifindex);
 }
 
-/* The core finds the GID that a request came to by its address and VLAN. */
-static u16 roce_vlan(const struct sk_buff *skb)
+/* ECT(1) would promise L4S's response to marks, and CE is for routers to set. */
+static u8 roce_tos(u8 traffic_class)
 {
-	const struct skiff_gid *gid;
-	struct in6_addr dest;
+	return traffic_class & INET_ECN_ECT_1 ? (traffic_class & ~INET_ECN_MASK) | INET_ECN_ECT_0 :
+						traffic_class;
+}
 
-	roce_get_dest(skb, &dest);
-	gid = roce_find_gid(roce_skb_cb(skb)->netns, &dest, roce_skb_cb(skb)->ifindex);
-	return gid ? skiff_gid_vlan(gid) : SKIFF_NO_VLAN;
+/* Describe a datagram that has these headers, and came to that GID's namespace and interface. */
+static void roce_describe_headers(union skiff_flow_headers *headers, struct in6_addr dest,
+				  u64 netns, int ifindex, bool user, struct ib_wc *wc,
+				  union rdma_network_hdr *grh)
+{
+	bool ipv4 = headers->v4.ip.version == 4;
+	const struct skiff_gid *gid;
+
+	if (ipv4) {
+		ip_send_check(&headers->v4.ip);
+		grh->roce4grh = headers->v4.ip;
+	} else {
+		memcpy(&grh->ibgrh, &headers->v6.ip, sizeof(grh->ibgrh));
+	}
+
+	wc->wc_flags |= IB_WC_GRH;
+	if (user) {
+		wc->sl = ipv4 ? PACKET_TYPE_IPV4 : PACKET_TYPE_IPV6;
+		return;
+	}
+
+	/* The core finds the GID that a request came to by its address and VLAN. */
+	gid = roce_find_gid(netns, &dest, ifindex);
+	wc->wc_flags |= IB_WC_WITH_NETWORK_HDR_TYPE;
+	wc->network_hdr_type = ipv4 ? RDMA_NETWORK_IPV4 : RDMA_NETWORK_IPV6;
+	wc->vlan_id = gid ? skiff_gid_vlan(gid) : SKIFF_NO_VLAN;
+	if (wc->vlan_id != SKIFF_NO_VLAN)
+		wc->wc_flags |= IB_WC_WITH_VLAN;
 }
 
 static void roce_describe(const struct sk_buff *skb, u32 len, bool user, struct ib_wc *wc,
 			  union rdma_network_hdr *grh)
 {
 	union skiff_flow_headers headers;
+	struct in6_addr dest;
 
+	roce_get_dest(skb, &dest);
 	roce_get_headers(skb, len, &headers);
-	if (roce_is_ipv4(skb)) {
+	if (roce_is_ipv4(skb))
 		headers.v4.ip.id = htons(skiff_skb_cb(skb)->ip_id);
-		ip_send_check(&headers.v4.ip);
-		grh->roce4grh = headers.v4.ip;
-	} else {
-		memcpy(&grh->ibgrh, &headers.v6.ip, sizeof(grh->ibgrh));
-	}
+	roce_describe_headers(&headers, dest, skiff_skb_cb(skb)->netns, roce_skb_cb(skb)->ifindex,
+			      user, wc, grh);
+}
 
-	wc->wc_flags |= IB_WC_GRH;
-	if (user) {
-		wc->sl = roce_is_ipv4(skb) ? PACKET_TYPE_IPV4 : PACKET_TYPE_IPV6;
-		return;
-	}
+void skiff_roce_describe_whole(const struct skiff_address *from, u32 len, bool user,
+			       struct ib_wc *wc, union rdma_network_hdr *grh)
+{
+	union skiff_flow_headers headers;
+	struct skiff_flow flow = {
+		.source = from->dest,
+		.dest = from->source,
+		.label = from->flow_label,
+		.tos = roce_tos(from->traffic_class),
+		.ttl = from->hop_limit,
+	};
 
-	wc->wc_flags |= IB_WC_WITH_NETWORK_HDR_TYPE;
-	wc->network_hdr_type = roce_is_ipv4(skb) ? RDMA_NETWORK_IPV4 : RDMA_NETWORK_IPV6;
-	wc->vlan_id = roce_vlan(skb);
-	if (wc->vlan_id != SKIFF_NO_VLAN)
-		wc->wc_flags |= IB_WC_WITH_VLAN;
+	skiff_flow_headers(&flow, len, &headers);
+	roce_describe_headers(&headers, flow.dest, from->netns, from->ifindex, user, wc, grh);
+}
+
+bool skiff_roce_reverse(struct skiff_port *port, const struct skiff_path *path,
+			struct skiff_address *back)
+{
+	const struct skiff_address *address = &path->address;
+	const struct skiff_gid *gid = skiff_gid_by_address(address->netns, &address->dest,
+							   address->ifindex);
+
+	if (!gid || gid->port != port ||
+	    (gid->ifindex != address->ifindex &&
+	     l3mdev_master_ifindex_by_index(gid->net, address->ifindex) !=
+	     l3mdev_master_ifindex_rcu(gid->ndev)))
+		return false;
+
+	*back = *address;
+	swap(back->source, back->dest);
+	back->ifindex = gid->ifindex;
+	return true;
 }
 
 static bool roce_group(const struct sk_buff *skb, union ib_gid *group)
@@ -172,7 +221,7 @@ static void roce_receive(struct net *net, struct sk_buff *skb, int ifindex)
 
 	roce_get_dest(skb, &dest);
 	gid = roce_find_gid(net->net_cookie, &dest, ifindex);
-	if (unlikely(!gid))
+	if (unlikely(!gid || skiff_port_is_stream(gid->port)))
 		return skiff_udp_refuse(net, skb);
 
 	if (gid->ifindex != ifindex && !skiff_nic_accepts(gid->ndev, &dest, ifindex))
@@ -193,8 +242,8 @@ static void roce_receive(struct net *net, struct sk_buff *skb, int ifindex)
 		.ip_id = ipv4 ? ntohs(ip_hdr(skb)->id) : 0,
 		.covers_ip_id = ipv4,
 		.congested = INET_ECN_is_ce(tos),
+		.netns = gid->netns,
 	};
-	roce_skb_cb(skb)->netns = gid->netns;
 	roce_skb_cb(skb)->ifindex = gid->ifindex;
 	if (unlikely(rdma_is_multicast_addr(&dest)))
 		skiff_count_add(gid->port, SKIFF_RX_MULTICAST,
@@ -202,8 +251,8 @@ static void roce_receive(struct net *net, struct sk_buff *skb, int ifindex)
 	skiff_train_receive(gid->port, skb);
 }
 
-static int roce_resolve(struct skiff_port *port, const struct rdma_ah_attr *attr, u64 netns,
-			struct skiff_address *address)
+int skiff_roce_resolve(struct skiff_port *port, const struct rdma_ah_attr *attr, u64 netns,
+		       struct skiff_address *address)
 {
 	const struct ib_global_route *grh = rdma_ah_read_grh(attr);
 	struct skiff_roce *roce = port->link;
@@ -216,7 +265,7 @@ static int roce_resolve(struct skiff_port *port, const struct rdma_ah_attr *attr
 	memcpy(&address->dest, grh->dgid.raw, sizeof(address->dest));
 	if (ipv6_addr_v4mapped(&address->source) != ipv6_addr_v4mapped(&address->dest))
 		return -EINVAL;
-	if (!ipv6_addr_v4mapped(&address->dest) && !skiff_udp_has_ipv6(roce->udp))
+	if (!ipv6_addr_v4mapped(&address->dest) && !skiff_roce_has_ipv6(roce))
 		return -EAFNOSUPPORT;
 
 	guard(rcu)();
@@ -236,13 +285,6 @@ static int roce_resolve(struct skiff_port *port, const struct rdma_ah_attr *attr
 	address->hop_limit = grh->hop_limit ?: IPDEFTTL;
 	address->global = true;
 	return 0;
-}
-
-/* ECT(1) would promise L4S's response to marks, and CE is for routers to set. */
-static u8 roce_tos(u8 traffic_class)
-{
-	return traffic_class & INET_ECN_ECT_1 ? (traffic_class & ~INET_ECN_MASK) | INET_ECN_ECT_0 :
-						traffic_class;
 }
 
 static void roce_connect(struct skiff_port *port, struct skiff_path *path)
@@ -348,7 +390,15 @@ static void roce_nic_leaving(struct skiff_nic *nic)
 	skiff_priority_stop(&container_of(nic, struct skiff_roce, nic)->priority);
 }
 
-static int roce_open(struct skiff_port *port, struct net_device *ndev)
+/**
+ * skiff_roce_attach() - make a port that has IP addresses for GIDs, all but its GID table
+ * @port: whose link becomes a struct skiff_roce
+ * @ndev: the NIC
+ *
+ * Context: process; takes RTNL.
+ * Return: 0, or a negative errno.
+ */
+int skiff_roce_attach(struct skiff_port *port, struct net_device *ndev)
 {
 	struct skiff_roce *roce;
 	int err;
@@ -362,44 +412,38 @@ static int roce_open(struct skiff_port *port, struct net_device *ndev)
 	if (!roce)
 		return -ENOMEM;
 
-	roce->checksum = true;
 	roce->nic.port = port;
 	roce->nic.changed = skiff_roce_nic_changed;
 	roce->nic.leaving = roce_nic_leaving;
 	skiff_priority_init(&roce->priority, &roce->nic);
 	port->link = roce;
-	port->headroom = SKIFF_FLOW_HEADROOM;
-	port->train_packets = SKIFF_TRAIN_PACKETS;
-	port->train_bytes = SKIFF_TRAIN_BYTES;
 	port->pkey_count = 1;
 	port->pkeys[0] = IB_DEFAULT_PKEY_FULL;
 	port->ibdev.node_guid = roce_node_guid(ndev);
 
 	err = skiff_nic_attach(&roce->nic, ndev);
 	if (err)
-		goto free;
-
-	port->txqs.home = roce->nic.net->net_cookie;
-	roce->udp = skiff_udp_get(roce->nic.net, ndev->ifindex, ROCE_V2_UDP_DPORT, roce_receive);
-	err = PTR_ERR_OR_ZERO(roce->udp);
-	if (err)
-		goto detach;
-
-	err = skiff_gid_table_open(&roce->gids, &roce->nic, roce_receive);
-	if (err)
-		goto put_udp;
-	return 0;
-
-put_udp:
-	skiff_udp_put(roce->udp);
-detach:
-	skiff_nic_detach(&roce->nic);
-free:
-	kfree(roce);
+		kfree(roce);
+	else
+		port->txqs.home = roce->nic.net->net_cookie;
 	return err;
 }
 
-static void roce_close(struct skiff_port *port)
+/**
+ * skiff_roce_detach() - undo skiff_roce_attach()
+ * @roce: which is freed. Its GID table was never opened, or is closed.
+ *
+ * Context: process; takes RTNL.
+ */
+void skiff_roce_detach(struct skiff_roce *roce)
+{
+	if (roce->udp)
+		skiff_udp_put(roce->udp);
+	skiff_nic_detach(&roce->nic);
+	kfree(roce);
+}
+
+void skiff_roce_close(struct skiff_port *port)
 {
 	struct skiff_roce *roce = port->link;
 
@@ -407,28 +451,65 @@ static void roce_close(struct skiff_port *port)
 	synchronize_net();
 	skiff_priority_exit(&roce->priority);
 	skiff_gid_table_close(&roce->gids);
-	skiff_udp_put(roce->udp);
-	skiff_nic_detach(&roce->nic);
-	kfree(roce);
+	skiff_roce_detach(roce);
+}
+
+static void *roce_open_sockets(const struct skiff_gid *gid)
+{
+	return skiff_udp_get_lazy(gid->net, gid->ifindex, ROCE_V2_UDP_DPORT, roce_receive);
+}
+
+static void roce_close_sockets(void *udp)
+{
+	skiff_udp_put_lazy(udp);
+}
+
+static const struct skiff_gid_ops roce_gid_ops = {
+	.open = roce_open_sockets,
+	.close = roce_close_sockets,
+};
+
+static int roce_open(struct skiff_port *port, struct net_device *ndev)
+{
+	int err = skiff_roce_attach(port, ndev);
+	struct skiff_roce *roce = port->link;
+	struct skiff_udp *udp;
+
+	if (err)
+		return err;
+
+	roce->checksum = true;
+	port->headroom = SKIFF_FLOW_HEADROOM;
+	port->train_packets = SKIFF_TRAIN_PACKETS;
+	port->train_bytes = SKIFF_TRAIN_BYTES;
+	udp = skiff_udp_get(roce->nic.net, ndev->ifindex, ROCE_V2_UDP_DPORT, roce_receive);
+	roce->udp = IS_ERR(udp) ? NULL : udp;
+	err = PTR_ERR_OR_ZERO(udp) ?: skiff_gid_table_open(&roce->gids, &roce->nic, &roce_gid_ops);
+	if (err)
+		skiff_roce_detach(roce);
+	return err;
 }
 
 static struct lock_class_key groups_class;
 
 const struct skiff_link_ops skiff_roce_ops = {
+	.name = "skiff",
 	.device_ops = &skiff_roce_device_ops,
 	.open = roce_open,
-	.close = roce_close,
-	.resolve = roce_resolve,
+	.close = skiff_roce_close,
+	.resolve = skiff_roce_resolve,
 	.join = skiff_roce_join,
 	.leave = skiff_roce_leave,
 	.groups_class = &groups_class,
 	.connect = roce_connect,
 	.disconnect = roce_disconnect,
+	.reverse = skiff_roce_reverse,
 	.frame = roce_frame,
 	.transmit = roce_transmit,
 	.seed = roce_seed,
 	.from_peer = roce_from_peer,
-	.serves = roce_serves,
+	.serves = skiff_roce_serves,
 	.describe = roce_describe,
+	.describe_whole = skiff_roce_describe_whole,
 	.group = roce_group,
 };

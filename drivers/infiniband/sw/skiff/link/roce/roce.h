@@ -9,13 +9,14 @@
 #include "link/roce/priority.h"
 
 /**
- * struct skiff_roce - a RoCE port's side of the link
+ * struct skiff_roce - a RoCE port's side of the link. A TCP link's port is one too.
  * @nic: the NIC
- * @udp: the sockets of its namespace
+ * @udp: the sockets of its namespace; NULL on a TCP link
  * @gids: its addresses
  * @priority: what puts the SL in a VLAN tag
  * @active: the state last reported, under RTNL
  * @checksum: send UDP checksums, without which there are no trains
+ * @tls: a TCP link speaks only TLS
  */
 struct skiff_roce {
 	struct skiff_nic nic;
@@ -24,12 +25,30 @@ struct skiff_roce {
 	struct skiff_priority priority;
 	bool active;
 	bool checksum;
+	bool tls;
 };
+
+static inline bool skiff_roce_has_ipv6(const struct skiff_roce *roce)
+{
+	return roce->udp ? skiff_udp_has_ipv6(roce->udp) : ipv6_mod_enabled();
+}
 
 extern const struct ib_device_ops skiff_roce_device_ops;
 extern const struct skiff_link_ops skiff_roce_ops;
 
+int skiff_roce_attach(struct skiff_port *port, struct net_device *ndev);
+void skiff_roce_detach(struct skiff_roce *roce);
 void skiff_roce_nic_changed(struct skiff_nic *nic);
+
+/* For struct skiff_link_ops. */
+void skiff_roce_close(struct skiff_port *port);
+int skiff_roce_resolve(struct skiff_port *port, const struct rdma_ah_attr *attr, u64 netns,
+		       struct skiff_address *address);
+bool skiff_roce_reverse(struct skiff_port *port, const struct skiff_path *path,
+			struct skiff_address *back);
+bool skiff_roce_serves(struct skiff_port *port, u64 netns, u64 user_netns);
+void skiff_roce_describe_whole(const struct skiff_address *from, u32 len, bool user,
+			       struct ib_wc *wc, union rdma_network_hdr *grh);
 int skiff_roce_join(struct skiff_port *port, const union ib_gid *group);
 void skiff_roce_leave(struct skiff_port *port, const union ib_gid *group);
 

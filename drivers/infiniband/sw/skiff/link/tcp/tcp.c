@@ -1,0 +1,200 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The TCP link: a RoCE port to software, whose segments travel as records in TCP.
+ *
+ * Each GID has an endpoint, and each endpoint a few lanes to each peer. A path holds neither.
+ * It finds its lane anew for each train, so addresses and connections may come and go under it.
+ */
+#include <linux/hash.h>
+#include <net/inet_dscp.h>
+#include <rdma/ib_addr.h>
+
+#include "link/roce/roce.h"
+#include "link/sysfs.h"
+#include "link/tcp/endpoint.h"
+#include "link/tcp/tcp.h"
+
+/* Both ends choose the same lane for a pair of QPs, so that ACKs go where their data came. */
+static struct skiff_lane_key tcp_link_key(const struct skiff_path *path)
+{
+	return (struct skiff_lane_key) {
+		.dest = path->address.dest,
+		.index = hash_32(path->local_qpn + path->remote_qpn, ilog2(SKIFF_LANES)),
+		.tos = path->address.traffic_class & INET_DSCP_MASK,
+	};
+}
+
+static struct skiff_endpoint *tcp_link_endpoint(struct skiff_port *port,
+						const struct skiff_path *path)
+{
+	const struct skiff_address *address = &path->address;
+	const struct skiff_gid *gid = skiff_gid_by_address(address->netns, &address->source,
+							   address->ifindex);
+
+	return gid && gid->port == port && gid->ifindex == address->ifindex ? gid->sockets : NULL;
+}
+
+static struct skiff_lane *tcp_link_find_lane(struct skiff_port *port, const struct skiff_path *path)
+{
+	struct skiff_endpoint *endpoint = tcp_link_endpoint(port, path);
+	struct skiff_lane_key key = tcp_link_key(path);
+
+	return endpoint ? skiff_endpoint_find_lane(endpoint, &key) : NULL;
+}
+
+static void tcp_link_transmit(struct skiff_port *port, struct skiff_path *path,
+			      const struct skiff_tx_desc *train)
+{
+	struct skiff_endpoint *endpoint = tcp_link_endpoint(port, path);
+	struct skiff_lane_key key = tcp_link_key(path);
+	struct skiff_lane *lane = endpoint ? skiff_endpoint_get_lane(endpoint, &key, train->gfp) :
+					     NULL;
+
+	if (likely(lane)) {
+		path->stream_offset = skiff_lane_send(lane, train);
+		return;
+	}
+
+	path->stream_offset = 0;
+	skiff_drop(port, endpoint ? SKIFF_TX_DROPPED : SKIFF_TX_NO_ROUTE, train->packets);
+	kfree_skb_reason(train->skb, SKB_DROP_REASON_NO_SOCKET);
+}
+
+static enum skiff_fate tcp_link_fate(struct skiff_port *port, const struct skiff_path *path)
+{
+	struct skiff_lane *lane = tcp_link_find_lane(port, path);
+
+	return lane ? skiff_lane_fate(lane, path->stream_offset) : SKIFF_MAYBE_LOST;
+}
+
+static void tcp_link_recall(struct skiff_port *port, const struct skiff_path *path)
+{
+	struct skiff_lane *lane = tcp_link_find_lane(port, path);
+
+	if (lane)
+		skiff_lane_recall(lane, path->stream_offset);
+}
+
+static void tcp_link_forget(struct skiff_port *port, struct skiff_path *path)
+{
+	path->stream_offset = 0;
+}
+
+static int tcp_link_resolve(struct skiff_port *port, const struct rdma_ah_attr *attr, u64 netns,
+			    struct skiff_address *address)
+{
+	int err = skiff_roce_resolve(port, attr, netns, address);
+
+	return !err && rdma_is_multicast_addr(&address->dest) ? -EOPNOTSUPP : err;
+}
+
+static struct skiff_roce *tcp_link_of(struct device *device)
+{
+	return to_skiff_port(rdma_device_to_ibdev(device))->link;
+}
+
+static ssize_t tls_show(struct device *device, struct device_attribute *attr, char *buf)
+{
+	return sysfs_emit(buf, "%d\n", READ_ONCE(tcp_link_of(device)->tls));
+}
+
+static ssize_t tls_store(struct device *device, struct device_attribute *attr, const char *buf,
+			 size_t len)
+{
+	bool tls;
+	int err;
+
+	err = kstrtobool(buf, &tls);
+	if (err)
+		return err;
+	if (tls && !IS_ENABLED(CONFIG_NET_HANDSHAKE))
+		return -EOPNOTSUPP;
+
+	WRITE_ONCE(tcp_link_of(device)->tls, tls);
+	skiff_endpoints_review();
+	return len;
+}
+static DEVICE_ATTR_RW(tls);
+
+static struct attribute *tcp_link_attrs[] = {
+	SKIFF_DEVICE_ATTRS,
+	&dev_attr_tls.attr,
+	NULL
+};
+
+static const struct attribute_group tcp_link_group = {
+	.attrs = tcp_link_attrs,
+};
+
+static int tcp_link_open(struct skiff_port *port, struct net_device *ndev)
+{
+	bool tls = port->ops == &skiff_tls_ops;
+	struct skiff_roce *roce;
+	int err;
+
+	if (tls && !IS_ENABLED(CONFIG_NET_HANDSHAKE))
+		return -EOPNOTSUPP;
+
+	port->ops = &skiff_tcp_ops;
+	port->stream = true;
+	port->ibdev.ops.device_group = &tcp_link_group;
+	err = skiff_roce_attach(port, ndev);
+	if (err)
+		return err;
+
+	roce = port->link;
+	roce->tls = tls;
+	err = skiff_gid_table_open(&roce->gids, &roce->nic, &skiff_endpoint_gid_ops);
+	if (err)
+		skiff_roce_detach(roce);
+	return err;
+}
+
+static struct lock_class_key groups_class;
+
+const struct skiff_link_ops skiff_tcp_ops = {
+	.name = "skiff_tcp",
+	.device_ops = &skiff_roce_device_ops,
+	.open = tcp_link_open,
+	.close = skiff_roce_close,
+	.resolve = tcp_link_resolve,
+	.groups_class = &groups_class,
+	.connect = tcp_link_forget,
+	.disconnect = tcp_link_forget,
+	.reverse = skiff_roce_reverse,
+	.fate = tcp_link_fate,
+	.recall = tcp_link_recall,
+	.transmit = tcp_link_transmit,
+	.serves = skiff_roce_serves,
+	.describe_whole = skiff_roce_describe_whole,
+};
+
+/* Opening it makes it the other. */
+const struct skiff_link_ops skiff_tls_ops = {
+	.device_ops = &skiff_roce_device_ops,
+	.open = tcp_link_open,
+	.groups_class = &groups_class,
+};
+
+static int tcp_link_event(struct notifier_block *block, unsigned long event, void *info)
+{
+	const struct netdev_notifier_changeupper_info *change = info;
+
+	if (event == NETDEV_CHANGEUPPER && netif_is_l3_master(change->upper_dev))
+		skiff_endpoints_review();
+	return NOTIFY_DONE;
+}
+
+static struct notifier_block tcp_link_notifier = {
+	.notifier_call = tcp_link_event,
+};
+
+int __init skiff_tcp_init(void)
+{
+	return register_netdevice_notifier(&tcp_link_notifier);
+}
+
+void skiff_tcp_exit(void)
+{
+	unregister_netdevice_notifier(&tcp_link_notifier);
+}

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The TCP link. */
+#ifndef SKIFF_LINK_TCP_H
+#define SKIFF_LINK_TCP_H
+
+#include "link/link.h"
+
+/* The second is the same link, with TLS on from the start. */
+extern const struct skiff_link_ops skiff_tcp_ops, skiff_tls_ops;
+
+#ifdef CONFIG_RDMA_SKIFF_TCP
+int skiff_tcp_init(void);
+void skiff_tcp_exit(void);
+#else
+static inline int skiff_tcp_init(void) { return 0; }
+static inline void skiff_tcp_exit(void) { }
+#endif
+
+#endif /* SKIFF_LINK_TCP_H */
