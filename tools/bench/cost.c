@@ -26,7 +26,7 @@ static size_t qps = 1, burst = 1;
 
 static _Noreturn void refuse(void)
 {
-	fputs("usage: cost write|read|send|tcp NETNS ADDRESS SIZE DEPTH COUNT\n"
+	fputs("usage: cost write|read|send|tcp|tls NETNS ADDRESS SIZE DEPTH COUNT\n"
 	      "       cost write|read NETNS ADDRESS SIZE DEPTH COUNT QPS BURST\n", stderr);
 	exit(2);
 }
@@ -103,7 +103,7 @@ int main(int argc, char **argv)
 		opcode = IBV_WR_RDMA_READ;
 	else if (!strcmp(argv[1], "send") && argc == 7)
 		opcode = IBV_WR_SEND;
-	else if (!strcmp(argv[1], "tcp") && argc == 7)
+	else if ((!strcmp(argv[1], "tcp") || !strcmp(argv[1], "tls")) && argc == 7)
 		run = run_tcp;
 	else
 		refuse();
@@ -119,6 +119,8 @@ int main(int argc, char **argv)
 		connect_tcp();
 	else
 		connect_rdma(qps, opcode == IBV_WR_SEND ? 2 * depth : 0);
+	if (!strcmp(argv[1], "tls"))
+		start_tls();
 	run(warm_up_count());
 
 	fill(2);

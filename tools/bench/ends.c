@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/tls.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
 #include <sched.h>
@@ -198,4 +199,17 @@ void connect_tcp(void)
 	MUST(!connect(client.fd, address->ai_addr, address->ai_addrlen));
 	MUST((server.fd = accept(listener, NULL, NULL)) >= 0);
 	setsockopt(client.fd, IPPROTO_TCP, TCP_NODELAY, &one, sizeof(one));
+}
+
+/* The cipher that tlshd agrees on. A key of zeros costs what any other does. */
+void start_tls(void)
+{
+	struct tls12_crypto_info_aes_gcm_256 key = {
+		.info = { TLS_1_3_VERSION, TLS_CIPHER_AES_GCM_256 },
+	};
+
+	MUST(!setsockopt(client.fd, IPPROTO_TCP, TCP_ULP, "tls", sizeof("tls")));
+	MUST(!setsockopt(server.fd, IPPROTO_TCP, TCP_ULP, "tls", sizeof("tls")));
+	MUST(!setsockopt(client.fd, SOL_TLS, TLS_TX, &key, sizeof(key)));
+	MUST(!setsockopt(server.fd, SOL_TLS, TLS_RX, &key, sizeof(key)));
 }

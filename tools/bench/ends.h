@@ -35,6 +35,7 @@ size_t parse_number(const char *name, const char *text, size_t min, size_t max);
 void open_ends(char **arguments);
 void connect_rdma(size_t qps, size_t receives);
 void connect_tcp(void);
+void start_tls(void);
 
 void post_send(struct ibv_qp *qp, enum ibv_wr_opcode opcode, size_t n, size_t length);
 int reap(struct end *end, struct ibv_wc wc[POLL_BATCH]);

@@ -56,16 +56,16 @@ alternate()
 	done
 }
 
-# bench_hosts MTU: hosts a and b, with links unless DRIVER is tcp.
+# bench_hosts MTU: hosts a and b, with links unless DRIVER is tcp. LINK overrides their type.
 bench_hosts()
 {
 	if [[ $DRIVER == tcp ]]; then
 		two_nics "$1"
 	elif [[ $DRIVER == provider ]]; then
 		use_provider skiff
-		DRIVER=skiff two_hosts "$1"
+		DRIVER=${LINK:-skiff} two_hosts "$1"
 	else
-		two_hosts "$1"
+		DRIVER=${LINK:-$DRIVER} two_hosts "$1"
 	fi
 }
 
@@ -159,7 +159,7 @@ cost()
 	local row=$1 operation=${2,,} cost
 	local -a arguments
 
-	[[ $DRIVER != tcp ]] || operation=tcp
+	[[ $DRIVER != tcp ]] || operation=${SOCKETS:-tcp}
 	arguments=("$operation" "/run/netns/${NS[b]}" "${IP4[b]}" "${@:3}")
 	cost=$(on a "$BENCH/cost" "${arguments[@]}")
 	cost=${cost%% *}

@@ -13,7 +13,7 @@
 # The exit status is 1 if a case failed, 4 if all were skipped, and otherwise 0.
 #
 # Environment:
-#	DRIVER		link type under test: skiff (default) or rxe
+#	DRIVER		link type under test: skiff (default), skiff_tcp, skiff_tls or rxe
 #	PROVIDER	skiff has programs use our own provider, and not librxe
 #	SOAK		1 runs the exhaustive variants
 #	LENGTH		makes their seeded and repeated parts this many times as long
@@ -55,5 +55,7 @@ source "$HERE/lib/topology.sh"
 source "$HERE/lib/traffic.sh"
 
 begin_test
+# shellcheck source=tools/testing/selftests/skiff/lib/tls.sh
+source "$HERE/lib/tls.sh"
 need ip rdma
 [[ -z ${PROVIDER:-} ]] || use_provider "$PROVIDER"

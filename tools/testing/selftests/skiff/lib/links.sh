@@ -19,6 +19,7 @@ add_link()
 	local type=${2:-$DRIVER}
 
 	load_driver "$type"
+	[[ $type != skiff_tls ]] || certify "$1"
 	DEV[$1]=$TAG$1
 	on "$1" rdma link add "${DEV[$1]}" type "$type" netdev "${NIC[$1]}"
 	defer delete_link "$1" "${DEV[$1]}"
