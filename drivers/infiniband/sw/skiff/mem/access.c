@@ -3,7 +3,7 @@
  * The one way from a key to memory.
  *
  * mem_find() gives the memory at one place of an SG list, a page at a time, and asks
- * skiff_rights_allow() each time. It never faults: it notes a missing page and fails
+ * skiff_rights_allow() for each SGE. It never faults: it notes a missing page and fails
  * with -EAGAIN, and the caller tries again when a worker has fetched that. An access
  * that is not allowed fails with -EFAULT.
  */
@@ -39,7 +39,8 @@ static bool mem_hold(struct skiff_cursor *cursor, u32 key)
 		cursor->rights = &cursor->mw->rights;
 	} else {
 		cursor->mw = NULL;
-		cursor->mr = skiff_mr_find(cursor->dev, key);
+		if (!cursor->mr || !skiff_mr_had_key(cursor->mr, key))
+			cursor->mr = skiff_mr_find(cursor->dev, key);
 		if (!cursor->mr || !mem_lock(cursor, &cursor->mr->lock))
 			return false;
 		cursor->rights = &cursor->mr->rights;
@@ -114,10 +115,11 @@ static __always_inline const struct ib_sge *mem_sge_at(const struct skiff_sgl *s
 }
 
 /* Make the cursor's piece start at @position. A fault would ask for @length bytes. */
-static int mem_seek(struct skiff_cursor *cursor, u64 position, u32 length, bool write)
+static __always_inline int mem_seek(struct skiff_cursor *cursor, u64 position, u32 length,
+				    bool write)
 {
 	const struct skiff_rights *rights = cursor->rights;
-	int err = cursor->mr->ops->find(cursor->mr, position, write, &cursor->piece);
+	int err = skiff_mr_find_page(cursor->mr, position, write, &cursor->piece);
 
 	if (likely(!err)) {
 		cursor->position = position;
@@ -157,6 +159,17 @@ static __always_inline int mem_find(struct skiff_cursor *cursor, const struct sk
 	return 0;
 }
 
+/* Go on from a piece that ended with its page, in an SGE that has @sge_left bytes more. */
+static __always_inline int mem_find_next(struct skiff_cursor *cursor, bool write, u32 sge_left,
+					 u32 len, struct bio_vec *piece)
+{
+	int err = mem_seek(cursor, cursor->position + cursor->piece.bv_len, sge_left, write);
+
+	*piece = cursor->piece;
+	piece->bv_len = min3(len, sge_left, piece->bv_len);
+	return err;
+}
+
 /**
  * skiff_mem_map() - find memory to read, as far as one key goes
  * @cursor: keeps the memory accessible until it is next used or released
@@ -172,18 +185,25 @@ int skiff_mem_map(struct skiff_cursor *cursor, const struct skiff_sgl *sgl, u32 
 		  struct kvec *pieces, u32 max_pieces)
 {
 	struct bio_vec piece;
-	u32 done;
+	u32 done, sge_left = 0;
 
 	for (done = 0; done < len && max_pieces--; done += piece.bv_len) {
-		u32 at = offset + done;
-		const struct ib_sge *sge = mem_sge_at(sgl, &at);
 		int err;
 
-		if (done && sge && sge->lkey != cursor->rights->key)
-			break;
-		err = mem_find(cursor, sgl, sge, at, len - done, &piece);
+		if (sge_left) {
+			err = mem_find_next(cursor, false, sge_left, len - done, &piece);
+		} else {
+			u32 at = offset + done;
+			const struct ib_sge *sge = mem_sge_at(sgl, &at);
+
+			if (done && sge && sge->lkey != cursor->rights->key)
+				break;
+			err = mem_find(cursor, sgl, sge, at, len - done, &piece);
+			sge_left = err ? 0 : sge->length - at;
+		}
 		if (unlikely(err))
 			return err;
+		sge_left -= piece.bv_len;
 		*pieces++ = (struct kvec) { bvec_virt(&piece), piece.bv_len };
 	}
 	return done;
@@ -237,19 +257,27 @@ int skiff_mem_write(struct skiff_cursor *cursor, const struct skiff_sgl *sgl, u3
 {
 	const struct kvec *first = from;
 	struct bio_vec piece;
-	u32 done, used = 0;
+	u32 done, used = 0, sge_left = 0;
 
 	if (sgl->count > 1 && !skiff_mem_allows(cursor, sgl, offset, len))
 		return skiff_cursor_error(cursor);
 
 	for (done = 0; done < len; done += piece.bv_len) {
 		u32 step, at = offset + done;
-		const struct ib_sge *sge = mem_sge_at(sgl, &at);
-		int err = mem_find(cursor, sgl, sge, at, len - done, &piece);
 		void *memory;
+		int err;
 
+		if (sge_left) {
+			err = mem_find_next(cursor, true, sge_left, len - done, &piece);
+		} else {
+			const struct ib_sge *sge = mem_sge_at(sgl, &at);
+
+			err = mem_find(cursor, sgl, sge, at, len - done, &piece);
+			sge_left = err ? 0 : sge->length - at;
+		}
 		if (unlikely(err))
 			return err;
+		sge_left -= piece.bv_len;
 		if (cursor->source && mem_overlaps(&piece, done, first, len))
 			return -EAGAIN;
 

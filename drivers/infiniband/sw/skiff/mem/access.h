@@ -26,7 +26,7 @@ struct skiff_sgl {
 
 /*
  * A hold on the key that was used last, so that one lookup and one lock serve a whole
- * train. All calls need bottom halves off and RCU.
+ * train. All calls need bottom halves off, and one RCU section for all of its life.
  */
 struct skiff_cursor {
 	/* private: */
@@ -34,7 +34,7 @@ struct skiff_cursor {
 	u64 qp_serial;
 	struct skiff_fault *fault;
 	const struct skiff_rights *rights;	/* NULL if no key is held */
-	struct skiff_mr *mr;			/* locked for reading, if rights */
+	struct skiff_mr *mr;			/* locked for reading if rights; else a hint */
 	struct skiff_mw *mw;			/* likewise, if the key is an MW's */
 	struct bio_vec piece;			/* the memory that was found last */
 	u64 position;				/* where in the MR that starts */
@@ -57,6 +57,7 @@ static inline void skiff_cursor_init(struct skiff_cursor *cursor, struct skiff_d
 	cursor->qp_serial = qp_serial;
 	cursor->fault = fault;
 	cursor->rights = NULL;
+	cursor->mr = NULL;
 	cursor->source = NULL;
 	cursor->contended = false;
 }
@@ -68,6 +69,7 @@ static inline void skiff_cursor_init(struct skiff_cursor *cursor, struct skiff_d
 static inline void skiff_cursor_copy_from(struct skiff_cursor *cursor, struct skiff_cursor *source)
 {
 	cursor->source = source;
+	cursor->contended = false;
 }
 
 /* Why a check has failed. */

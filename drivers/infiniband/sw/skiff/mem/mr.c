@@ -196,14 +196,6 @@ int skiff_mr_destroy(struct skiff_mr *mr)
 	return 0;
 }
 
-static int pinned_find(struct skiff_mr *mr, u64 position, bool write, struct bio_vec *piece)
-{
-	u32 offset = offset_in_page(position);
-
-	bvec_set_page(piece, mr->pinned.pages[position >> PAGE_SHIFT], PAGE_SIZE - offset, offset);
-	return 0;
-}
-
 static void pinned_release(struct skiff_mr *mr)
 {
 	kvfree(mr->pinned.pages);
@@ -211,7 +203,6 @@ static void pinned_release(struct skiff_mr *mr)
 }
 
 static const struct skiff_mr_ops pinned_ops = {
-	.find = pinned_find,
 	.release = pinned_release,
 	.stable = true,
 };

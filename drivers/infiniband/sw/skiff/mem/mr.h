@@ -139,7 +139,7 @@ struct skiff_mr;
 /**
  * struct skiff_mr_ops - one kind of MR
  * @find: give the bytes from @position to the end of their page, or fewer.
- *	Returns -EAGAIN if the page has to be faulted in, or -EFAULT.
+ *	Returns -EAGAIN if the page has to be faulted in, or -EFAULT. NULL for a pinned MR.
  * @release: give up the memory, which nothing can reach any more; may be NULL
  * @stable: the pages stay put, and only their owner changes them
  */
@@ -202,6 +202,25 @@ static inline struct skiff_mr *to_skiff_mr(struct ib_mr *ibmr)
 static inline struct skiff_mr *skiff_mr_find(struct skiff_device *dev, u32 key)
 {
 	return skiff_pool_find(&dev->mrs, key >> SKIFF_KEY_SHIFT);
+}
+
+/* Would a lookup have found it, a moment ago? */
+static inline bool skiff_mr_had_key(const struct skiff_mr *mr, u32 key)
+{
+	return data_race(mr->rights.key == key && mr->rights.state == SKIFF_KEY_VALID);
+}
+
+/* As the find operation, which for a pinned MR is not worth an indirect call for each page. */
+static __always_inline int skiff_mr_find_page(struct skiff_mr *mr, u64 position, bool write,
+					      struct bio_vec *piece)
+{
+	u32 offset = offset_in_page(position);
+
+	if (mr->ops->find)
+		return mr->ops->find(mr, position, write, piece);
+
+	bvec_set_page(piece, mr->pinned.pages[position >> PAGE_SHIFT], PAGE_SIZE - offset, offset);
+	return 0;
 }
 
 /* The flags with which it was registered. For verbs on the MR, which the core serialises. */

@@ -45,6 +45,7 @@ struct engine_cpu {
 	bool placing;	/* a borrowed QP is taking a segment */
 	u8 count;
 	struct skiff_qp *borrowed[MAX_BORROWED];
+	struct skiff_turn turn;	/* of the one that took the latest segment, if it is still borrowed */
 };
 
 static DEFINE_PER_CPU(struct engine_cpu, engine_cpu);
@@ -263,6 +264,7 @@ void skiff_engine_end_batch(void)
 	for (int replies = -cpu->count; cpu->count; replies++) {
 		struct skiff_qp *qp = cpu->borrowed[0];
 
+		cpu->turn.qp = NULL;
 		for (unsigned int i = 1; i < cpu->count; i++)
 			cpu->borrowed[i - 1] = cpu->borrowed[i];
 		cpu->count--;
@@ -353,12 +355,17 @@ void skiff_engine_receive(struct skiff_port *port, struct sk_buff *skb, u32 qpn)
 		skiff_train_drop(port, skb, SKIFF_RX_NO_QP);
 }
 
-static bool engine_borrow(struct engine_cpu *cpu, struct skiff_qp *qp)
+static struct skiff_qp *engine_find_borrowed(const struct engine_cpu *cpu,
+					     const struct skiff_port *port, u32 qpn)
 {
 	for (unsigned int i = 0; i < cpu->count; i++)
-		if (cpu->borrowed[i] == qp)
-			return true;
+		if (cpu->borrowed[i]->qpn == qpn && &cpu->borrowed[i]->dev->port == port)
+			return cpu->borrowed[i];
+	return NULL;
+}
 
+static bool engine_borrow(struct engine_cpu *cpu, struct skiff_qp *qp)
+{
 	if (unlikely(cpu->count == MAX_BORROWED)) {
 		if (cpu->running)
 			return false;
@@ -385,23 +392,25 @@ static noinline void backlog_add_whole(struct skiff_qp *qp, const struct skiff_w
 /* Have a borrowed QP take a segment, and save what it cannot take yet. */
 static void engine_place(struct engine_cpu *cpu, struct skiff_qp *qp, struct skiff_whole *whole)
 {
-	struct skiff_turn turn __uninitialized;
+	struct skiff_turn *turn = &cpu->turn;
 	bool running = cpu->running;
 
-	turn.qp = qp;
-	turn.now = 0;
-	engine_begin_turn(&turn, qp);
-	skiff_cursor_copy_from(&turn.cursor, whole->source);
+	if (turn->qp != qp) {
+		turn->qp = qp;
+		turn->now = 0;
+		engine_begin_turn(turn, qp);
+	}
+	skiff_cursor_copy_from(&turn->cursor, whole->source);
 	cpu->running = true;
 	cpu->placing = true;
-	if (unlikely(!skiff_input_whole(&turn, whole)))
+	if (unlikely(!skiff_input_whole(turn, whole)))
 		backlog_add_whole(qp, whole);
 
-	skiff_cursor_release(&turn.cursor);
-	if (unlikely(skiff_output_is_open(&turn.tx))) {
+	skiff_cursor_release(&turn->cursor);
+	if (unlikely(skiff_output_is_open(&turn->tx))) {
 		if (whole->source)
 			skiff_cursor_release(whole->source);
-		skiff_output_flush(&turn);
+		skiff_output_flush(turn);
 	}
 	cpu->placing = false;
 	cpu->running = running;
@@ -416,15 +425,16 @@ static void engine_place(struct engine_cpu *cpu, struct skiff_qp *qp, struct ski
  */
 void skiff_engine_receive_whole(struct skiff_port *port, struct skiff_whole *whole)
 {
-	struct skiff_qp *qp = skiff_pool_find(&to_skiff_device(&port->ibdev)->qps,
-					      whole->seg.header.qpn);
 	struct engine_cpu *cpu = this_cpu_ptr(&engine_cpu);
-	bool borrowed;
+	struct skiff_qp *qp = engine_find_borrowed(cpu, port, whole->seg.header.qpn);
+	bool borrowed = qp;
 
-	if (unlikely(!qp))
-		return skiff_drop(port, SKIFF_RX_NO_QP, whole->seg.psns);
-
-	borrowed = engine_borrow(cpu, qp);
+	if (!borrowed) {
+		qp = skiff_pool_find(&to_skiff_device(&port->ibdev)->qps, whole->seg.header.qpn);
+		if (unlikely(!qp))
+			return skiff_drop(port, SKIFF_RX_NO_QP, whole->seg.psns);
+		borrowed = engine_borrow(cpu, qp);
+	}
 	if (likely(borrowed && !cpu->placing && backlog_is_empty(&qp->engine) &&
 		   (!whole->source || skiff_input_is_ready(qp, whole))))
 		return engine_place(cpu, qp, whole);

@@ -220,7 +220,7 @@ static u32 input_whole_psns(const struct skiff_qp *qp, const struct skiff_whole 
 
 /**
  * skiff_input_whole() - process a whole segment
- * @turn: the turn
+ * @turn: whose budget is left alone, as whoever brings the segment has its own
  * @whole: which names the QP
  *
  * Context: the QP's owner.
@@ -245,7 +245,7 @@ bool skiff_input_whole(struct skiff_turn *turn, struct skiff_whole *whole)
 
 	for (;;) {
 		struct skiff_segment front __uninitialized, *seg = &whole->seg;
-		u32 psns = input_whole_psns(qp, whole), bytes;
+		u32 psns = input_whole_psns(qp, whole);
 
 		seg->payload = whole->pieces;
 		if (unlikely(psns < seg->psns)) {
@@ -257,10 +257,8 @@ bool skiff_input_whole(struct skiff_turn *turn, struct skiff_whole *whole)
 			     input_segment(turn, seg, NULL, NULL, whole->from)))
 			return false;
 
-		bytes = skiff_segment_bytes(seg);
 		qp->stats.rx_packets += psns;
-		qp->stats.rx_bytes += bytes;
-		skiff_spend(turn, psns, bytes);
+		qp->stats.rx_bytes += skiff_segment_bytes(seg);
 		if (likely(seg == &whole->seg))
 			return true;
 		skiff_whole_advance(whole, psns);
@@ -272,6 +270,7 @@ static noinline bool input_saved(struct skiff_turn *turn, struct sk_buff *skb)
 	struct kvec pieces[MAX_SKB_FRAGS] __uninitialized;
 	struct skiff_whole *whole = skiff_whole_load(skb, pieces);
 
+	skiff_spend(turn, whole->seg.psns, whole->seg.header.payload_len);
 	if (!skiff_input_whole(turn, whole)) {
 		skiff_skb_cb(skb)->end = whole->seg.psns;
 		return false;

@@ -97,6 +97,7 @@ void skiff_output_begin(struct skiff_turn *turn)
 	turn->tx.ubuf = NULL;
 	turn->tx.quantum = 0;
 	turn->tx.credit = 0;
+	turn->tx.local = false;
 	skiff_builder_init(&turn->tx.builder, turn->port, &qp->path, qp->gfp,
 			   skiff_qp_is_datagram(qp));
 	skiff_framer_init(&turn->tx.framer);
@@ -151,6 +152,7 @@ void skiff_output_redirect(struct skiff_turn *turn, const struct skiff_address *
 
 	skiff_output_flush(turn);
 	turn->tx.credit = 0;
+	turn->tx.local = false;
 	skiff_output_connect(qp, address, remote_qpn);
 }
 
@@ -271,18 +273,21 @@ static noinline int output_local(struct skiff_turn *turn, const struct skiff_seg
 				 const struct skiff_payload *payload)
 {
 	struct kvec pieces[MAX_PIECES] __uninitialized;
-	struct skiff_address from __uninitialized;
 	struct skiff_whole whole __uninitialized;
+	struct skiff_output_turn *tx = &turn->tx;
 	struct skiff_port *port = turn->port;
 	struct skiff_qp *qp = turn->qp;
 	u32 psns, bytes;
 	int err;
 
-	if (READ_ONCE(port->loopback_wire) || !port->ops->reverse(port, &qp->path, &from))
-		return 0;
-
-	if (unlikely(skiff_output_is_open(&turn->tx)))
+	if (!tx->local) {
+		if (READ_ONCE(port->loopback_wire) ||
+		    !port->ops->reverse(port, &qp->path, &tx->back))
+			return 0;
 		skiff_output_flush(turn);
+		tx->local = true;
+	}
+
 	whole.seg = *seg;
 	err = output_map(turn, &whole.seg, payload, pieces, NULL);
 	if (unlikely(err))
@@ -290,7 +295,7 @@ static noinline int output_local(struct skiff_turn *turn, const struct skiff_seg
 
 	whole.pieces = pieces;
 	whole.mtu = skiff_qp_mtu(qp);
-	whole.from = &from;
+	whole.from = &tx->back;
 	whole.source = seg->header.payload_len && !payload->data ? &turn->cursor : NULL;
 	if (!whole.source)
 		skiff_cursor_release(&turn->cursor);

@@ -26,6 +26,8 @@ struct skiff_output_turn {
 	int quantum;			/* what the txq has let each stage send */
 	int credit;			/* what the current stage has left of that */
 	bool blocked;			/* the current stage has to wait for the txq */
+	bool local;			/* the path has been found to lead to its own port */
+	struct skiff_address back;	/* if so, how the other QP sees it */
 	struct skiff_builder builder;
 	struct skiff_framer framer;	/* in its place, on a stream */
 };

@@ -10,6 +10,8 @@ need_tls()
 {
 	need openssl tlshd
 	load_module tls
+	# Without udev, nothing else loads the CPU's AES.
+	modprobe -q aesni_intel || true
 	mkdir -p "$TLS_DIR"
 }
 
