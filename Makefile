@@ -15,7 +15,8 @@ RELEASE = $(shell tr '\0' '\n' <$(MODULE) | LC_ALL=C sed -n 's/^vermagic=\([^ ]*
 
 # What gets installed, and the headers that it needs.
 PROGRAMS := skiffctl skiff-links skiff-switch
-PROGRAM_HEADERS := infiniband/umad_sm.h libmnl/libmnl.h rdma/rdma_cma.h systemd/sd-device.h
+PROGRAM_HEADERS := gnutls/gnutls.h infiniband/umad_sm.h libmnl/libmnl.h rdma/rdma_cma.h \
+	systemd/sd-device.h
 
 .PHONY: all modules headers programs provider tools selftests install uninstall deb clean help
 .PHONY: demo demo-ipoib shell netlink lint test test-install test-ports soak bench python3
@@ -26,8 +27,8 @@ all: modules
 		$(MAKE) programs; \
 	else \
 		echo "Built the module alone. For $(PROGRAMS), install these and make again:"; \
-		echo "  apt install libc6-dev libibumad-dev libmnl-dev librdmacm-dev libsystemd-dev  (Debian, Ubuntu)"; \
-		echo "  dnf install libmnl-devel rdma-core-devel systemd-devel  (Fedora, RHEL)"; \
+		echo "  apt install libc6-dev libgnutls28-dev libibumad-dev libmnl-dev librdmacm-dev libsystemd-dev  (Debian, Ubuntu)"; \
+		echo "  dnf install gnutls-devel libmnl-devel rdma-core-devel systemd-devel  (Fedora, RHEL)"; \
 	fi
 
 modules: headers

@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 #
-# Builds $(PROGRAM) from all the C files of a tool's directory. With it are
-# installed the directory's manual pages, its completion $(PROGRAM).bash, and its
-# systemd units *.service.in, in which @BINDIR@ stands for the program's place.
+# Builds $(PROGRAM) from all the C files of a tool's directory, and those of lib/
+# that $(SHARED) names. With it are installed the directory's manual pages, its
+# completion $(PROGRAM).bash, and its systemd units *.service.in, in which @BINDIR@
+# stands for the program's place.
 
 PREFIX ?= /usr/local
 CFLAGS ?= -O2 -g
@@ -13,9 +14,9 @@ TO := $(DESTDIR)$(PREFIX)
 
 all: $(PROGRAM)
 
-$(PROGRAM): $(wildcard *.[ch] $(UAPI)/rdma/*.h)
-	$(CC) -std=gnu11 -Wall -Wextra -D_GNU_SOURCE -I$(UAPI) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) \
-		-o $@ $(filter %.c,$^) $(LDLIBS)
+$(PROGRAM): $(wildcard *.[ch] $(UAPI)/rdma/*.h $(SHARED:%=../lib/%.[ch]))
+	$(CC) -std=gnu11 -Wall -Wextra -D_GNU_SOURCE -I$(UAPI) -I../lib $(CPPFLAGS) $(CFLAGS) \
+		$(LDFLAGS) -o $@ $(filter %.c,$^) $(LDLIBS)
 
 section-of = $(TO)/share/man/man$(subst .,,$(suffix $(1)))
 

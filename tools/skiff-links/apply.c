@@ -13,6 +13,7 @@
 #include "apply.h"
 #include "command.h"
 #include "nic.h"
+#include "tlshd.h"
 
 static struct progress {
 	bool done;
@@ -47,29 +48,25 @@ static bool attribute_is(const struct link *link, const char *attribute, const c
 	return !strcmp(value, wanted);
 }
 
-/* rxe's devices have a parent and are Ethernet too. */
-static bool has_type(const struct link *link)
-{
-	return link->type == TYPE_SKIFF ? has_attribute(link, "udp_checksum") :
-					  attribute_is(link, "ports/1/link_layer", "InfiniBand");
-}
-
 static bool add(const struct link *link, const char *nic, struct problem *problem)
 {
+	/* This type is a skiff_tcp link that does not speak plain text even for a moment. */
+	const char *type = link->tls ? "skiff_tls" : type_names[link->type];
+
 	/* The kernel would load the module itself, but not say why it cannot. */
 	if (access("/sys/module/rdma_skiff", F_OK) && !RUN(problem, "modprobe", "rdma_skiff"))
 		return false;
-	return RUN(problem, "rdma", "--", "link", "add", link->name, "type", type_names[link->type],
-		   "netdev", nic);
+	return RUN(problem, "rdma", "--", "link", "add", link->name, "type", type, "netdev", nic);
 }
 
-static bool set_checksum(const struct link *link, struct problem *problem)
+static bool set_attribute(const struct link *link, const char *attribute, const char *value,
+			  struct problem *problem)
 {
-	int fd = open_attribute(link, "udp_checksum", O_WRONLY);
-	bool done = fd >= 0 && write(fd, link->udp_checksum ? "1" : "0", 1) == 1;
+	int fd = open_attribute(link, attribute, O_WRONLY);
+	bool done = fd >= 0 && write(fd, value, strlen(value)) > 0;
 
 	if (!done)
-		fail(problem, "cannot set udp_checksum: %m");
+		fail(problem, "cannot set %s: %m", attribute);
 	if (fd >= 0)
 		close(fd);
 	return done;
@@ -89,12 +86,26 @@ static bool bring_up(const struct link *link, bool after_udev, char nic[IF_NAMES
 {
 	if (!nic_find(link, after_udev, nic, problem))
 		return false;
+	if (link->tls && tlshd_lacks_authority())
+		return fail(problem, "%s", tlshd_lacks_authority());
 	if (!has_attribute(link, ".") && !add(link, nic, problem))
 		return false;
-	if (!has_type(link) || !attribute_is(link, "parent", nic))
+	if (!attribute_is(link, "hca_type", type_names[link->type]) ||
+	    !attribute_is(link, "parent", nic))
 		return fail(problem, "the device of this name is not a %s link on %s",
 			    type_names[link->type], nic);
-	return link->type == TYPE_SKIFF ? set_checksum(link, problem) : connect_port(link, problem);
+	if (link->loopback_wire && !set_attribute(link, "loopback", "wire", problem))
+		return false;
+
+	switch (link->type) {
+	case TYPE_SKIFF:
+		return set_attribute(link, "udp_checksum", link->udp_checksum ? "1" : "0", problem);
+	case TYPE_SKIFF_TCP:
+		/* A line that is silent about TLS never turns it off. */
+		return !link->tls || set_attribute(link, "tls", "1", problem);
+	default:
+		return connect_port(link, problem);
+	}
 }
 
 /* Returns whether every link is up. */

@@ -24,7 +24,9 @@
 #define STRING(x)	#x
 #define NUMBER(x)	STRING(x)
 
-const char *const type_names[TYPES] = { [TYPE_SKIFF] = "skiff", [TYPE_SKIFF_IB] = "skiff_ib" };
+const char *const type_names[TYPES] = {
+	[TYPE_SKIFF] = "skiff", [TYPE_SKIFF_IB] = "skiff_ib", [TYPE_SKIFF_TCP] = "skiff_tcp",
+};
 
 static bool consists_of(const char *text, const char *set)
 {
@@ -64,17 +66,33 @@ static bool set_mac(struct link *link, const char *value)
 	return true;
 }
 
-static bool set_udp_checksum(struct link *link, const char *value)
+static bool set_flag(bool *flag, const char *value)
 {
 	static const char *const words[] = { "off", "on", "no", "yes", "false", "true", "0", "1" };
 
 	for (size_t i = 0; i < sizeof(words) / sizeof(*words); i++) {
 		if (!strcasecmp(value, words[i])) {
-			link->udp_checksum = i % 2;
+			*flag = i % 2;
 			return true;
 		}
 	}
 	return false;
+}
+
+static bool set_udp_checksum(struct link *link, const char *value)
+{
+	return set_flag(&link->udp_checksum, value);
+}
+
+static bool set_tls(struct link *link, const char *value)
+{
+	return set_flag(&link->tls, value);
+}
+
+static bool set_loopback(struct link *link, const char *value)
+{
+	link->loopback_wire = !strcasecmp(value, "wire");
+	return link->loopback_wire || !strcasecmp(value, "direct");
 }
 
 static bool set_connect(struct link *link, const char *value)
@@ -95,7 +113,7 @@ static bool set_timeout(struct link *link, const char *value)
 	       seconds <= SKIFF_IB_MAX_TIMEOUT;
 }
 
-enum keyword { TYPE, NETDEV, MAC, UDP_CHECKSUM, CONNECT, TIMEOUT, KEYWORDS };
+enum keyword { TYPE, NETDEV, MAC, UDP_CHECKSUM, TLS, LOOPBACK, CONNECT, TIMEOUT, KEYWORDS };
 
 static const struct {
 	const char *name;
@@ -103,11 +121,13 @@ static const struct {
 	enum link_type only_for;	/* or TYPES, for all */
 	const char *takes;
 } keywords[KEYWORDS] = {
-	[TYPE] = { "type", set_type, TYPES, "skiff or skiff_ib" },
+	[TYPE] = { "type", set_type, TYPES, "skiff, skiff_ib or skiff_tcp" },
 	[NETDEV] = { "netdev", set_netdev, TYPES,
 		     "a NIC's name of up to 15 ASCII characters, with none of " NOT_IN_NIC_NAME },
 	[MAC] = { "mac", set_mac, TYPES, "an address such as 52:54:00:12:34:56" },
 	[UDP_CHECKSUM] = { "udp_checksum", set_udp_checksum, TYPE_SKIFF, "on or off" },
+	[TLS] = { "tls", set_tls, TYPE_SKIFF_TCP, "on or off" },
+	[LOOPBACK] = { "loopback", set_loopback, TYPES, "direct or wire" },
 	[CONNECT] = { "connect", set_connect, TYPE_SKIFF_IB,
 		      "an IPv4 or IPv6 address, with no port, zone or prefix length" },
 	[TIMEOUT] = { "timeout", set_timeout, TYPE_SKIFF_IB,
@@ -191,10 +211,11 @@ static bool add_link(struct config *config, const struct link *link, struct prob
 		if (!strcmp(old->name, link->name))
 			return fail(problem, "line %u has the name \"%s\" already", old->line,
 				    link->name);
-		if (old->type == link->type && !strcmp(old->netdev, link->netdev) &&
-		    !strcmp(old->mac, link->mac))
+		/* The other two types would both want the NIC's addresses for GIDs. */
+		if ((old->type == TYPE_SKIFF_IB) == (link->type == TYPE_SKIFF_IB) &&
+		    !strcmp(old->netdev, link->netdev) && !strcmp(old->mac, link->mac))
 			return fail(problem, "line %u gives this NIC a %s link already", old->line,
-				    type_names[link->type]);
+				    type_names[old->type]);
 	}
 	if (config->count == MAX_FILE_LINKS)
 		return fail(problem, "the limit is %d links", MAX_FILE_LINKS);
@@ -286,6 +307,10 @@ void config_print(const struct config *config)
 			printf(" mac %s", link->mac);
 		if (link->type == TYPE_SKIFF)
 			printf(" udp_checksum %s", link->udp_checksum ? "on" : "off");
+		if (link->type == TYPE_SKIFF_TCP)
+			printf(" tls %s", link->tls ? "on" : "off");
+		if (link->loopback_wire)
+			printf(" loopback wire");
 		if (*link->connect)
 			printf(" connect %s timeout %u", link->connect,
 			       link->timeout ?: SKIFF_IB_DEFAULT_TIMEOUT);

@@ -12,7 +12,7 @@
 #define NAME_SIZE	64
 #define MAC_SIZE	sizeof("00:00:00:00:00:00")
 
-enum link_type { TYPE_SKIFF, TYPE_SKIFF_IB, TYPES };
+enum link_type { TYPE_SKIFF, TYPE_SKIFF_IB, TYPE_SKIFF_TCP, TYPES };
 
 /* One line of the file. A string that is empty, or a number that is 0, was not given. */
 struct link {
@@ -22,6 +22,8 @@ struct link {
 	char netdev[IF_NAMESIZE];
 	char mac[MAC_SIZE];		/* as sysfs spells it */
 	bool udp_checksum;
+	bool tls;
+	bool loopback_wire;
 	char connect[INET6_ADDRSTRLEN];
 	unsigned int timeout;
 };

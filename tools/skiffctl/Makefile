@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 
 PROGRAM := skiffctl
-LDLIBS += -lmnl -libverbs -lrdmacm
+SHARED := tlshd
+LDLIBS += -lgnutls -lmnl -libverbs -lrdmacm
 
 include ../program.mk

@@ -22,4 +22,6 @@ int show(const char *device, const struct options *options);
 int top(const char *device, const struct options *options);
 int doctor(const char *peer, const struct options *options);
 
+int set(const char *device, const char *name, const char *word, const struct options *options);
+
 #endif

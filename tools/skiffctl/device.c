@@ -107,6 +107,11 @@ struct words device_file(const struct device *device, const char *file)
 	return first_line("/sys/class/infiniband/%s/%s", device->name, file);
 }
 
+const char *device_type(const struct device *device)
+{
+	return device->infiniband ? "skiff_ib" : device->tcp ? "skiff_tcp" : "skiff";
+}
+
 /* Returns false unless it is ours. Its driver ID is rxe's, but its counters give it away. */
 static bool read_device(struct device *device)
 {
@@ -114,6 +119,7 @@ static bool read_device(struct device *device)
 	    !figure_find(&device->counters, "tx_trains") ||
 	    ask(RDMA_NLDEV_CMD_PORT_GET, NLM_F_ACK, device, on_port, device))
 		return false;
+	device->tcp = !strcmp(device_file(device, "hca_type").text, "skiff_tcp");
 	if (!device->nic_is_here) {
 		snprintf(device->nic, sizeof(device->nic), "%.*s", IF_NAMESIZE - 1,
 			 device_file(device, "parent").text);
@@ -158,7 +164,7 @@ struct devices devices_read(const char *name)
 			free(device.counters.all);
 	}
 	if (name && !kept)
-		device_refuse(name, "skiff or skiff_ib");
+		device_refuse(name, "skiff, skiff_ib or skiff_tcp");
 	devices.count = kept;
 	return devices;
 }

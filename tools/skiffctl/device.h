@@ -39,6 +39,7 @@ struct device {
 	uint32_t index;
 	char name[DEVICE_NAME_SIZE];
 	bool infiniband;
+	bool tcp;
 	enum ibv_port_state state;
 	char nic[IF_NAMESIZE];
 	bool nic_is_here;		/* in our network namespace; for skiff_ib, by name only */
@@ -66,6 +67,7 @@ const struct figure *figure_find(const struct figures *figures, const char *name
 uint64_t figure(const struct figures *figures, const char *name);
 const struct qp *qp_find(const struct device *device, uint32_t number);
 struct words qp_owner(const struct qp *qp);
+const char *device_type(const struct device *device);
 struct words device_file(const struct device *device, const char *file);
 
 #endif

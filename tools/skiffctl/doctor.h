@@ -21,6 +21,8 @@ void check_memlock(void);
 void check_provider(struct device *device);
 void check_inline_data(const struct device *device, struct ibv_context *context);
 void check_link(const struct device *device, bool routed);
+void check_tcp(const struct device *device);
+void check_tcp_peer(const struct device *device, const struct peer *peer);
 bool peer_is_routed(const struct peer *peer, const struct devices *devices);
 void check_peer(const struct peer *peer, const struct devices *devices, long gid_index);
 

@@ -92,7 +92,9 @@ static void check_roce(const struct device *device, bool routed)
 	else
 		no_carrier(device);
 	check_address(device, routed);
-	if (device->nic_is_here)
+	if (device->tcp)
+		check_tcp(device);
+	else if (device->nic_is_here)
 		check_engines(device);
 }
 
@@ -150,7 +152,8 @@ static void check_infiniband(const struct device *device)
 
 static void check_offloads(const struct device *device)
 {
-	bool segmentation = nic_leaves_off(device->nic, "tx-udp-segmentation");
+	const char *feature = device->tcp ? "tx-tcp-segmentation" : "tx-udp-segmentation";
+	bool segmentation = nic_leaves_off(device->nic, feature);
 	/* A veth passes trains whole without it. */
 	bool gro = nic_leaves_off(device->nic, "rx-gro") && !nic_is_veth(device->nic);
 
@@ -164,7 +167,7 @@ static void check_offloads(const struct device *device)
 			      words("%s is slower than it could be, as %s has offloads off",
 				    device->name, device->nic),
 			      words("ethtool -K %s%s%s", quoted(device->nic).text,
-				    segmentation ? " tx on sg on tx-udp-segmentation on" : "",
+				    segmentation ? words(" tx on sg on %s on", feature).text : "",
 				    gro ? " gro on" : ""));
 	else
 		found_ok("offloads", words("%s has no useful one turned off", device->nic));

@@ -278,6 +278,10 @@ void check_peer(const struct peer *peer, const struct devices *devices, long gid
 		return;
 	check_gid(&way, gid_index);
 	/* What is wrong here has been told, and would only look like a firewall. */
-	if (way.device->mtu && way.device->state == IBV_PORT_ACTIVE && check_answer(&way))
+	if (!way.device->mtu || way.device->state != IBV_PORT_ACTIVE)
+		return;
+	if (way.device->tcp)
+		check_tcp_peer(way.device, &way.peer);
+	else if (check_answer(&way))
 		check_mtu(&way);
 }

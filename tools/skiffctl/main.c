@@ -22,11 +22,13 @@ static void usage(FILE *out)
 		"Usage: skiffctl show [DEVICE] [--json]\n"
 		"       skiffctl top [DEVICE] [--interval SECONDS] [--count N] [--json]\n"
 		"       skiffctl doctor [PEER] [--gid-index N] [--timeout SECONDS] [--json]\n"
+		"       skiffctl set DEVICE [SETTING VALUE | --json]\n"
 		"       skiffctl connect DEVICE ADDRESS [--timeout SECONDS]\n"
 		"       skiffctl disconnect DEVICE\n\n"
 		"show        print a device's state and counters, or those of all\n"
 		"top         print the rates of devices and their QPs, again and again\n"
 		"doctor      say what keeps RDMA from working here, or to the IP address PEER\n"
+		"set         list a device's settings, or change one\n"
 		"connect     cable a skiff_ib port to the peer or skiff-switch at an IP address\n"
 		"disconnect  pull the cable\n\n"
 		"  -i, --interval SECONDS  between two reports (default %d)\n"
@@ -119,6 +121,10 @@ static int run(int count, char **word, const struct options *options, const char
 		return top(word[1], options);
 	if (!strcmp(command, "doctor") && count <= 2 && only(given, count == 2 ? "gjt" : "j"))
 		return doctor(word[1], options);
+	if (!strcmp(command, "set") && count == 2 && only(given, "j"))
+		return set(word[1], NULL, NULL, options);
+	if (!strcmp(command, "set") && count == 4 && !*given)
+		return set(word[1], word[2], word[3], options);
 	if (!strcmp(command, "connect") && count == 3 && only(given, "t")) {
 		struct in6_addr address = parse_address(word[2]);
 

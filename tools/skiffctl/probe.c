@@ -7,6 +7,7 @@
 #include <err.h>
 #include <errno.h>
 #include <netdb.h>
+#include <netinet/tcp.h>
 #include <netinet/ip_icmp.h>
 #include <poll.h>
 #include <rdma/rdma_cma.h>
@@ -125,6 +126,21 @@ static int open_socket(const struct peer *peer, uint16_t port)
 	int fd = probe_socket(peer);
 
 	return fd < 0 || !connect(fd, &address.any, sizeof(address)) ? fd : close_failed(fd);
+}
+
+/* Returns a connected socket, or -1 and errno. */
+int probe_tcp(const struct peer *peer, uint16_t port)
+{
+	int fd = socket(peer->address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	union socket_address address = with_port(peer, port);
+	unsigned int patience_ms = 1000 * peer->patience;
+
+	if (fd < 0)
+		return fd;
+	if (!setsockopt(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &patience_ms, sizeof(patience_ms)) &&
+	    probe_bind(fd, peer) && !connect(fd, &address.any, sizeof(address)))
+		return fd;
+	return close_failed(fd);
 }
 
 /* Zero if there is a route, whose source address and MTU are then set. Sends nothing. */

@@ -29,6 +29,7 @@ struct peer peer_parse(const char *text, unsigned int patience);
 void peer_set_source(struct peer *peer, const struct in6_addr *source, unsigned int bound_index);
 
 int probe_socket(const struct peer *peer);
+int probe_tcp(const struct peer *peer, uint16_t port);
 bool probe_route_through(const struct peer *peer);
 
 /* These return an errno, or zero where they say so. */

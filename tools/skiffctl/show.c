@@ -51,7 +51,9 @@ static void show_infiniband(const struct device *device)
 
 static void show_roce(struct device *device)
 {
-	print_flag("udp_checksum", *device_file(device, "udp_checksum").text != '0');
+	const char *flag = device->tcp ? "tls" : "udp_checksum";
+
+	print_flag(flag, *device_file(device, flag).text != '0');
 	device_read_gids(device);
 	print_open("gids");
 	for (size_t i = 0; i < device->gid_count; i++)
@@ -82,7 +84,7 @@ int show(const char *name, const struct options *options)
 
 		print_open(NULL);
 		print_text("device", device->name);
-		print_text("type", device->infiniband ? "skiff_ib" : "skiff");
+		print_text("type", device_type(device));
 		print_text("nic", device->nic);
 		print_text("state", NAME(states, device->state));
 		if (device->infiniband)

@@ -23,14 +23,18 @@ _skiffctl()
 	esac
 
 	if ((COMP_CWORD == 1)); then
-		words='show top doctor connect disconnect --help'
+		words='show top doctor set connect disconnect --help'
 	elif [[ $2 == -* ]]; then
 		case $command in
-		show) words='--json' ;;
+		show | set) words='--json' ;;
 		top) words='--interval --count --json' ;;
 		doctor) words='--gid-index --timeout --json' ;;
 		connect) words='--timeout' ;;
 		esac
+	elif [[ $command == set && $COMP_CWORD == 3 ]]; then
+		words='loopback tls udp_checksum'
+	elif [[ $command == set && $COMP_CWORD == 4 ]]; then
+		[[ $3 == loopback ]] && words='direct wire' || words='on off'
 	elif [[ $command != doctor && ($3 == "$command" || $3 == -j || $3 == --json) ]]; then
 		_skiffctl_devices "$2"
 		return

@@ -13,6 +13,7 @@ readonly FILE=$TMP/skiff.conf
 readonly PLAIN='link Ab0 type skiff netdev Eth0 udp_checksum on
 link b type skiff mac 52:54:00:ab:cd:ef udp_checksum off
 link c type skiff_ib netdev Eth0 connect 2001:db8::a timeout 15'
+readonly OVER_TCP='link d type skiff_tcp netdev Eth1 tls on loopback wire'
 
 reads_as_plain()
 {
@@ -31,6 +32,8 @@ spellings()
 	reads_as_plain 'LINK Ab0 NetDev Eth0
 		Link b UDP_Checksum No MAC 52-54-00-AB-CD-EF
 		link c Connect 2001:DB8:0::A netdev Eth0 TYPE Skiff_IB'
+	echo 'link d Loopback WIRE TLS yes netdev Eth1 type Skiff_TCP' >"$FILE"
+	expect_eq "$(skiff-links check "$FILE")" "$OVER_TCP" "a TCP link"
 }
 
 # wrong LINE PATTERN: it is named, and the lines around it still count.
@@ -66,7 +69,10 @@ errors()
 	wrong 'link b' 'either "netdev" or "mac"'
 	wrong 'link b netdev n1 mac 02:00:00:00:00:01' 'either "netdev" or "mac"'
 	wrong 'link b mac 02:00:00:00:00:0g' '"mac" takes'
-	wrong 'link b netdev n1 type rxe' 'skiff or skiff_ib'
+	wrong 'link b netdev n1 type rxe' 'skiff, skiff_ib or skiff_tcp'
+	wrong 'link b netdev n1 tls on' 'only for "type skiff_tcp"'
+	wrong 'link b netdev n1 loopback on' 'direct or wire'
+	wrong 'link b netdev n0 type skiff_tcp' 'line 1 gives this NIC a skiff link'
 	wrong 'link b netdev n1 udp_checksum 2' 'on or off'
 	wrong 'link b netdev n1 connect 192.0.2.1' 'only for "type skiff_ib"'
 	wrong "$ib udp_checksum on" 'only for "type skiff"'

@@ -28,7 +28,7 @@ suite()
 	done
 	rm -f "$TMP"/tests/test_{mlx5,efa,cuda}*
 	find "$TMP/tests" -name '*.gz' -exec gunzip {} +
-	export PYTHONPATH=$HERE/lib NODE_a="${NS[a]} ${DEV[a]}"
+	export DRIVER PYTHONPATH=$HERE/lib NODE_a="${NS[a]} ${DEV[a]}"
 	DEADLINE=$((10 * DEADLINE)) subtests on a "$HERE/lib/node" a \
 		python3 -B "$HERE/pyverbs/main.py" "$TMP" --dev "${DEV[a]}" --gid "$(gid_index a)"
 }

@@ -132,7 +132,7 @@ deleted_namespace()
 
 unloaded_module()
 {
-	removing both_devices rmmod "rdma_$DRIVER"
+	removing both_devices rmmod "rdma_${DRIVER%_*}"
 	add_link a
 	add_link b
 	works

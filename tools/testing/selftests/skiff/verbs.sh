@@ -74,6 +74,12 @@ in_loopback()
 	run_cases a "${IP4[a]}" a "${IP4[a]}" -K local -K large
 }
 
+in_loopback_on_the_wire()
+{
+	LOOPBACK=wire two_hosts 1500
+	run_cases a "${IP4[a]}" a "${IP4[a]}" -k basic -K local
+}
+
 while_reconfigured()
 {
 	two_hosts 1500
@@ -92,7 +98,7 @@ at_length()
 # with_rxe TYPE TYPE
 with_rxe()
 {
-	need_skiff
+	[[ $DRIVER == skiff ]] || skip "$DRIVER is not skiff's RoCE"
 	# An rxe that binds its port when it is loaded serves no other namespace.
 	load_driver rxe
 	[[ -z $(ss -Hlun 'sport = :4791') ]] || skip "this kernel's rxe has no network namespaces"
@@ -112,6 +118,7 @@ add_swap
 check "IPv4, MTU 4200" over_ipv4
 check "IPv6, MTU 1500, no offloads" over_ipv6
 check "loopback" in_loopback
+check "loopback on the wire" in_loopback_on_the_wire
 check "a NIC that changes" while_reconfigured
 check "to rxe" with_rxe "$DRIVER" rxe
 check "from rxe" with_rxe rxe "$DRIVER"

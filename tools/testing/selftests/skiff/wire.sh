@@ -3,7 +3,7 @@
 #
 # The wire, as scapy sees it at a switch between two hosts, and loss recovery
 # against a scripted peer there. The cases are in wire/; ONLY_SUBTESTS selects
-# among them.
+# among them. With DRIVER=skiff_tcp, the peer speaks that link's stream instead.
 
 # shellcheck source=tools/testing/selftests/skiff/lib.sh
 source "$(dirname "$0")/lib.sh"
@@ -47,4 +47,8 @@ need nft
 load_module 8021q
 two_switched_hosts 4200
 add_peer_network
-check "the wire is exact RoCEv2" wire
+if [[ $DRIVER == skiff_tcp ]]; then
+	check "the stream is as documented, and nothing in it does harm" wire
+else
+	check "the wire is exact RoCEv2" wire
+fi

@@ -23,6 +23,7 @@ add_link()
 	DEV[$1]=$TAG$1
 	on "$1" rdma link add "${DEV[$1]}" type "$type" netdev "${NIC[$1]}"
 	defer delete_link "$1" "${DEV[$1]}"
+	[[ -z ${LOOPBACK:-} ]] || write_to "/sys/class/infiniband/${DEV[$1]}/loopback" "$LOOPBACK"
 }
 
 # port_attribute HOST FILE

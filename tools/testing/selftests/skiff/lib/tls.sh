@@ -36,7 +36,8 @@ new_certificate()
 		-addext basicConstraints=CA:FALSE -addext "subjectAltName=IP:${3//,/,IP:}" "${@:4}"
 }
 
-# tlshd_config HOST CERTIFICATE [AUTHORITY]: write HOST.conf.
+# tlshd_config HOST CERTIFICATE [AUTHORITY]: write HOST.conf. In a namespace, "on" has that
+# for /etc/tlshd.conf.
 tlshd_config()
 {
 	local role
@@ -49,6 +50,10 @@ tlshd_config()
 		x509.private_key=$TLS_DIR/$2.key
 		END
 	done >"$TLS_DIR/$1.conf"
+	[[ ${NS[$1]} && ! -e /etc/netns/${NS[$1]} ]] || return 0
+	mkdir -p "/etc/netns/${NS[$1]}"
+	defer rm -r "/etc/netns/${NS[$1]}"
+	ln -s "$TLS_DIR/$1.conf" "/etc/netns/${NS[$1]}/tlshd.conf"
 }
 
 # Of the generic netlink sockets, only tlshd's has joined a group.

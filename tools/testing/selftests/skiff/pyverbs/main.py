@@ -22,6 +22,8 @@ outcomes = ktap.run(list(ktap.cases_in(suite)))
 lines = Path(__file__).with_name("skips").read_text().splitlines()
 if os.environ.get("PROVIDER") != "skiff":
     lines += Path(__file__).with_name("skips-librxe").read_text().splitlines()
+if os.environ["DRIVER"] in ("skiff_tcp", "skiff_tls"):
+    lines += ["*mcast*", "*multicast*"]
 allowed = [line for line in lines if line and not line.startswith("#")]
 unexpected = [
     name

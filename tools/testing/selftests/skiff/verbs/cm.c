@@ -216,6 +216,8 @@ static struct qp *join(struct end *end)
 	struct qp *qp = qp_for(id, end);
 	struct rdma_ud_param group;
 
+	if (!end->dev.orig_attr.max_mcast_grp)
+		skip("the device has no multicast groups");
 	if (!end_is_ipv4(end))
 		skip("the kernel's rdma_cm joins no IPv6 group on RoCEv2");
 	inet_pton(AF_INET, "239.77.1.1", &((struct sockaddr_in *)&address)->sin_addr);

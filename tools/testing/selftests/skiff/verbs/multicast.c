@@ -13,6 +13,8 @@ static union ibv_gid group(unsigned int number)
 
 	if (!end_is_roce(end_a))
 		skip("on InfiniBand the subnet manager assigns the groups");
+	if (!end_a->dev.orig_attr.max_mcast_grp)
+		skip("the device has no multicast groups");
 	inet_pton(AF_INET6, end_is_ipv4(end_a) ? "::ffff:239.77.0.0" : "ff05::77:0", &gid);
 	gid.raw[14] = (number + 1) >> 8;
 	gid.raw[15] = number + 1;
@@ -197,4 +199,17 @@ TEST_CASE(multicast, most_groups, LARGE)
 	broadcast(sender, &qp, 1);
 	aim(sender, group(most - 1));
 	broadcast(sender, &qp, 1);
+}
+
+TEST_CASE(multicast, refused_without_groups, 0)
+{
+	struct ibv_ah_attr path = end_path(end_a, end_a);
+
+	if (end_a->dev.orig_attr.max_mcast_grp)
+		skip("the device has multicast groups");
+	inet_pton(AF_INET6, end_is_ipv4(end_a) ? "::ffff:239.77.0.1" : "ff05::77:1",
+		  &path.grh.dgid);
+	check_eq(ibv_attach_mcast(ready_qp(end_a)->ibv, &path.grh.dgid, MULTICAST_LID), EOPNOTSUPP);
+	check(!ibv_create_ah(end_a->pd, &path));
+	check_eq(errno, EOPNOTSUPP);
 }

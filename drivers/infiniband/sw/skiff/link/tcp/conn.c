@@ -36,8 +36,13 @@
 #define KEEPALIVE_IDLE_S	60
 #define KEEPALIVE_INTERVAL_S	10
 
-/* What TCP has not sent is ahead of every QP's next message. The rest waits in the txq's line. */
-#define MAX_UNSENT		SZ_128K
+/*
+ * What TCP has not sent is ahead of every QP's next message, so it gets what it sends in
+ * about 2 ms. The rest waits in the txq's line.
+ */
+#define UNSENT_RATE_SHIFT	9
+#define MIN_UNSENT		SZ_16K
+#define MAX_UNSENT		SZ_1M
 
 #define RECEIVE_BUDGET		SZ_512K
 #define RECEIVE_PIECES		32
@@ -185,6 +190,11 @@ static int conn_send_train(struct skiff_conn *conn)
 /* Send until the queue is empty or the socket is full. */
 static void conn_send(struct skiff_conn *conn)
 {
+	struct sock *sk = conn->sock->sk;
+
+	WRITE_ONCE(tcp_sk(sk)->notsent_lowat,
+		   clamp_t(unsigned long, READ_ONCE(sk->sk_pacing_rate) >> UNSENT_RATE_SHIFT,
+			   MIN_UNSENT, MAX_UNSENT));
 	for (;;) {
 		int sent;
 
@@ -446,17 +456,13 @@ static void conn_hook(struct skiff_conn *conn, bool hook)
 	release_sock(sk);
 }
 
-static int conn_set_option(struct socket *sock, int level, int name, int value)
-{
-	return sock->ops->setsockopt(sock, level, name, KERNEL_SOCKPTR(&value), sizeof(value));
-}
-
-static void conn_set_tos(struct socket *sock, u8 tos)
+static void conn_set_tos(struct socket *sock, int tos)
 {
 	if (sock->sk->sk_family == AF_INET)
 		ip_sock_set_tos(sock->sk, tos);
 	else
-		conn_set_option(sock, SOL_IPV6, IPV6_TCLASS, tos);
+		sock->ops->setsockopt(sock, SOL_IPV6, IPV6_TCLASS, KERNEL_SOCKPTR(&tos),
+				      sizeof(tos));
 }
 
 /* This releases the socket if it fails. */
@@ -493,7 +499,6 @@ static struct skiff_conn *conn_create(struct skiff_site *site, struct socket *so
 	tcp_sock_set_keepidle(sk, KEEPALIVE_IDLE_S);
 	tcp_sock_set_keepintvl(sk, KEEPALIVE_INTERVAL_S);
 	sock_set_keepalive(sk);
-	conn_set_option(sock, SOL_TCP, TCP_NOTSENT_LOWAT, MAX_UNSENT);
 	conn_hook(conn, true);
 	return conn;
 }
