@@ -6,13 +6,16 @@
 # comment "# machine: KIND" tells the rig what to boot: icount, single or pair.
 #
 # Environment:
-#	DRIVERS		what to compare (default "skiff provider rxe tcp"); "provider"
-#			is skiff with its own, in the sections that set WITH_PROVIDER first
+#	DRIVERS		what to compare (default "skiff provider skiff_tcp rxe tcp").
+#			"provider" is skiff with its own, in the sections that set
+#			WITH_PROVIDER first; "skiff_tcp" is for those that set WITH_TCP_LINK.
 #	ROWS		measures only the rows that match this regular expression
 #	ROUNDS		how often a wall-clock figure is taken (default 5)
 #	PROFILE		1 shows, for each cost, which functions it is spent in
 
-: "${DRIVERS:=skiff provider rxe tcp}" "${ROWS:=}" "${ROUNDS:=5}" "${PROFILE:=0}" "${DEADLINE:=600}"
+: "${DRIVERS:=skiff provider skiff_tcp rxe tcp}" "${ROWS:=}" "${ROUNDS:=5}" "${PROFILE:=0}"
+: "${DEADLINE:=600}"
+[[ ${WITH_TCP_LINK:-} ]] || DRIVERS=${DRIVERS/skiff_tcp/}
 [[ ${WITH_PROVIDER:-} ]] || DRIVERS=${DRIVERS/provider/}
 
 BENCH=$(realpath "$(dirname "${BASH_SOURCE[0]}")")
@@ -170,15 +173,18 @@ cost()
 	fi
 }
 
-# set_wire MTU on|off: the MTU and the offloads of both hosts' NICs.
+# set_wire MTU on|off|tso: the MTU and the offloads of both hosts' NICs. The last is the
+# common NIC that segments only TCP, and has GRO. veth merges UDP only with its second option.
 set_wire()
 {
-	local host
+	local host gro=off
 
+	[[ $2 != tso ]] || gro=on
 	[[ ${wire:-} != "$*" ]] || return 0
 	wire=$*
 	for host in a b; do
 		ip_on "$host" link set "${NIC[$host]}" mtu "$1"
-		offloads "$host" "$2"
+		on "$host" ethtool -K "${NIC[$host]}" tso "${2/tso/on}" \
+			tx-udp-segmentation "${2/tso/off}" gro "$gro" rx-udp-gro-forwarding "$gro"
 	done
 }

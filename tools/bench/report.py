@@ -31,6 +31,8 @@ def _cells(table: Table, row: Row) -> dict[str, str]:
         cells["provider vs rxe"] = f"{with_provider:.2f}"
     if against_tcp := table.advantage(row, "tcp"):
         cells["vs tcp"] = f"{against_tcp:.2f}"
+    if over_tcp := table.advantage(row, "tcp", "skiff_tcp"):
+        cells["skiff_tcp vs tcp"] = f"{over_tcp:.2f}"
     if against_floor := table.advantage(row, "floor"):
         cells["x floor"] = f"{1 / against_floor:.2f}"
     return cells

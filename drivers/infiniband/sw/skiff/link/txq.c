@@ -24,6 +24,8 @@
  * TSO skbs however slow the NIC is. So the limit also rises to match what others sent in
  * that pause, up to CONTENDED_LIMIT for all txqs together. That may cost a drop, and so
  * is only for reliable QPs.
+ *
+ * A stream takes trains in bursts, which say nothing of its rate. It sets the limit itself.
  */
 #include <net/inet_sock.h>
 #include <net/ipv6.h>
@@ -56,6 +58,7 @@ struct txq_sample {
  * struct skiff_txq - what is queued below us for one destination
  * @inet: owns the skbs. IPv6 looks at any owner's inet_sock.
  * @limit: in bytes of truesize
+ * @dictated: the link sets that
  * @moved_at: jiffies when an skb was last freed, or the txq ceased to be empty
  * @waited_at: jiffies when a sender last had to wait
  * @lock: covers the fields from here to @sample
@@ -72,6 +75,7 @@ struct txq_sample {
 struct skiff_txq {
 	struct inet_sock inet;
 	u32 limit;
+	bool dictated;
 	unsigned long moved_at;
 	unsigned long waited_at;
 
@@ -190,7 +194,7 @@ static struct skiff_txq_waiter *txq_next_waiter(struct skiff_txq *txq)
 	struct skiff_txq_waiter *waiter;
 
 	guard(spinlock_irqsave)(&txq->lock);
-	if (txq->sample.pause_ns && txq_is_half_empty(txq))
+	if (txq->sample.pause_ns && !READ_ONCE(txq->dictated) && txq_is_half_empty(txq))
 		txq_adapt(txq);
 	txq->sample = (struct txq_sample) {};
 	if (!txq->waiter_count)
@@ -368,6 +372,22 @@ void skiff_txq_dropped(struct skiff_txq *txq)
 {
 	guard(spinlock_irqsave)(&txq->lock);
 	txq_set_limit(txq, txq->limit / 2);
+}
+
+/**
+ * skiff_txq_dictate() - set the limit, which then no longer adapts
+ * @txq: a path's
+ * @limit: in bytes
+ *
+ * Context: any.
+ */
+void skiff_txq_dictate(struct skiff_txq *txq, u32 limit)
+{
+	if (READ_ONCE(txq->dictated) && READ_ONCE(txq->limit) == limit)
+		return;
+
+	WRITE_ONCE(txq->dictated, true);
+	txq_set_limit(txq, limit);
 }
 
 static void txq_destruct(struct sock *sk)

@@ -64,5 +64,6 @@ void skiff_txq_leave(struct skiff_txq *txq, struct skiff_txq_waiter *waiter);
 bool skiff_txq_would_fill(const struct skiff_txq *txq, const struct sk_buff *skb);
 void skiff_txq_charge(struct skiff_txq *txq, struct sk_buff *skb);
 void skiff_txq_dropped(struct skiff_txq *txq);
+void skiff_txq_dictate(struct skiff_txq *txq, u32 limit);
 
 #endif /* SKIFF_LINK_TXQ_H */

@@ -81,7 +81,7 @@ TEST_CASE(reconnect, waiting_qps_block_no_other, 0)
 TEST_CASE(reconnect, small_messages_pass, 0)
 {
 	struct stream *small = stream_of(pair_open(NULL), IBV_WR_SEND, 64), *bulk[2 * PAIRS];
-	uint64_t completed = 0;
+	unsigned int completed = 0;
 
 	small->depth = 1;
 	stream_run(small, 1);
@@ -96,7 +96,7 @@ TEST_CASE(reconnect, small_messages_pass, 0)
 		completed += (*stream)->completed;
 		stream_excuse(*stream);
 	}
-	note("%" PRIu64 " bulk requests have completed meanwhile", completed);
+	note("%u bulk requests have completed meanwhile", completed);
 	check(completed < ARRAY_SIZE(bulk) * STREAM_DEPTH / 4);
 }
 

@@ -79,6 +79,7 @@ struct conn_callbacks {
  * @closed: the socket is gone, or about to go
  * @train: the one that is being sent; or NULL
  * @unsent: the bytes of that which the socket has yet to take
+ * @burst: how many bytes the socket may hold that it has not sent
  * @rcu: for freeing it
  * @deframer: for whichever work receives
  */
@@ -105,6 +106,7 @@ struct skiff_conn {
 	bool closed;
 	struct sk_buff *train;
 	u32 unsent;
+	u32 burst;
 
 	struct rcu_head rcu;
 	struct skiff_deframer deframer;
@@ -192,9 +194,10 @@ static void conn_send(struct skiff_conn *conn)
 {
 	struct sock *sk = conn->sock->sk;
 
-	WRITE_ONCE(tcp_sk(sk)->notsent_lowat,
+	WRITE_ONCE(conn->burst,
 		   clamp_t(unsigned long, READ_ONCE(sk->sk_pacing_rate) >> UNSENT_RATE_SHIFT,
 			   MIN_UNSENT, MAX_UNSENT));
+	WRITE_ONCE(tcp_sk(sk)->notsent_lowat, conn->burst);
 	for (;;) {
 		int sent;
 
@@ -264,6 +267,12 @@ u32 skiff_conn_unacked(struct skiff_conn *conn)
 	tp = tcp_sk(conn->sock->sk);
 	return READ_ONCE(conn->unsent) +
 	       max_t(int, READ_ONCE(tp->write_seq) - data_race(tp->snd_una), 0);
+}
+
+/* About what a started connection sends in 2 ms. It may have been closed. */
+u32 skiff_conn_burst(const struct skiff_conn *conn)
+{
+	return READ_ONCE(conn->burst);
 }
 
 static int conn_take_skb(read_descriptor_t *desc, struct sk_buff *skb, unsigned int offset,
@@ -826,6 +835,7 @@ void skiff_conn_start(struct skiff_conn *conn, struct skiff_conn_queue *queue, u
 	skiff_deframer_init(&conn->deframer, &from);
 	conn_set_tos(conn->sock, tos);
 	conn->used_at = jiffies;
+	conn->burst = MIN_UNSENT;
 
 	lock_sock(sk);
 	sk->sk_allocation = SKIFF_GFP;

@@ -55,6 +55,7 @@ void skiff_conn_close(struct skiff_conn *conn);
 
 /* For anyone who has found a started connection under RCU. */
 void skiff_conn_push(struct skiff_conn *conn);
+u32 skiff_conn_burst(const struct skiff_conn *conn);
 u32 skiff_conn_unacked(struct skiff_conn *conn);
 
 #endif /* SKIFF_LINK_TCP_CONN_H */

@@ -195,6 +195,9 @@ u64 skiff_lane_send(struct skiff_lane *lane, const struct skiff_tx_desc *train)
 		return 0;
 	}
 
+	conn = rcu_dereference(lane->conn);
+	if (train->txq && conn)
+		skiff_txq_dictate(train->txq, skiff_conn_burst(conn));
 	if (train->txq)
 		skiff_txq_charge(train->txq, skb);
 	*(u16 *)skb->cb = train->packets;
@@ -204,7 +207,6 @@ u64 skiff_lane_send(struct skiff_lane *lane, const struct skiff_tx_desc *train)
 	offset = lane->queued;
 	first = skb_queue_empty(&lane->queue.trains);
 	__skb_queue_tail(&lane->queue.trains, skb);
-	conn = rcu_dereference(lane->conn);
 	spin_unlock(&lane->queue.trains.lock);
 
 	/* Behind other trains, it is sent by whoever sends those. */
