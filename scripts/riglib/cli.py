@@ -150,7 +150,8 @@ def _parser() -> argparse.ArgumentParser:
     measure = commands.add_parser("bench", help="compare skiff, rxe and TCP")
     add = measure.add_argument
     add("--kernel", default=Machine.kernel, help="rxe's veth figures need 7.3 (%(default)s)")
-    add("--drivers", default="skiff,provider,rxe,tcp", metavar="LIST", help="(%(default)s)")
+    add("--drivers", default="skiff,provider,skiff_tcp,rxe,tcp", metavar="LIST",
+        help="(%(default)s)")
     add("--rows", default="", metavar="REGEX", help="only these rows")
     add("--rounds", type=positive, default=5, metavar="N", help="of wall-clock runs (%(default)s)")
     add("--profile", action="store_true", help="share each cost out among functions")

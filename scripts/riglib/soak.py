@@ -23,7 +23,7 @@ MEMORY_AT_SCALE = 6144
 # kmemleak doubles a test's time. These reach the driver's allocations; LEAKS=all adds the rest.
 WATCHED_FOR_LEAKS = {
     "consumer.sh", "faults.sh", "fuzz.sh", "ib_faults.sh", "ib_sa.sh", "ib_wire.sh",
-    "no_memory.sh", "provider.sh", "removal.sh", "verbs.sh",
+    "loopback.sh", "no_memory.sh", "provider.sh", "removal.sh", "tcp.sh", "tls.sh", "verbs.sh",
 }
 LEAST_COVERAGE = 85
 REPORT = CHECKOUT / "soak-coverage.txt"

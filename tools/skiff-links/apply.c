@@ -48,6 +48,14 @@ static bool attribute_is(const struct link *link, const char *attribute, const c
 	return !strcmp(value, wanted);
 }
 
+/* rxe's devices have a parent and are Ethernet too. */
+static bool has_type(const struct link *link)
+{
+	if (link->type == TYPE_SKIFF_IB)
+		return attribute_is(link, "ports/1/link_layer", "InfiniBand");
+	return has_attribute(link, link->type == TYPE_SKIFF ? "udp_checksum" : "tls");
+}
+
 static bool add(const struct link *link, const char *nic, struct problem *problem)
 {
 	/* This type is a skiff_tcp link that does not speak plain text even for a moment. */
@@ -90,8 +98,7 @@ static bool bring_up(const struct link *link, bool after_udev, char nic[IF_NAMES
 		return fail(problem, "%s", tlshd_lacks_authority());
 	if (!has_attribute(link, ".") && !add(link, nic, problem))
 		return false;
-	if (!attribute_is(link, "hca_type", type_names[link->type]) ||
-	    !attribute_is(link, "parent", nic))
+	if (!has_type(link) || !attribute_is(link, "parent", nic))
 		return fail(problem, "the device of this name is not a %s link on %s",
 			    type_names[link->type], nic);
 	if (link->loopback_wire && !set_attribute(link, "loopback", "wire", problem))

@@ -121,6 +121,25 @@ in_a_vrf()
 	stress faults.atomics
 }
 
+act_delete_link()
+{
+	delete_link b "${DEV[b]}"
+}
+
+peer_stays_away()
+{
+	two_hosts
+	stress reconnect.peer_stays_away
+}
+
+listener_is_aborted()
+{
+	need_resets
+	on b ss -Hltn --kill 'sport = :4791'
+	act_reset b
+	transfer a b -o write
+}
+
 no_link_there()
 {
 	two_nics
@@ -143,6 +162,7 @@ need ss skiffctl skiff-links
 check "a program has the port" port_is_taken
 check "an interface joins a VRF" in_a_vrf
 check "doctor names a peer without a link" no_link_there
+check "a busy QP gives up on a peer that has gone" peer_stays_away
 check "skiff.conf makes a link" from_the_file
 
 bridged_hosts
@@ -152,6 +172,7 @@ check "large WRITEs attach their pages" attaches_pages
 check "resets under load lose and repeat nothing" resets under_load
 check "a request that a reset took is sent again" resets lost_request
 check "both ends call at once" resets from_both_ends
+check "a listener that was aborted comes back" listener_is_aborted
 check "TCP repairs losses" losses
 check "QPs that wait block no other" stress reconnect.waiting_qps_block_no_other
 check "the peer restarts" peer_restarts

@@ -74,7 +74,7 @@ static inline bool skiff_address_same_peer(const struct skiff_address *a,
  * @txq: set by the transport
  * @local: set by the transport: the destination was this port when the path was connected
  * @flow: the link's
- * @stream_offset: the link's: where in its stream the path's latest train ends
+ * @stream_offset: set by the link: where in its stream the path's latest train ends; or 0
  * @seeds: the link's: what it remembers of the CRC up to the BTH, in each direction
  * @prefix_len: set by the link: the bytes in front of each BTH
  * @covers_ip_id: set by the link: the ICRC covers an IPv4 ID
@@ -152,7 +152,7 @@ static inline struct skiff_skb_cb *skiff_skb_cb(const struct sk_buff *skb)
 	return (struct skiff_skb_cb *)skb->cb;
 }
 
-/* What a stream knows of all that a path has sent. */
+/* What a stream knows of bytes that it was given. */
 enum skiff_fate {
 	SKIFF_IN_TRANSIT,	/* some is on its way, and the stream is moving */
 	SKIFF_DELIVERED,
@@ -174,7 +174,7 @@ enum skiff_fate {
  * @connect: complete a path whose address and QP numbers are set
  * @disconnect: release what a connected path holds
  * @reverse: if the path leads to this very port, fill in the address that leads back
- * @fate: for a stream only
+ * @fate: for a stream only: of what the path had sent when its stream_offset was @offset
  * @recall: for a stream only: let go of the path's pages within a second, at any price
  * @frame: write the prefix of a packet that has @len bytes from its BTH to the
  *	end of its ICRC, and return the CRC up to its BTH, for IPv4 ID 0
@@ -207,7 +207,7 @@ struct skiff_link_ops {
 	void (*disconnect)(struct skiff_port *port, struct skiff_path *path);
 	bool (*reverse)(struct skiff_port *port, const struct skiff_path *path,
 			struct skiff_address *back);
-	enum skiff_fate (*fate)(struct skiff_port *port, const struct skiff_path *path);
+	enum skiff_fate (*fate)(struct skiff_port *port, const struct skiff_path *path, u64 offset);
 	void (*recall)(struct skiff_port *port, const struct skiff_path *path);
 	u32 (*frame)(struct skiff_port *port, const struct skiff_path *path, u32 len, u8 *prefix);
 	void (*transmit)(struct skiff_port *port, struct skiff_path *path,

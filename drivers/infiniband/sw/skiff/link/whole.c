@@ -10,6 +10,9 @@
 #include "link/packet/skb.h"
 #include "link/whole.h"
 
+/* What an skb holds even if its pages are of the smallest size. */
+#define MAX_SAVED	((u32)PAGE_SIZE * (MAX_SKB_FRAGS - 1))
+
 /* The head of a saved segment's skb. The payload is in the fragments. */
 struct whole_copy {
 	struct skiff_whole whole;
@@ -35,7 +38,7 @@ void skiff_whole_advance(struct skiff_whole *whole, u32 psns)
 }
 
 /**
- * skiff_whole_save() - copy a segment to an skb
+ * skiff_whole_save() - copy a segment, or the front of a long one, to an skb
  * @whole: the segment
  * @gfp: for the copy
  *
@@ -45,8 +48,8 @@ void skiff_whole_advance(struct skiff_whole *whole, u32 psns)
 struct sk_buff *skiff_whole_save(const struct skiff_whole *whole, gfp_t gfp)
 {
 	struct sk_buff *skb = skiff_scratch_skb(sizeof(struct whole_copy), gfp);
-	u32 len = whole->seg.header.payload_len;
 	struct whole_copy *copy;
+	u32 len;
 
 	if (!skb)
 		return NULL;
@@ -55,8 +58,11 @@ struct sk_buff *skiff_whole_save(const struct skiff_whole *whole, gfp_t gfp)
 	*copy = (struct whole_copy) { *whole, *whole->from };
 	copy->whole.from = &copy->from;
 	copy->whole.source = NULL;
+	if (whole->seg.header.payload_len > MAX_SAVED)
+		skiff_segment_truncate(&copy->whole.seg, MAX_SAVED / whole->mtu, whole->mtu);
+	len = copy->whole.seg.header.payload_len;
 	*skiff_skb_cb(skb) = (struct skiff_skb_cb) {
-		.end = whole->seg.psns,
+		.end = copy->whole.seg.psns,
 		.stride = 1,
 		.whole = true,
 	};

@@ -36,14 +36,19 @@
 /* With this much waiting for it, a QP is the bottleneck, and says so before it has to drop. */
 #define CONGESTED_BYTES	(SKIFF_QP_HELD_BYTES / 4)
 
-/* QPs that one CPU has borrowed at a time, and how many more turns their answers may lead to. */
+/*
+ * The QPs that one CPU has borrowed at a time, and the work that they may do between them in
+ * one batch. Each turn counts for some, as two QPs of a device could answer each other for ever.
+ */
 #define MAX_BORROWED	16
-#define MAX_REPLIES	8
+#define BATCH_BUDGET	(4 * SKIFF_BUDGET)
+#define TURN_COST	(SKIFF_BUDGET / 32)
 
 struct engine_cpu {
 	bool running;	/* our packets may cross an interface that is itself on skiff */
 	bool placing;	/* a borrowed QP is taking a segment */
 	u8 count;
+	int spent;	/* of BATCH_BUDGET */
 	struct skiff_qp *borrowed[MAX_BORROWED];
 	struct skiff_turn turn;	/* of the one that took the latest segment, if it is still borrowed */
 };
@@ -185,12 +190,16 @@ static void engine_expire(struct skiff_turn *turn)
 	skiff_responder_expire(turn, due);
 }
 
-/* Packets come before deadlines: an answer that has arrived is not late. */
-static void engine_turn(struct skiff_turn *turn)
+/*
+ * Packets come before deadlines: an answer that has arrived is not late. Even with no @budget
+ * for its stages, a turn sends the ACK that is due. Returns what they have spent.
+ */
+static int engine_turn(struct skiff_turn *turn, int budget)
 {
 	struct skiff_qp *qp = turn->qp;
 	struct skiff_engine *engine = &qp->engine;
 	struct workqueue_struct *fault_wq;
+	int left;
 
 	if (unlikely(!backlog_is_empty(engine)))
 		engine_drain_backlog(turn);
@@ -198,10 +207,12 @@ static void engine_turn(struct skiff_turn *turn)
 	    (!skiff_fault_is_pending(&qp->fault) || qp->state == IB_QPS_ERR))
 		engine_expire(turn);
 
-	turn->budget = SKIFF_BUDGET;
+	left = turn->budget;
+	turn->budget = budget;
 	skiff_responder_send(turn);
 
-	turn->budget = SKIFF_BUDGET;
+	left += turn->budget;
+	turn->budget = budget;
 	skiff_requester_send(turn);
 	if (unlikely(qp->state == IB_QPS_ERR))
 		skiff_responder_flush(turn);
@@ -215,45 +226,70 @@ static void engine_turn(struct skiff_turn *turn)
 		skiff_qp_get(qp);
 		queue_work(fault_wq, &engine->fault_work);
 	}
+	return 3 * budget - left - turn->budget;
 }
 
 static __always_inline void engine_begin_turn(struct skiff_turn *turn, struct skiff_qp *qp)
 {
 	turn->port = &qp->dev->port;
-	turn->budget = SKIFF_BUDGET;
 	turn->unfinished = false;
 	skiff_cursor_init(&turn->cursor, qp->dev, qp->serial, &qp->fault);
 	skiff_output_begin(turn);
 }
 
-/* Run a QP that the caller has taken, and let it go. What a @doorbell brings may be held back. */
-static void engine_run_one(struct skiff_qp *qp, struct sk_buff *skb, bool doorbell)
+/*
+ * Run a QP that the caller has taken, and let it go. What a @doorbell brings may be held back.
+ * Returns what it has spent.
+ */
+static int engine_run_one(struct skiff_qp *qp, struct sk_buff *skb, bool doorbell, int budget)
 {
 	struct skiff_turn turn __uninitialized;
 	unsigned int turns = 0;
+	int spent = 0;
 
 	lockdep_assert_held(qp);
 	turn.qp = qp;
 	turn.now = 0;
 	if (doorbell && skiff_doorbell_hold(&turn) && engine_release(qp, true, false))
-		return;
+		return 0;
 
 	engine_begin_turn(&turn, qp);
+	turn.budget = budget;
 	this_cpu_write(engine_cpu.running, true);
 	if (skb)
 		engine_input(&turn, skb);
 	do {
-		engine_turn(&turn);
+		spent += engine_turn(&turn, budget);
 		turn.now = 0;
-		turn.budget = SKIFF_BUDGET;
+		turn.budget = budget;
 	} while (!engine_release(qp, !turn.unfinished && ++turns < MAX_TURNS, turn.unfinished));
 	this_cpu_write(engine_cpu.running, false);
+	return spent;
+}
+
+static int engine_batch_budget(const struct engine_cpu *cpu)
+{
+	return clamp(BATCH_BUDGET - cpu->spent, 0, SKIFF_BUDGET);
+}
+
+/* Each gets a turn, however little is left for it: it may have a completion to acknowledge. */
+static void engine_run_borrowed(struct engine_cpu *cpu)
+{
+	while (cpu->count) {
+		struct skiff_qp *qp = cpu->borrowed[0];
+		int spent;
+
+		cpu->turn.qp = NULL;
+		for (unsigned int i = 1; i < cpu->count; i++)
+			cpu->borrowed[i - 1] = cpu->borrowed[i];
+		cpu->count--;
+		spent = engine_run_one(qp, NULL, false, engine_batch_budget(cpu));
+		cpu->spent = min(cpu->spent + spent + TURN_COST, BATCH_BUDGET);
+	}
 }
 
 /**
  * skiff_engine_end_batch() - run the QPs that this CPU has borrowed, and let them go
- *
- * Their turns may borrow more: two QPs of one device could answer each other for ever.
  *
  * Context: bottom halves off and under RCU, as since they were borrowed; in no turn.
  */
@@ -261,23 +297,13 @@ void skiff_engine_end_batch(void)
 {
 	struct engine_cpu *cpu = this_cpu_ptr(&engine_cpu);
 
-	for (int replies = -cpu->count; cpu->count; replies++) {
-		struct skiff_qp *qp = cpu->borrowed[0];
-
-		cpu->turn.qp = NULL;
-		for (unsigned int i = 1; i < cpu->count; i++)
-			cpu->borrowed[i - 1] = cpu->borrowed[i];
-		cpu->count--;
-		if (replies <= 0 || (replies < MAX_REPLIES && !need_resched()))
-			engine_run_one(qp, NULL, false);
-		else
-			engine_release(qp, false, true);
-	}
+	engine_run_borrowed(cpu);
+	cpu->spent = 0;
 }
 
 static void engine_run(struct skiff_qp *qp, struct sk_buff *skb, bool doorbell)
 {
-	engine_run_one(qp, skb, doorbell);
+	engine_run_one(qp, skb, doorbell, SKIFF_BUDGET);
 	if (this_cpu_read(engine_cpu.count))
 		skiff_engine_end_batch();
 }
@@ -369,7 +395,7 @@ static bool engine_borrow(struct engine_cpu *cpu, struct skiff_qp *qp)
 	if (unlikely(cpu->count == MAX_BORROWED)) {
 		if (cpu->running)
 			return false;
-		skiff_engine_end_batch();
+		engine_run_borrowed(cpu);
 	}
 	if (!engine_try_take(qp))
 		return false;
@@ -378,21 +404,30 @@ static bool engine_borrow(struct engine_cpu *cpu, struct skiff_qp *qp)
 	return true;
 }
 
-static noinline void backlog_add_whole(struct skiff_qp *qp, const struct skiff_whole *whole)
+static noinline void backlog_add_whole(struct skiff_qp *qp, struct skiff_whole *whole)
 {
-	struct sk_buff *skb = skiff_whole_save(whole, qp->gfp);
+	struct skiff_port *port = &qp->dev->port;
+	u32 psns;
 
-	skiff_count_add(&qp->dev->port, SKIFF_RX_COPIED_BYTES, whole->seg.header.payload_len);
-	if (skb)
+	skiff_count_add(port, SKIFF_RX_COPIED_BYTES, whole->seg.header.payload_len);
+	for (;; skiff_whole_advance(whole, psns)) {
+		struct sk_buff *skb = skiff_whole_save(whole, qp->gfp);
+
+		if (!skb)
+			return skiff_drop(port, SKIFF_RX_OVERFLOW, whole->seg.psns);
+
+		psns = skiff_train_packets(skb);
 		backlog_add(qp, skb);
-	else
-		skiff_drop(&qp->dev->port, SKIFF_RX_OVERFLOW, whole->seg.psns);
+		if (psns == whole->seg.psns)
+			return;
+	}
 }
 
 /* Have a borrowed QP take a segment, and save what it cannot take yet. */
 static void engine_place(struct engine_cpu *cpu, struct skiff_qp *qp, struct skiff_whole *whole)
 {
 	struct skiff_turn *turn = &cpu->turn;
+	int budget = engine_batch_budget(cpu);
 	bool running = cpu->running;
 
 	if (turn->qp != qp) {
@@ -400,6 +435,7 @@ static void engine_place(struct engine_cpu *cpu, struct skiff_qp *qp, struct ski
 		turn->now = 0;
 		engine_begin_turn(turn, qp);
 	}
+	turn->budget = budget;
 	skiff_cursor_copy_from(&turn->cursor, whole->source);
 	cpu->running = true;
 	cpu->placing = true;
@@ -412,6 +448,7 @@ static void engine_place(struct engine_cpu *cpu, struct skiff_qp *qp, struct ski
 			skiff_cursor_release(whole->source);
 		skiff_output_flush(turn);
 	}
+	cpu->spent += budget - turn->budget;
 	cpu->placing = false;
 	cpu->running = running;
 }

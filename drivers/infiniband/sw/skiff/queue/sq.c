@@ -12,6 +12,7 @@
 #include <rdma/ib_pack.h>
 
 #include "queue/sq.h"
+#include "wire/header.h"
 
 static_assert(offsetof(struct skiff_send_ring, doorbell_threshold) ==
 	      offsetofend(struct rxe_queue_buf, consumer_index));
@@ -287,7 +288,7 @@ static enum ib_wc_status wqe_operands_from_user(struct skiff_send_wqe *wqe,
 {
 	const struct skiff_ah_entry *ah;
 
-	wqe->srqn = ((const struct skiff_xrc_wr *)wr)->remote_srqn;
+	wqe->srqn = ((const struct skiff_xrc_wr *)wr)->remote_srqn & SKIFF_SRQN_MASK;
 	if (ibqp->qp_type == IB_QPT_UD) {
 		ah = skiff_pool_find(&to_skiff_device(ibqp->device)->ahs,
 				     READ_ONCE(wr->wr.ud.ah_num));

@@ -41,9 +41,10 @@ static int input_find_pkey(const struct skiff_turn *turn, u16 pkey)
 	return -1;
 }
 
-static int input_drop(struct skiff_turn *turn, enum skiff_counter reason)
+static int input_drop(struct skiff_turn *turn, const struct skiff_segment *seg,
+		      enum skiff_counter reason)
 {
-	skiff_drop(turn->port, reason, 1);
+	skiff_drop(turn->port, reason, seg->psns);
 	return 0;
 }
 
@@ -66,21 +67,21 @@ static int input_datagram(struct skiff_turn *turn, const struct skiff_segment *s
 
 	if (unlikely(qp->type != IB_QPT_SMI &&
 		     header->qkey != (qp->type == IB_QPT_GSI ? IB_QP1_QKEY : qp->attr.qkey)))
-		return input_drop(turn, SKIFF_RX_BAD_QKEY);
+		return input_drop(turn, seg, SKIFF_RX_BAD_QKEY);
 
 	/* The core logs each MAD of a version that it does not know, and anyone may send us one. */
 	if (unlikely(qp->qpn <= 1) && (header->payload_len != sizeof(struct ib_mad) ||
 				       *(const u8 *)seg->payload->iov_base != IB_MGMT_BASE_VERSION))
-		return input_drop(turn, SKIFF_RX_MALFORMED);
+		return input_drop(turn, seg, SKIFF_RX_MALFORMED);
 
 	/* Anyone may send to a UD QP, so a datagram that is too long must cost it nothing. */
 	err = skiff_recv_take(qp->recv, &qp->sink, wc.byte_len);
 	if (unlikely(err))
-		return input_drop(turn,
+		return input_drop(turn, seg,
 				  err == -ENOENT ? SKIFF_RX_NO_RECEIVE : SKIFF_RX_BAD_REQUEST);
 	if (unlikely(qp->recv->malformed)) {
 		skiff_qp_fail_recv(qp, &qp->sink, IB_WC_LOC_QP_OP_ERR);
-		return input_drop(turn, SKIFF_RX_BAD_REQUEST);
+		return input_drop(turn, seg, SKIFF_RX_BAD_REQUEST);
 	}
 
 	if (skb)
@@ -97,7 +98,7 @@ static int input_datagram(struct skiff_turn *turn, const struct skiff_segment *s
 				     header->payload_len);
 	if (unlikely(err == -EFAULT)) {
 		skiff_qp_fail_recv(qp, &qp->sink, IB_WC_LOC_PROT_ERR);
-		return input_drop(turn, SKIFF_RX_BAD_ACCESS);
+		return input_drop(turn, seg, SKIFF_RX_BAD_ACCESS);
 	}
 	if (unlikely(err))
 		return err;
@@ -148,16 +149,16 @@ static __always_inline int input_segment(struct skiff_turn *turn, struct skiff_s
 	int pkey_index;
 
 	if (unlikely(!skiff_qp_is_receiving(qp)))
-		return input_drop(turn, SKIFF_RX_WRONG_STATE);
+		return input_drop(turn, seg, SKIFF_RX_WRONG_STATE);
 	if (unlikely(header->qpn != qp->qpn) &&
 	    !(header->qpn == SKIFF_MULTICAST_QPN && qp->type == IB_QPT_UD))
-		return input_drop(turn, SKIFF_RX_NO_QP);
+		return input_drop(turn, seg, SKIFF_RX_NO_QP);
 	if (unlikely(((header->opcode & SKIFF_TRANSPORT_MASK) != qp->transport &&
 		      !(traits & SKIFF_CNP)) || (traits & SKIFF_XRCETH && !qp->xrcd)))
-		return input_drop(turn, SKIFF_RX_WRONG_TRANSPORT);
+		return input_drop(turn, seg, SKIFF_RX_WRONG_TRANSPORT);
 	pkey_index = input_find_pkey(turn, header->pkey);
 	if (unlikely(pkey_index < 0))
-		return input_drop(turn, SKIFF_RX_BAD_PKEY);
+		return input_drop(turn, seg, SKIFF_RX_BAD_PKEY);
 
 	if (unlikely(traits & SKIFF_CNP)) {
 		skiff_count(turn->port, SKIFF_RX_CNPS);
@@ -220,7 +221,7 @@ static u32 input_whole_psns(const struct skiff_qp *qp, const struct skiff_whole 
 
 /**
  * skiff_input_whole() - process a whole segment
- * @turn: whose budget is left alone, as whoever brings the segment has its own
+ * @turn: which is not charged for the payload, as whoever brings that has a budget too
  * @whole: which names the QP
  *
  * Context: the QP's owner.

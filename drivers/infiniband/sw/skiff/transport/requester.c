@@ -524,6 +524,7 @@ static bool requester_retransmit(struct skiff_turn *turn)
 		skiff_recovery_resent(&req->recovery, &rtx, skiff_now(turn));
 		skiff_count(turn->port, SKIFF_RETRANSMITS);
 		req->retransmits++;
+		req->asked_offset = 0;
 		if (wqe->op->flags & SKIFF_OP_RD_ATOMIC && !skiff_reorder_is_empty(&req->early)) {
 			skiff_reorder_drop_from(qp, &req->early, wqe->end_psn);
 			requester_place_early(turn);
@@ -893,13 +894,23 @@ static void requester_expire_zerocopy(struct skiff_qp *qp)
 	skiff_zerocopy_reset(&qp->zerocopy);
 }
 
-/* A stream loses nothing while it stands, and a peer cannot answer what is still on its way. */
+/*
+ * A stream loses nothing while it stands, and a peer cannot answer what is still on its way.
+ * The question stays the same until something moves: the QP's own ACKs are always on their way.
+ */
 static void requester_ask_stream(struct skiff_turn *turn)
 {
-	enum skiff_fate fate = turn->port->ops->fate(turn->port, &turn->qp->path);
+	struct skiff_requester *req = &turn->qp->requester;
+	u32 snd_una = skiff_recovery_snd_una(&req->recovery);
+	enum skiff_fate fate;
 
+	if (!req->asked_offset || req->asked_una != snd_una) {
+		req->asked_offset = turn->qp->path.stream_offset;
+		req->asked_una = snd_una;
+	}
+	fate = turn->port->ops->fate(turn->port, &turn->qp->path, req->asked_offset);
 	if (fate != SKIFF_MAYBE_LOST)
-		skiff_recovery_nothing_lost(&turn->qp->requester.recovery, fate == SKIFF_IN_TRANSIT,
+		skiff_recovery_nothing_lost(&req->recovery, fate == SKIFF_IN_TRANSIT,
 					    skiff_now(turn));
 }
 
@@ -920,7 +931,8 @@ void skiff_requester_expire(struct skiff_turn *turn, unsigned long due)
 	if (!qp->reliable || !skiff_qp_is_sending(qp))
 		return;
 
-	if (due & BIT(SKIFF_TIMER_RECOVERY) && skiff_port_is_stream(turn->port))
+	if (due & BIT(SKIFF_TIMER_RECOVERY) && skiff_port_is_stream(turn->port) &&
+	    requester_is_busy(qp))
 		requester_ask_stream(turn);
 	if (due & BIT(SKIFF_TIMER_NIC) && requester_is_busy(qp) && !requester_nic_patience(qp))
 		expiry = SKIFF_EXPIRED_RETRIES;

@@ -21,6 +21,8 @@ struct skiff_requester {
 	u32 receives_started;	/* of our WQEs that take one */
 	u32 receives_finished;
 	u32 receive_limit;	/* what receives_started may reach */
+	u32 asked_una;		/* snd_una, when a stream was first asked about asked_offset */
+	u64 asked_offset;	/* 0 if it has not been since the latest retransmission */
 	u64 retransmits;
 };
 

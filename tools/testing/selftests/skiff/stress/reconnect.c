@@ -94,6 +94,7 @@ TEST_CASE(reconnect, small_messages_pass, 0)
 		while (stream_reap(*stream))
 			;
 		completed += (*stream)->completed;
+		qp_destroy((*stream)->qp->peer);
 		stream_excuse(*stream);
 	}
 	note("%u bulk requests have completed meanwhile", completed);
@@ -117,4 +118,19 @@ TEST_CASE(reconnect, from_both_ends, 0)
 		op_finish(qp, &there);
 		op_finish(qp->peer, &back);
 	}
+}
+
+/* The QP is waiting for room, not for an answer, and its retries outlast the link's patience. */
+TEST_CASE(reconnect, peer_stays_away, 0)
+{
+	struct qp *qp = pair_new(NULL);
+	struct stream *stream;
+
+	qp->attr.timeout = 18;
+	qp->attr.retry_cnt = 3;
+	qp_connect(qp, qp->peer);
+	stream = stream_of(qp, IBV_WR_RDMA_WRITE, 256 * KiB);
+	act("delete_link");
+	check_eq(stream_run_to_failure(stream), IBV_WC_RETRY_EXC_ERR);
+	stream_excuse(stream);
 }

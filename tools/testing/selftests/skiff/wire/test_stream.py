@@ -79,13 +79,14 @@ class Greetings(Case):
     def test_silent_visitors_are_bounded(self):
         peer = Peer(self, listens=False)
         held = [peer.connect() for _ in range(MAX_VISITORS_OF_PEER)]
-        with self.counts("tcp_refusals"), contextlib.suppress(ConnectionResetError):
-            self.assertTrue(is_reset(peer.connect()))
+        with self.counts("tcp_refusals"):
+            held.append(peer.connect())
+            self.assertTrue(is_reset(held.pop(0)))
         for _ in range(MAX_VISITORS // MAX_VISITORS_OF_PEER):
             other = Peer(self, listens=False)
             for _ in range(MAX_VISITORS_OF_PEER):
                 other.connect()
-        self.assertTrue(is_reset(held[0]))
+        self.assertTrue(is_reset(held[-1]))
         self.assert_others_are_served()
 
     def test_a_successor_silences_the_old_connection(self):

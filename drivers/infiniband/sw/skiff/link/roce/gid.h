@@ -80,4 +80,14 @@ const struct skiff_gid *skiff_gid_by_address(u64 netns, const struct in6_addr *a
 					     int ifindex);
 const struct skiff_gid *skiff_gid_by_interface(u64 netns, int ifindex);
 
+/* The entry that an address of this port sends from, unless that has gone. Under RCU. */
+static inline const struct skiff_gid *skiff_gid_of_source(const struct skiff_port *port,
+							  const struct skiff_address *address)
+{
+	const struct skiff_gid *gid = skiff_gid_by_address(address->netns, &address->source,
+							   address->ifindex);
+
+	return gid && gid->port == port && gid->ifindex == address->ifindex ? gid : NULL;
+}
+
 #endif /* SKIFF_LINK_ROCE_GID_H */

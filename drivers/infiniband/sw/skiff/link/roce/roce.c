@@ -188,13 +188,15 @@ bool skiff_roce_reverse(struct skiff_port *port, const struct skiff_path *path,
 			struct skiff_address *back)
 {
 	const struct skiff_address *address = &path->address;
-	const struct skiff_gid *gid = skiff_gid_by_address(address->netns, &address->dest,
-							   address->ifindex);
+	const struct skiff_gid *source, *gid;
 
-	if (!gid || gid->port != port ||
-	    (gid->ifindex != address->ifindex &&
-	     l3mdev_master_ifindex_by_index(gid->net, address->ifindex) !=
-	     l3mdev_master_ifindex_rcu(gid->ndev)))
+	gid = skiff_gid_by_address(address->netns, &address->dest, address->ifindex);
+	if (!gid || gid->port != port)
+		return false;
+
+	source = skiff_gid_of_source(port, address);
+	if (!source || (source->ndev != gid->ndev && l3mdev_master_ifindex_rcu(source->ndev) !=
+						     l3mdev_master_ifindex_rcu(gid->ndev)))
 		return false;
 
 	*back = *address;

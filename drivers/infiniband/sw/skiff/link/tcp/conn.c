@@ -21,6 +21,7 @@
 #include <linux/sched/mm.h>
 #include <net/handshake.h>
 #include <net/tcp.h>
+#include <net/tls.h>
 
 #include "base/work.h"
 #include "link/packet/skb.h"
@@ -44,7 +45,9 @@
 #define MIN_UNSENT		SZ_16K
 #define MAX_UNSENT		SZ_1M
 
-#define RECEIVE_BUDGET		SZ_512K
+/* For one run. What is received counts by its truesize: a TLS record of one byte has a page. */
+#define RECEIVE_BUDGET		SZ_1M
+#define TLS_SEND_BUDGET		SZ_512K
 #define RECEIVE_PIECES		32
 
 enum conn_state { CONNECTING, ACCEPTED, HANDSHAKING, OPEN };
@@ -61,7 +64,6 @@ struct conn_callbacks {
  * @site: its near end
  * @sock: its socket, which has a file if tlshd is to get it
  * @peer: the address of its far end
- * @name: that as text, for tlshd
  * @tls: it uses TLS
  * @accepted: the peer has opened it
  * @hooked: the socket has our callbacks
@@ -70,6 +72,8 @@ struct conn_callbacks {
  * @created_at: jiffies
  * @handshake_done: tlshd has answered
  * @handshake_error: what it said
+ * @greeting: the first bytes that it has received
+ * @greeting_len: how many have come
  * @error: set by the data path, for the manager to close it
  * @queue: what it sends; NULL until it is started
  * @used_at: jiffies when it last ran or sent
@@ -87,7 +91,6 @@ struct skiff_conn {
 	struct skiff_site *site;
 	struct socket *sock;
 	struct in6_addr peer;
-	char name[INET6_ADDRSTRLEN];
 	bool tls;
 	bool accepted;
 	bool hooked;
@@ -96,6 +99,8 @@ struct skiff_conn {
 	unsigned long created_at;
 	struct completion handshake_done;
 	int handshake_error;
+	u8 greeting[SKIFF_CONN_MAX_GREETING];
+	u8 greeting_len;
 	int error;
 
 	struct skiff_conn_queue *queue;
@@ -132,7 +137,7 @@ union conn_sockaddr {
  */
 void skiff_site_wake(struct skiff_site *site)
 {
-	mod_delayed_work(skiff_link_wq, &site->manager, 0);
+	queue_work(skiff_link_wq, &site->manager);
 }
 
 static void conn_fail(struct skiff_conn *conn, int err)
@@ -149,18 +154,22 @@ static void conn_schedule(struct skiff_conn *conn)
 		queue_work(system_bh_wq, &conn->bh_work);
 }
 
-static struct sk_buff *conn_next_train(struct skiff_conn_queue *queue)
+static bool conn_take_train(struct skiff_conn *conn)
 {
-	struct sk_buff *skb;
+	struct skiff_conn_queue *queue = conn->queue;
 
 	if (skb_queue_empty_lockless(&queue->trains))
-		return NULL;
+		return false;
 
 	guard(spinlock_bh)(&queue->trains.lock);
-	skb = __skb_dequeue(&queue->trains);
-	if (skb)
-		queue->taken += skb->len;
-	return skb;
+	if (rcu_access_pointer(queue->conn) == conn)
+		conn->train = __skb_dequeue(&queue->trains);
+	if (!conn->train)
+		return false;
+
+	queue->taken += conn->train->len;
+	WRITE_ONCE(conn->unsent, conn->train->len);
+	return true;
 }
 
 /*
@@ -193,22 +202,15 @@ static int conn_send_train(struct skiff_conn *conn)
 static void conn_send(struct skiff_conn *conn)
 {
 	struct sock *sk = conn->sock->sk;
+	int budget = TLS_SEND_BUDGET;
 
 	WRITE_ONCE(conn->burst,
 		   clamp_t(unsigned long, READ_ONCE(sk->sk_pacing_rate) >> UNSENT_RATE_SHIFT,
 			   MIN_UNSENT, MAX_UNSENT));
 	WRITE_ONCE(tcp_sk(sk)->notsent_lowat, conn->burst);
-	for (;;) {
-		int sent;
+	while (conn->train || conn_take_train(conn)) {
+		int sent = conn_send_train(conn);
 
-		if (!conn->train) {
-			conn->train = conn_next_train(conn->queue);
-			if (!conn->train)
-				return;
-			WRITE_ONCE(conn->unsent, conn->train->len);
-		}
-
-		sent = conn_send_train(conn);
 		if (unlikely(sent < 0))
 			return sent == -EAGAIN ? (void)0 : conn_fail(conn, sent);
 
@@ -218,8 +220,11 @@ static void conn_send(struct skiff_conn *conn)
 			consume_skb(conn->train);
 			conn->train = NULL;
 		}
-		if (conn->tls)
-			cond_resched();
+
+		/* Other CPUs can fill the queue as fast as one encrypts. */
+		budget -= sent;
+		if (conn->tls && budget <= 0)
+			return conn_schedule(conn);
 	}
 }
 
@@ -287,7 +292,7 @@ static int conn_take_skb(read_descriptor_t *desc, struct sk_buff *skb, unsigned 
 
 	*(struct conn_skb_cb *)clone->cb = (struct conn_skb_cb) { offset, len };
 	__skb_queue_tail(desc->arg.data, clone);
-	desc->count -= min(desc->count, len);
+	desc->count -= min_t(size_t, desc->count, skb->truesize);
 	return len;
 }
 
@@ -474,6 +479,18 @@ static void conn_set_tos(struct socket *sock, int tos)
 				      sizeof(tos));
 }
 
+/* The file is named for the peer: a handshake that is cancelled may still read the peer's name. */
+static struct file *conn_alloc_file(struct socket *sock, const struct in6_addr *peer)
+{
+	char name[INET6_ADDRSTRLEN];
+
+	if (ipv6_addr_v4mapped(peer))
+		snprintf(name, sizeof(name), "%pI4", &peer->s6_addr32[3]);
+	else
+		snprintf(name, sizeof(name), "%pI6c", peer);
+	return sock_alloc_file(sock, 0, name);
+}
+
 /* This releases the socket if it fails. */
 static struct skiff_conn *conn_create(struct skiff_site *site, struct socket *sock,
 				      const struct in6_addr *peer, enum conn_state state)
@@ -486,7 +503,7 @@ static struct skiff_conn *conn_create(struct skiff_site *site, struct socket *so
 		sock_release(sock);
 		return ERR_PTR(-ENOMEM);
 	}
-	if (site->tls && IS_ERR(sock_alloc_file(sock, 0, NULL))) {
+	if (site->tls && IS_ERR(conn_alloc_file(sock, peer))) {
 		kfree(conn);
 		return ERR_PTR(-ENOMEM);
 	}
@@ -584,7 +601,9 @@ struct socket *skiff_site_listen(struct skiff_site *site)
 
 	__rcu_assign_sk_user_data_with_flags(sock->sk, site, SK_USER_DATA_NOCOPY);
 	site->data_ready = sock->sk->sk_data_ready;
+	site->error_report = sock->sk->sk_error_report;
 	sock->sk->sk_data_ready = site_listener_ready;
+	sock->sk->sk_error_report = site_listener_ready;
 	err = kernel_listen(sock, BACKLOG);
 	if (!err)
 		return sock;
@@ -654,6 +673,7 @@ struct skiff_conn *skiff_conn_accept(struct skiff_site *site, struct socket *lis
 		return ERR_PTR(err);
 
 	WRITE_ONCE(sock->sk->sk_data_ready, site->data_ready);
+	WRITE_ONCE(sock->sk->sk_error_report, site->error_report);
 	if (sock->sk->sk_family == AF_INET)
 		ipv6_addr_set_v4mapped(sock->sk->sk_daddr, &peer);
 #if IS_ENABLED(CONFIG_IPV6)
@@ -703,7 +723,7 @@ static int conn_begin_handshake(struct skiff_conn *conn)
 		.ta_sock = conn->sock,
 		.ta_done = conn_handshake_done,
 		.ta_data = conn,
-		.ta_peername = conn->name,
+		.ta_peername = conn->sock->file->f_path.dentry->d_name.name,
 		.ta_timeout_ms = HANDSHAKE_TIMEOUT_MS,
 	};
 	int err;
@@ -711,10 +731,6 @@ static int conn_begin_handshake(struct skiff_conn *conn)
 	if (!IS_ENABLED(CONFIG_NET_HANDSHAKE))
 		return -EOPNOTSUPP;
 
-	if (ipv6_addr_v4mapped(&conn->peer))
-		snprintf(conn->name, sizeof(conn->name), "%pI4", &conn->peer.s6_addr32[3]);
-	else
-		snprintf(conn->name, sizeof(conn->name), "%pI6c", &conn->peer);
 	conn_hook(conn, false);
 	err = conn->accepted ? tls_server_hello_x509(&args, GFP_KERNEL) :
 			       tls_client_hello_x509(&args, GFP_KERNEL);
@@ -727,7 +743,15 @@ static int conn_begin_handshake(struct skiff_conn *conn)
 	return -EAGAIN;
 }
 
-/* A daemon that reports success without having set TLS up must not get us to speak plain text. */
+/* A daemon that reports success without having set keys must not get us to speak plain text. */
+static bool conn_is_encrypted(const struct sock *sk)
+{
+	const struct tcp_ulp_ops *ulp = inet_csk(sk)->icsk_ulp_ops;
+
+	return ulp && !strcmp(ulp->name, "tls") && tls_get_ctx(sk)->tx_conf != TLS_BASE &&
+	       tls_get_ctx(sk)->rx_conf != TLS_BASE;
+}
+
 static int conn_end_handshake(struct skiff_conn *conn)
 {
 	int err;
@@ -736,7 +760,7 @@ static int conn_end_handshake(struct skiff_conn *conn)
 		return -EAGAIN;
 
 	conn->state = OPEN;
-	err = conn->handshake_error ?: inet_csk_has_ulp(conn->sock->sk) ? 0 : -EACCES;
+	err = conn->handshake_error ?: conn_is_encrypted(conn->sock->sk) ? 0 : -EACCES;
 	if (err)
 		skiff_count(conn->site->port,
 			    err == -ENOKEY ? SKIFF_TLS_NO_CERTIFICATE : SKIFF_TLS_HANDSHAKE_ERRORS);
@@ -779,26 +803,29 @@ int skiff_conn_poll(struct skiff_conn *conn)
 }
 
 /**
- * skiff_conn_read() - read a few bytes, all or none
+ * skiff_conn_read() - read the first bytes of a connection, all or none
  * @conn: open, and not started
  * @to: where
- * @len: how many
+ * @len: how many; up to SKIFF_CONN_MAX_GREETING, and the same in each call
  *
  * Context: the site's manager.
  * Return: 0, -EAGAIN if they have not all come, or another negative errno.
  */
 int skiff_conn_read(struct skiff_conn *conn, void *to, size_t len)
 {
-	struct msghdr peek = {}, take = {};
-	struct kvec piece = { to, len };
+	struct kvec rest = { conn->greeting + conn->greeting_len, len - conn->greeting_len };
+	struct msghdr msg = {};
 	int got;
 
-	got = kernel_recvmsg(conn->sock, &peek, &piece, 1, len, MSG_DONTWAIT | MSG_PEEK);
-	if (got == len)
-		got = kernel_recvmsg(conn->sock, &take, &piece, 1, len, MSG_DONTWAIT);
-	else if (got > 0)
+	got = kernel_recvmsg(conn->sock, &msg, &rest, 1, rest.iov_len, MSG_DONTWAIT);
+	if (got <= 0)
+		return got ?: -ECONNRESET;
+
+	conn->greeting_len += got;
+	if (conn->greeting_len < len)
 		return -EAGAIN;
-	return got == len ? 0 : got < 0 ? got : -ECONNRESET;
+	memcpy(to, conn->greeting, len);
+	return 0;
 }
 
 /**
@@ -821,7 +848,7 @@ int skiff_conn_write(struct skiff_conn *conn, const void *from, size_t len)
 /**
  * skiff_conn_start() - let an open connection carry records
  * @conn: whose peer is known to speak for its address
- * @queue: what to send. It outlasts the connection, and has no other.
+ * @queue: what to send, once that names the connection. It outlasts the connection.
  * @tos: for its packets
  *
  * Context: the site's manager.

@@ -7,7 +7,8 @@
 
 #include "link/link.h"
 
-#define SKIFF_TCP_PORT	4791
+#define SKIFF_TCP_PORT		4791
+#define SKIFF_CONN_MAX_GREETING	40
 
 struct skiff_conn;
 
@@ -19,6 +20,7 @@ struct skiff_conn;
  * @vrf: the index of its interface's VRF, or 0
  * @tls: connections have to use TLS
  * @data_ready: the callback that a new socket has
+ * @error_report: likewise
  * @manager: the one context that makes, greets and closes them. It runs on each event.
  */
 struct skiff_site {
@@ -28,13 +30,15 @@ struct skiff_site {
 	int vrf;
 	bool tls;
 	void (*data_ready)(struct sock *sk);
-	struct delayed_work manager;
+	void (*error_report)(struct sock *sk);
+	struct work_struct manager;
 };
 
-/* Trains that wait for a connection. The list's lock, which is BH-safe, covers @taken. */
+/* Trains that wait for a connection. The list's lock, which is BH-safe, covers the rest. */
 struct skiff_conn_queue {
 	struct sk_buff_head trains;
-	u64 taken;	/* the bytes that have left the list */
+	struct skiff_conn __rcu *conn;	/* the one that may take them; or NULL */
+	u64 taken;			/* the bytes that have left the list */
 };
 
 void skiff_site_wake(struct skiff_site *site);

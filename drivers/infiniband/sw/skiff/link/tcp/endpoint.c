@@ -16,7 +16,6 @@
 #include <linux/sched/mm.h>
 #include <net/l3mdev.h>
 
-#include "base/work.h"
 #include "link/packet/skb.h"
 #include "link/roce/roce.h"
 #include "link/tcp/endpoint.h"
@@ -48,6 +47,7 @@ struct endpoint_visitor {
 /**
  * struct skiff_endpoint - the sockets of one GID
  * @site: what its connections share
+ * @timer: wakes the manager
  * @ndev: the GID's interface
  * @share: what its limits are divided by
  * @listener: the socket; NULL or an ERR_PTR() if there is none
@@ -65,6 +65,7 @@ struct endpoint_visitor {
  */
 struct skiff_endpoint {
 	struct skiff_site site;
+	struct timer_list timer;
 	struct net_device *ndev;
 	unsigned int share;
 	struct socket *listener;
@@ -117,12 +118,14 @@ struct skiff_lane *skiff_endpoint_find_lane(struct skiff_endpoint *endpoint,
  * @endpoint: which may have been closed
  * @key: the lane's
  * @gfp: atomic
+ * @reserve: it is for the kernel or for a proven peer, who may have the last quarter of the lanes
  *
  * Context: under RCU.
  * Return: the lane; NULL past the limit, or for want of memory.
  */
 struct skiff_lane *skiff_endpoint_get_lane(struct skiff_endpoint *endpoint,
-					   const struct skiff_lane_key *key, gfp_t gfp)
+					   const struct skiff_lane_key *key, gfp_t gfp,
+					   bool reserve)
 {
 	struct skiff_lane *lane = skiff_endpoint_find_lane(endpoint, key);
 
@@ -131,7 +134,8 @@ struct skiff_lane *skiff_endpoint_get_lane(struct skiff_endpoint *endpoint,
 
 	guard(spinlock_bh)(&endpoint->lock);
 	lane = skiff_endpoint_find_lane(endpoint, key);
-	if (lane || endpoint->dead || endpoint->lane_count >= MAX_LANES / endpoint->share)
+	if (lane || endpoint->dead ||
+	    endpoint->lane_count >= MAX_LANES / endpoint->share / 4 * (reserve ? 4 : 3))
 		return lane;
 
 	lane = skiff_lane_create(&endpoint->site, key, gfp);
@@ -158,7 +162,7 @@ static bool endpoint_gather_lanes(struct skiff_endpoint *endpoint)
 {
 	guard(spinlock_bh)(&endpoint->lock);
 	list_splice_tail_init(&endpoint->new_lanes, &endpoint->lanes);
-	return endpoint->lane_count > MAX_LANES / endpoint->share / 4 * 3;
+	return endpoint->lane_count > MAX_LANES / endpoint->share / 2;
 }
 
 static void endpoint_dismiss(struct skiff_endpoint *endpoint, struct endpoint_visitor *visitor)
@@ -173,7 +177,7 @@ static void endpoint_dismiss(struct skiff_endpoint *endpoint, struct endpoint_vi
 static bool endpoint_admits(struct skiff_endpoint *endpoint, const struct skiff_conn *conn)
 {
 	struct skiff_site *site = &endpoint->site;
-	struct endpoint_visitor *visitor;
+	struct endpoint_visitor *visitor, *oldest = NULL;
 	unsigned int of_peer = 0;
 
 	scoped_guard(rcu) {
@@ -184,19 +188,18 @@ static bool endpoint_admits(struct skiff_endpoint *endpoint, const struct skiff_
 		}
 	}
 
-	list_for_each_entry(visitor, &endpoint->visitors, node)
-		of_peer += ipv6_addr_equal(skiff_conn_peer(visitor->conn), skiff_conn_peer(conn));
-	if (of_peer >= MAX_VISITORS_OF_PEER) {
-		skiff_count(site->port, SKIFF_TCP_REFUSALS);
-		return false;
-	}
-
 	/* An honest peer is through in a moment, so it is the oldest visitor that makes room. */
-	if (endpoint->visitor_count >= MAX_VISITORS / endpoint->share) {
-		skiff_count(site->port, SKIFF_TCP_REFUSALS);
-		endpoint_dismiss(endpoint, list_first_entry(&endpoint->visitors,
-							    struct endpoint_visitor, node));
+	list_for_each_entry(visitor, &endpoint->visitors, node)
+		if (ipv6_addr_equal(skiff_conn_peer(visitor->conn), skiff_conn_peer(conn)) &&
+		    !of_peer++)
+			oldest = visitor;
+	if (of_peer < MAX_VISITORS_OF_PEER) {
+		if (endpoint->visitor_count < MAX_VISITORS / endpoint->share)
+			return true;
+		oldest = list_first_entry(&endpoint->visitors, struct endpoint_visitor, node);
 	}
+	skiff_count(site->port, SKIFF_TCP_REFUSALS);
+	endpoint_dismiss(endpoint, oldest);
 	return true;
 }
 
@@ -260,7 +263,7 @@ static void endpoint_let_in(struct skiff_endpoint *endpoint, struct endpoint_vis
 	if (ipv6_addr_equal(&key.dest, &site->address.source))
 		key.index += SKIFF_LANES;
 	scoped_guard(rcu)
-		lane = skiff_endpoint_get_lane(endpoint, &key, SKIFF_GFP);
+		lane = skiff_endpoint_get_lane(endpoint, &key, SKIFF_GFP, true);
 	if (!lane)
 		return skiff_count(site->port, SKIFF_TCP_REFUSALS);
 	if (skiff_lane_prefers_own(lane, visitor->accepted_at) ||
@@ -309,14 +312,19 @@ static bool endpoint_host(struct skiff_endpoint *endpoint, struct endpoint_visit
 	return err == -EAGAIN;
 }
 
+static void endpoint_close_listener(struct skiff_endpoint *endpoint)
+{
+	if (!IS_ERR_OR_NULL(endpoint->listener))
+		skiff_site_unlisten(endpoint->listener);
+	endpoint->listener = NULL;
+}
+
 static void endpoint_close_sockets(struct skiff_endpoint *endpoint)
 {
 	struct endpoint_visitor *visitor, *next;
 	struct skiff_lane *lane;
 
-	if (!IS_ERR_OR_NULL(endpoint->listener))
-		skiff_site_unlisten(endpoint->listener);
-	endpoint->listener = NULL;
+	endpoint_close_listener(endpoint);
 	list_for_each_entry_safe(visitor, next, &endpoint->visitors, node)
 		endpoint_dismiss(endpoint, visitor);
 	endpoint_gather_lanes(endpoint);
@@ -335,13 +343,17 @@ static void endpoint_follow_settings(struct skiff_endpoint *endpoint)
 		endpoint_close_sockets(endpoint);
 	site->tls = tls;
 	site->vrf = vrf;
+	/* An administrator can abort any socket. */
+	if (!IS_ERR_OR_NULL(endpoint->listener) &&
+	    inet_sk_state_load(endpoint->listener->sk) != TCP_LISTEN)
+		endpoint_close_listener(endpoint);
 	if (IS_ERR_OR_NULL(endpoint->listener))
 		endpoint->listener = skiff_site_listen(site);
 }
 
 static void endpoint_manage(struct work_struct *work)
 {
-	struct skiff_endpoint *endpoint = container_of(work, typeof(*endpoint), site.manager.work);
+	struct skiff_endpoint *endpoint = container_of(work, typeof(*endpoint), site.manager);
 	unsigned int flags = memalloc_noio_save();
 	struct endpoint_visitor *visitor, *next_visitor;
 	unsigned long wait = MAX_JIFFY_OFFSET;
@@ -368,14 +380,19 @@ static void endpoint_manage(struct work_struct *work)
 	}
 
 	if (wait != MAX_JIFFY_OFFSET)
-		queue_delayed_work(skiff_link_wq, &endpoint->site.manager, wait);
+		mod_timer(&endpoint->timer, jiffies + wait);
 	memalloc_noio_restore(flags);
+}
+
+static void endpoint_timer(struct timer_list *timer)
+{
+	skiff_site_wake(&container_of(timer, struct skiff_endpoint, timer)->site);
 }
 
 static void endpoint_run_manager(struct skiff_endpoint *endpoint)
 {
 	skiff_site_wake(&endpoint->site);
-	flush_delayed_work(&endpoint->site.manager);
+	flush_work(&endpoint->site.manager);
 }
 
 /**
@@ -402,7 +419,8 @@ static void endpoint_close(void *sockets)
 		list_del(&endpoint->node);
 	scoped_guard(spinlock_bh, &endpoint->lock)
 		endpoint->dead = true;
-	disable_delayed_work_sync(&endpoint->site.manager);
+	disable_work_sync(&endpoint->site.manager);
+	timer_shutdown_sync(&endpoint->timer);
 
 	flags = memalloc_noio_save();
 	endpoint_close_sockets(endpoint);
@@ -430,7 +448,8 @@ static void *endpoint_open(const struct skiff_gid *gid)
 		.ifindex = gid->ifindex,
 		.global = true,
 	};
-	INIT_DELAYED_WORK(&endpoint->site.manager, endpoint_manage);
+	INIT_WORK(&endpoint->site.manager, endpoint_manage);
+	timer_setup(&endpoint->timer, endpoint_timer, 0);
 	endpoint->ndev = gid->ndev;
 	endpoint->share = net_eq(gid->net, roce->nic.net) ? 1 : CONTAINER_SHARE;
 	INIT_LIST_HEAD(&endpoint->visitors);

@@ -13,7 +13,8 @@ extern const struct skiff_gid_ops skiff_endpoint_gid_ops;
 struct skiff_lane *skiff_endpoint_find_lane(struct skiff_endpoint *endpoint,
 					    const struct skiff_lane_key *key);
 struct skiff_lane *skiff_endpoint_get_lane(struct skiff_endpoint *endpoint,
-					   const struct skiff_lane_key *key, gfp_t gfp);
+					   const struct skiff_lane_key *key, gfp_t gfp,
+					   bool reserve);
 void skiff_endpoints_review(void);
 
 #endif /* SKIFF_LINK_TCP_ENDPOINT_H */

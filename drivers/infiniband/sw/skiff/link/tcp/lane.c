@@ -32,6 +32,9 @@
 /* No txq bounds ACKs and NAKs. */
 #define MAX_UNCHARGED_TRAINS	4096
 
+/* What waits for a peer that has long been gone, in case it is back. */
+#define MAX_DOWN_BYTES		SZ_16K
+
 /**
  * skiff_greeting_read() - read and check the greeting on a connection
  * @site: its near end
@@ -164,9 +167,14 @@ struct skiff_lane *skiff_lane_create(struct skiff_site *site, const struct skiff
 	return lane;
 }
 
-/* A sender of datagrams has other destinations, and must not wait for one that does not answer. */
+/*
+ * Nobody waits for a lane that is down, so that time-outs run. Nor does a sender of datagrams,
+ * which has other destinations, wait for one whose peer does not answer.
+ */
 static bool lane_refuses(const struct skiff_lane *lane, const struct skiff_tx_desc *train)
 {
+	if (lane->down)
+		return lane->queued - lane->queue.taken >= MAX_DOWN_BYTES;
 	if (!train->txq)
 		return skb_queue_len(&lane->queue.trains) >= MAX_UNCHARGED_TRAINS;
 	return train->datagram && lane->failing && skiff_txq_would_fill(train->txq, train->skb);
@@ -195,10 +203,10 @@ u64 skiff_lane_send(struct skiff_lane *lane, const struct skiff_tx_desc *train)
 		return 0;
 	}
 
-	conn = rcu_dereference(lane->conn);
+	conn = rcu_dereference(lane->queue.conn);
 	if (train->txq && conn)
 		skiff_txq_dictate(train->txq, skiff_conn_burst(conn));
-	if (train->txq)
+	if (train->txq && likely(!lane->down))
 		skiff_txq_charge(train->txq, skb);
 	*(u16 *)skb->cb = train->packets;
 	if (lane->delivered == lane->queued)
@@ -220,7 +228,7 @@ u64 skiff_lane_send(struct skiff_lane *lane, const struct skiff_tx_desc *train)
 /* How far the stream has arrived, or was lost. The send lock nests outside the queue's. */
 static u64 lane_delivered(struct skiff_lane *lane)
 {
-	struct skiff_conn *conn = rcu_dereference(lane->conn);
+	struct skiff_conn *conn = rcu_dereference(lane->queue.conn);
 	u64 delivered;
 
 	/* In this order, a race can only make it too little, but for a moment. */
@@ -265,10 +273,13 @@ enum skiff_fate skiff_lane_fate(struct skiff_lane *lane, u64 offset)
  */
 void skiff_lane_recall(struct skiff_lane *lane, u64 offset)
 {
+	struct skiff_recall *recall;
+
 	guard(spinlock)(&lane->queue.trains.lock);
-	if (!lane->recall_to)
-		lane->recall_at = jiffies + RECALL_GRACE;
-	lane->recall_to = max(lane->recall_to, min_not_zero(offset, lane->queued));
+	recall = &lane->recalls[!!lane->recalls[0].offset];
+	if (!recall->offset)
+		recall->deadline = jiffies + RECALL_GRACE;
+	recall->offset = max(recall->offset, min_not_zero(offset, lane->queued));
 	skiff_site_wake(lane->site);
 }
 
@@ -292,7 +303,7 @@ static void lane_purge(struct skiff_lane *lane, enum skiff_counter reason)
 
 static struct skiff_conn *lane_conn(const struct skiff_lane *lane)
 {
-	return rcu_dereference_protected(lane->conn, true);
+	return rcu_dereference_protected(lane->queue.conn, true);
 }
 
 /**
@@ -310,7 +321,7 @@ void skiff_lane_reset(struct skiff_lane *lane)
 		return;
 
 	scoped_guard(spinlock_bh, &lane->queue.trains.lock) {
-		RCU_INIT_POINTER(lane->conn, NULL);
+		RCU_INIT_POINTER(lane->queue.conn, NULL);
 		lane->broken_at = jiffies;
 		lane->moved_at = jiffies;
 	}
@@ -334,7 +345,7 @@ void skiff_lane_adopt(struct skiff_lane *lane, struct skiff_conn *conn)
 
 	local_bh_disable();
 	scoped_guard(spinlock, &lane->queue.trains.lock) {
-		rcu_assign_pointer(lane->conn, conn);
+		rcu_assign_pointer(lane->queue.conn, conn);
 		lane->failing = false;
 		lane->down = false;
 	}
@@ -413,12 +424,16 @@ static void lane_call(struct skiff_lane *lane)
 /* Returns true while a recall is pending. */
 static bool lane_watch_recall(struct skiff_lane *lane, u64 delivered)
 {
+	struct skiff_recall *oldest = lane->recalls;
+
 	scoped_guard(spinlock_bh, &lane->queue.trains.lock) {
-		if (lane->recall_to <= delivered)
-			lane->recall_to = 0;
-		if (!lane->recall_to || time_before(jiffies, lane->recall_at))
-			return lane->recall_to;
-		lane->recall_to = 0;
+		while (oldest->offset && oldest->offset <= delivered) {
+			*oldest = lane->recalls[1];
+			lane->recalls[1].offset = 0;
+		}
+		if (!oldest->offset || time_before(jiffies, oldest->deadline))
+			return oldest->offset;
+		memset(lane->recalls, 0, sizeof(lane->recalls));
 	}
 	skiff_lane_reset(lane);
 	lane_purge(lane, SKIFF_TX_DROPPED);

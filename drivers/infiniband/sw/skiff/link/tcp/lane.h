@@ -31,6 +31,8 @@ struct skiff_greeting {
 	u8 nonce[16];
 };
 
+static_assert(sizeof(struct skiff_greeting) <= SKIFF_CONN_MAX_GREETING);
+
 /* What tells a site's lanes apart. */
 struct skiff_lane_key {
 	struct in6_addr dest;
@@ -47,6 +49,12 @@ struct skiff_call {
 	unsigned long deadline;
 };
 
+/* The bytes up to @offset have to be gone by @deadline. Zeroed, it asks for nothing. */
+struct skiff_recall {
+	u64 offset;
+	unsigned long deadline;
+};
+
 struct skiff_lane {
 	struct skiff_lane_key key;
 	struct hlist_node node;		/* in its endpoint's table */
@@ -54,8 +62,7 @@ struct skiff_lane {
 
 	/* private: */
 	struct skiff_site *site;
-	struct skiff_conn_queue queue;	/* whose lock covers the fields down to recall_at */
-	struct skiff_conn __rcu *conn;
+	struct skiff_conn_queue queue;	/* whose lock covers the fields down to recalls */
 	u64 queued;			/* the bytes that have ever joined the queue */
 	u64 delivered;			/* the bytes that were last seen to have arrived */
 	unsigned long moved_at;		/* jiffies when that rose, or began to lag */
@@ -63,8 +70,7 @@ struct skiff_lane {
 	bool failing;			/* the latest call has failed */
 	bool down;			/* calls have failed for SKIFF_STREAM_PATIENCE */
 	bool dead;			/* it takes no more trains */
-	u64 recall_to;			/* these bytes have to be gone by recall_at; 0 for none */
-	unsigned long recall_at;
+	struct skiff_recall recalls[2];	/* the oldest, and all that have come since */
 
 	/* The manager's. */
 	struct skiff_call call;

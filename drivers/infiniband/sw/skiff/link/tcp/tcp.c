@@ -27,11 +27,9 @@ static struct skiff_lane_key tcp_link_key(const struct skiff_path *path)
 static struct skiff_endpoint *tcp_link_endpoint(struct skiff_port *port,
 						const struct skiff_path *path)
 {
-	const struct skiff_address *address = &path->address;
-	const struct skiff_gid *gid = skiff_gid_by_address(address->netns, &address->source,
-							   address->ifindex);
+	const struct skiff_gid *gid = skiff_gid_of_source(port, &path->address);
 
-	return gid && gid->port == port && gid->ifindex == address->ifindex ? gid->sockets : NULL;
+	return gid ? gid->sockets : NULL;
 }
 
 static struct skiff_lane *tcp_link_find_lane(struct skiff_port *port, const struct skiff_path *path)
@@ -47,9 +45,11 @@ static void tcp_link_transmit(struct skiff_port *port, struct skiff_path *path,
 {
 	struct skiff_endpoint *endpoint = tcp_link_endpoint(port, path);
 	struct skiff_lane_key key = tcp_link_key(path);
-	struct skiff_lane *lane = endpoint ? skiff_endpoint_get_lane(endpoint, &key, train->gfp) :
-					     NULL;
+	bool kernel = train->gfp & __GFP_MEMALLOC;
+	struct skiff_lane *lane = NULL;
 
+	if (likely(endpoint))
+		lane = skiff_endpoint_get_lane(endpoint, &key, train->gfp, kernel);
 	if (likely(lane)) {
 		path->stream_offset = skiff_lane_send(lane, train);
 		return;
@@ -60,11 +60,12 @@ static void tcp_link_transmit(struct skiff_port *port, struct skiff_path *path,
 	kfree_skb_reason(train->skb, SKB_DROP_REASON_NO_SOCKET);
 }
 
-static enum skiff_fate tcp_link_fate(struct skiff_port *port, const struct skiff_path *path)
+static enum skiff_fate tcp_link_fate(struct skiff_port *port, const struct skiff_path *path,
+				     u64 offset)
 {
 	struct skiff_lane *lane = tcp_link_find_lane(port, path);
 
-	return lane ? skiff_lane_fate(lane, path->stream_offset) : SKIFF_MAYBE_LOST;
+	return lane ? skiff_lane_fate(lane, offset) : SKIFF_MAYBE_LOST;
 }
 
 static void tcp_link_recall(struct skiff_port *port, const struct skiff_path *path)
