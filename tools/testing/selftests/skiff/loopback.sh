@@ -43,18 +43,21 @@ measure()
 setting()
 {
 	local -a direct wire
+	local least
 
 	one_host "$1"
 	says 'loopback: +direct' skiffctl set "${DEV[a]}"
 	mapfile -t direct < <(measure)
+	# 512 packets with a BTH and an ICRC, two RETHs, and ACKs of 20 bytes; and any probes.
+	least=$((2 * MEBIBYTE + 512 * 16 + 32 + (direct[2] - 512) * 20))
+	expect_ge "${direct[1]}" "$least" tx_bytes
+	expect_ge $((least + 4200 * $(counter a retransmits))) "${direct[1]}" "room over tx_bytes"
 	skiffctl set "${DEV[a]}" loopback wire
 	says '"loopback": ?"wire"' skiffctl set "${DEV[a]}" --json
 	mapfile -t wire < <(measure)
 
 	expect_ge 65536 "${direct[0]}" "room for the test's own talk, over what was on the wire"
 	expect_ge "${wire[0]}" $((2 * MEBIBYTE)) "bytes on the wire"
-	# 512 packets with a BTH and an ICRC, two RETHs, and ACKs of 20 bytes.
-	expect_eq "${direct[1]}" $((2 * MEBIBYTE + 512 * 16 + 32 + (direct[2] - 512) * 20)) tx_bytes
 	expect_eq "${direct[*]:3}" "${direct[*]:1:2}" "what was received"
 }
 
