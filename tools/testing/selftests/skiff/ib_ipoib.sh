@@ -35,6 +35,42 @@ works()
 	carries 2001:db8:1b::2
 }
 
+# snmp HOST COUNTER
+snmp()
+{
+	on "$1" nstat -asz "$2" | awk 'NR == 2 { print $2 }'
+}
+
+# The stack at b checks each checksum that skiff made at a. A UDP datagram that passes
+# is then counted for having no socket.
+offloads_work()
+{
+	local sends datagrams before size name
+
+	set_ipoib_mode datagram 2044 a b
+	says "tcp-segmentation-offload: on" on a ethtool -k ib0
+	sends=$(on a cat /sys/class/net/ib0/statistics/tx_packets)
+	datagrams=$(counter a tx_packets)
+	carries 198.19.0.2
+	sends=$(($(on a cat /sys/class/net/ib0/statistics/tx_packets) - sends))
+	expect_ge $(($(counter a tx_packets) - datagrams)) $((2 * sends)) "datagrams of $sends sends"
+
+	before=$(snmp b UdpNoPorts)
+	for size in 1 2 999 2016; do
+		# shellcheck disable=SC2016
+		on a bash -c 'head -c "$1" "$2" >/dev/udp/198.19.0.2/9' - "$size" "$TMP/sent"
+	done
+	wait_for has_datagrams b $((before + 4))
+	for name in IpInHdrErrors TcpInCsumErrors UdpInCsumErrors; do
+		expect_eq "$(snmp b "$name")" 0 "$name"
+	done
+}
+
+has_datagrams()
+{
+	(($(snmp "$1" UdpNoPorts) >= $2))
+}
+
 works_frame_by_frame()
 {
 	offloads a off
@@ -177,6 +213,7 @@ add_ipoib a 1
 add_ipoib b 2
 check "datagram mode" works datagram 2044
 check "datagram mode, frame by frame" works_frame_by_frame datagram 2044
+check "checksum and large-send offload" offloads_work
 check "connected mode" works connected 65520
 check "connected mode, frame by frame" connects
 check "multicast" multicast_works

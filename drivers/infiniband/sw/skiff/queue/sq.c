@@ -31,6 +31,8 @@ static const struct skiff_op sq_ops[] = {
 	OP(SEND, SKIFF_OP_GATHERS, ALL, SEND, SEND_ONLY),
 	OP(SEND_WITH_IMM, SKIFF_OP_GATHERS, ALL, SEND, SEND_ONLY_WITH_IMMEDIATE),
 	OP(SEND_WITH_INV, SKIFF_OP_GATHERS, RELIABLE, SEND, SEND_ONLY_WITH_INVALIDATE),
+	/* On RC it is a SEND: IPoIB keeps the opcode when it changes to connected mode. */
+	OP(LSO, SKIFF_OP_GATHERS | SKIFF_OP_KERNEL, BIT(IB_QPT_UD) | RC, LSO, SEND_ONLY),
 	OP(RDMA_WRITE, SKIFF_OP_GATHERS, CONNECTED, RDMA_WRITE, RDMA_WRITE_ONLY),
 	OP(RDMA_WRITE_WITH_IMM, SKIFF_OP_GATHERS, CONNECTED, RDMA_WRITE,
 	   RDMA_WRITE_ONLY_WITH_IMMEDIATE),
@@ -182,7 +184,15 @@ static int wqe_operands_from_kernel(struct skiff_send_wqe *wqe, const struct ib_
 		wqe->ud.qpn = ud->remote_qpn;
 		wqe->ud.qkey = ud->remote_qkey;
 		wqe->ud.pkey_index = ud->pkey_index;
-		return 0;
+		if (wr->opcode != IB_WR_LSO)
+			return 0;
+
+		/* Like the payload, the header is the ULP's until the completion. */
+		wqe->ud.header = ud->header;
+		wqe->ud.header_len = ud->hlen;
+		wqe->ud.mss = ud->mss;
+		return in_range(ud->hlen, 1, SKIFF_MAX_MTU) && in_range(ud->mss, 1, SKIFF_MAX_MTU) ?
+		       0 : -EINVAL;
 	}
 
 	switch (wr->opcode) {

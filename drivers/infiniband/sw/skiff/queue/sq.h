@@ -95,6 +95,9 @@ struct skiff_send_wqe {
 			u32 qpn;
 			u32 qkey;
 			u16 pkey_index;
+			u16 mss;	/* this and the rest are for a large send */
+			u16 header_len;
+			const void *header;
 		} ud;
 		struct skiff_bind_wr bind;
 		struct skiff_reg_wr reg;

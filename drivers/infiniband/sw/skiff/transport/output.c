@@ -14,6 +14,7 @@
  * a QP of the same port. That last way has no train and no txq, and the other QP copies
  * straight from the sender's MR.
  */
+#include "base/bulk.h"
 #include "link/whole.h"
 #include "qp/qp.h"
 
@@ -21,7 +22,7 @@
 #define MAX_PIECES	20
 
 struct output_bounce {
-	u8 bytes[SKIFF_MAX_MTU];
+	u8 bytes[SKIFF_MAX_MTU] __aligned(sizeof(long));
 };
 
 /* Turns cannot be preempted, and a QP that is borrowed for these bytes sends no payload. */
@@ -199,23 +200,40 @@ static int output_admit(struct skiff_turn *turn)
 	return -EBUSY;
 }
 
-/* Copy one packet's payload together, from the keys and the many pieces that it is in. */
-static noinline int output_gather(struct skiff_turn *turn, const struct skiff_payload *payload,
-				  u32 len, struct kvec *piece)
+/**
+ * skiff_output_gather() - copy one packet's payload together, from all its keys and pieces
+ * @turn: the turn
+ * @payload: where it is
+ * @len: its length
+ * @headroom: what to leave in front of it. The two are no more than SKIFF_MAX_MTU.
+ *
+ * Context: the QP's owner.
+ * Return: this CPU's buffer, which lasts until the packet is sent; or an ERR_PTR().
+ */
+u8 *skiff_output_gather(struct skiff_turn *turn, const struct skiff_payload *payload, u32 len,
+			u32 headroom)
 {
 	u8 *bounce = this_cpu_ptr(output_bounce)->bytes;
+	struct kvec piece;
 	int done, step;
+
+	if (payload->data) {
+		memcpy(bounce + headroom, payload->data + payload->offset, len);
+		return bounce;
+	}
 
 	for (done = 0; done < len; done += step) {
 		step = skiff_mem_map(&turn->cursor, &payload->sgl, payload->offset + done,
-				     len - done, piece, 1);
+				     len - done, &piece, 1);
 		if (step < 0)
-			return step;
+			return ERR_PTR(step);
+
 		/* As with DMA, the ULP may be changing the bytes. */
-		data_race(memcpy(bounce + done, piece->iov_base, step));
+		kcsan_disable_current();
+		skiff_bulk_copy(bounce + headroom + done, piece.iov_base, step);
+		kcsan_enable_current();
 	}
-	*piece = (struct kvec) { .iov_base = bounce, .iov_len = len };
-	return 0;
+	return bounce;
 }
 
 /*
@@ -246,8 +264,11 @@ static __always_inline int output_map(struct skiff_turn *turn, struct skiff_segm
 	if (unlikely(mapped < len)) {
 		if (seg->psns > 1)
 			skiff_segment_truncate(seg, max(mapped / mtu, 1), mtu);
-		if (mapped < seg->header.payload_len)
-			return output_gather(turn, payload, seg->header.payload_len, pieces);
+		if (mapped < seg->header.payload_len) {
+			pieces->iov_len = seg->header.payload_len;
+			pieces->iov_base = skiff_output_gather(turn, payload, pieces->iov_len, 0);
+			return PTR_ERR_OR_ZERO(pieces->iov_base);
+		}
 	}
 
 	if (ubuf && payload->zerocopy) {

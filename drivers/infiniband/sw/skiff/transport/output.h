@@ -54,6 +54,8 @@ void skiff_output_reset(struct skiff_qp *qp);
 void skiff_output_begin(struct skiff_turn *turn);
 void skiff_output_redirect(struct skiff_turn *turn, const struct skiff_address *address,
 			   u32 remote_qpn);
+u8 *skiff_output_gather(struct skiff_turn *turn, const struct skiff_payload *payload, u32 len,
+			u32 headroom);
 int skiff_output(struct skiff_turn *turn, struct skiff_segment *seg,
 		 const struct skiff_payload *payload);
 int skiff_output_limited(struct skiff_turn *turn, struct skiff_segment *seg,

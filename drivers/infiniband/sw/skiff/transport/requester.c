@@ -16,6 +16,7 @@
 
 #include "diag/trace.h"
 #include "qp/qp.h"
+#include "transport/offload.h"
 
 /* In a work request, a Q_Key with this bit stands for the QP's own (IBA 10.2.5). */
 #define QKEY_CONTROLLED		BIT(31)
@@ -426,6 +427,17 @@ void skiff_requester_congested(struct skiff_turn *turn)
 	trace_skiff_cwnd(qp->ibqp, &qp->requester.recovery);
 }
 
+/* A large send has a PSN for each of its datagrams. */
+static u32 requester_datagrams(const struct skiff_send_wqe *wqe)
+{
+	return wqe->opcode == IB_WR_LSO ? DIV_ROUND_UP(wqe->length, wqe->ud.mss) ?: 1 : 1;
+}
+
+static u32 requester_longest_datagram(const struct skiff_send_wqe *wqe)
+{
+	return wqe->opcode == IB_WR_LSO ? wqe->ud.header_len + wqe->ud.mss : wqe->length;
+}
+
 /*
  * Send from @psn on: one READ or atomic that covers @psns, or up to that many packets of
  * a message. Returns the PSNs covered; 0 if the QP has to wait, or the WQE has failed.
@@ -444,13 +456,13 @@ static u32 requester_emit(struct skiff_turn *turn, struct skiff_send_wqe *wqe, u
 		.offset = offset,
 		.zerocopy = qp->reliable && psn == skiff_recovery_snd_nxt(&qp->requester.recovery),
 	};
-	int sent;
+	int sent = 0;
 
 	if (skiff_qp_is_datagram(qp))
 		skiff_output_redirect(turn, &wqe->ud.address, wqe->ud.qpn & SKIFF_QPN_MASK);
 
 	skiff_qp_header(qp, header, qp->transport | wqe->op->wire, psn);
-	if (offset && !rd_atomic)
+	if (offset && !rd_atomic && !skiff_qp_is_datagram(qp))
 		header->opcode = skiff_opcodes[header->opcode].without_first;
 	traits = skiff_traits(header);
 	header->immediate = wqe->immediate;
@@ -483,15 +495,19 @@ static u32 requester_emit(struct skiff_turn *turn, struct skiff_send_wqe *wqe, u
 		}
 	}
 
-	seg.psns = rd_atomic ? 1 : wqe->end_psn - psn;
+	seg.psns = rd_atomic || traits & SKIFF_DETH ? 1 : wqe->end_psn - psn;
 	if (psns < seg.psns)
 		skiff_segment_truncate(&seg, psns, skiff_qp_mtu(qp));
 	header->ack_request = ack_req;
 
-	if (unlikely(!qp->reliable && skiff_output_is_limited(&qp->output)))
-		sent = skiff_output_limited(turn, &seg, &payload);
-	else
-		sent = skiff_output(turn, &seg, &payload);
+	if (traits & SKIFF_DETH && skiff_offload_is_wanted(wqe)) {
+		sent = skiff_offload(turn, wqe, psn - wqe->first_psn, &payload);
+		header->payload_len = sent;
+	}
+	if (likely(sent >= 0))
+		sent = unlikely(!qp->reliable && skiff_output_is_limited(&qp->output)) ?
+		       skiff_output_limited(turn, &seg, &payload) :
+		       skiff_output(turn, &seg, &payload);
 	if (likely(sent > 0))
 		return rd_atomic ? psns : sent;
 	if (sent == -EFAULT)
@@ -575,7 +591,8 @@ static enum ib_wc_status requester_prepare(struct skiff_turn *turn,
 	bool done;
 
 	if (likely(!(wqe->op->flags & SKIFF_OP_LOCAL))) {
-		if (skiff_qp_is_datagram(qp) && wqe->length > READ_ONCE(turn->port->mtu))
+		if (skiff_qp_is_datagram(qp) &&
+		    requester_longest_datagram(wqe) > READ_ONCE(turn->port->mtu))
 			return IB_WC_LOC_LEN_ERR;
 		/* A lone SGE is checked whole as the first packet is built. */
 		if (!wqe->num_sge || (wqe->num_sge == 1 && wqe->op->flags == SKIFF_OP_GATHERS))
@@ -614,6 +631,8 @@ static bool requester_start(struct skiff_turn *turn)
 		psns = 0;
 	else if (wqe->opcode == IB_WR_FLUSH)
 		psns = 1;
+	else if (skiff_qp_is_datagram(qp))
+		psns = requester_datagrams(wqe);
 	wqe->first_psn = skiff_recovery_queue(&qp->requester.recovery, psns);
 	wqe->end_psn = wqe->first_psn + psns;
 	skiff_sq_start(&qp->sq);

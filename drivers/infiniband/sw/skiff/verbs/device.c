@@ -146,6 +146,10 @@ static int skiff_query_device(struct ib_device *ibdev, struct ib_device_attr *at
 		.max_mcast_qp_attach = multicast ? SKIFF_MAX_GROUP_QPS : 0,
 		.max_total_mcast_qp_attach = multicast ? SKIFF_MAX_GROUPS * SKIFF_MAX_GROUP_QPS : 0,
 	};
+	if (rdma_protocol_ib(ibdev, SKIFF_PORT_NUM)) {
+		attr->device_cap_flags |= IB_DEVICE_UD_IP_CSUM;
+		attr->kernel_cap_flags |= IBK_UD_TSO;
+	}
 	if (IS_ENABLED(CONFIG_INFINIBAND_ON_DEMAND_PAGING))
 		device_describe_paging(attr);
 	return device_describe_features(attr, udata);

@@ -34,7 +34,7 @@ static int qp_check_init_attr(struct ib_device *ibdev, const struct ib_qp_init_a
 	default:
 		supported = init->qp_type <= IB_QPT_UD;
 	}
-	if (!supported || init->create_flags || init->rwq_ind_tbl)
+	if (!supported || init->create_flags & ~IB_QP_CREATE_IPOIB_UD_LSO || init->rwq_ind_tbl)
 		return -EOPNOTSUPP;
 	if (!has_objects)
 		return -EINVAL;
