@@ -175,8 +175,9 @@ check "both ends call at once" resets from_both_ends
 check "a listener that was aborted comes back" listener_is_aborted
 check "TCP repairs losses" losses
 check "QPs that wait block no other" stress reconnect.waiting_qps_block_no_other
+check "UD loses nothing on a slow path" slowly backpressure.ud
+# From here on, a connection may be dead without its end knowing, and lose datagrams.
 check "the peer restarts" peer_restarts
 check "an outage that is too long ends in RETRY_EXC_ERR" stress faults.long_outage
-check "UD loses nothing on a slow path" slowly backpressure.ud
 check "bulk does not starve small messages" slowly reconnect.small_messages_pass
 check "everything at once" stress mix.against_the_model

@@ -22,6 +22,9 @@
 /* Long enough for every QP to ask for its fate. */
 #define BROKEN_MEMORY		(2 * HZ)
 
+/* A lane that has not had to call for this long no longer presumes that its peer is gone. */
+#define FAILURE_MEMORY		SKIFF_STREAM_PATIENCE
+
 /* Half of what errors and resets wait for an MR's pages. */
 #define RECALL_GRACE		(SKIFF_ZEROCOPY_PATIENCE / 2)
 
@@ -195,6 +198,11 @@ u64 skiff_lane_send(struct skiff_lane *lane, const struct skiff_tx_desc *train)
 	u64 offset;
 
 	spin_lock(&lane->queue.trains.lock);
+	if (unlikely(lane->failing) && jiffies - lane->failed_at > FAILURE_MEMORY &&
+	    skb_queue_empty(&lane->queue.trains)) {
+		lane->failing = false;
+		lane->down = false;
+	}
 	if (unlikely(lane->dead || lane_refuses(lane, train))) {
 		lane->broken_at = jiffies;
 		spin_unlock(&lane->queue.trains.lock);
@@ -386,6 +394,7 @@ static void lane_call_failed(struct skiff_lane *lane)
 
 	scoped_guard(spinlock_bh, &lane->queue.trains.lock) {
 		lane->failing = true;
+		lane->failed_at = jiffies;
 		down = jiffies - lane->moved_at >= SKIFF_STREAM_PATIENCE;
 		lane->down |= down;
 	}

@@ -67,6 +67,7 @@ struct skiff_lane {
 	u64 delivered;			/* the bytes that were last seen to have arrived */
 	unsigned long moved_at;		/* jiffies when that rose, or began to lag */
 	unsigned long broken_at;	/* jiffies when bytes may last have been lost */
+	unsigned long failed_at;	/* jiffies when a call last failed */
 	bool failing;			/* the latest call has failed */
 	bool down;			/* calls have failed for SKIFF_STREAM_PATIENCE */
 	bool dead;			/* it takes no more trains */
