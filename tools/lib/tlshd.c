@@ -6,7 +6,9 @@
 
 #include "tlshd.h"
 
-const char *const tlshd_sections[TLSHD_ROLES] = { "[authenticate.client]", "[authenticate.server]" };
+const char *const tlshd_sections[TLSHD_ROLES] = {
+	"[authenticate.client]", "[authenticate.server]",
+};
 
 /* Newer versions of tlshd have moved the file, and still prefer the old one. */
 const char *tlshd_config_path(void)

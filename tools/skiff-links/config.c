@@ -208,12 +208,13 @@ static bool check_keywords(const struct link *link, const bool *given, struct pr
 static bool add_link(struct config *config, const struct link *link, struct problem *problem)
 {
 	for (const struct link *old = config->links; old < config->links + config->count; old++) {
+		/* The other two types would both want the NIC's addresses for GIDs. */
+		bool rivals = (old->type == TYPE_SKIFF_IB) == (link->type == TYPE_SKIFF_IB);
+
 		if (!strcmp(old->name, link->name))
 			return fail(problem, "line %u has the name \"%s\" already", old->line,
 				    link->name);
-		/* The other two types would both want the NIC's addresses for GIDs. */
-		if ((old->type == TYPE_SKIFF_IB) == (link->type == TYPE_SKIFF_IB) &&
-		    !strcmp(old->netdev, link->netdev) && !strcmp(old->mac, link->mac))
+		if (rivals && !strcmp(old->netdev, link->netdev) && !strcmp(old->mac, link->mac))
 			return fail(problem, "line %u gives this NIC a %s link already", old->line,
 				    type_names[old->type]);
 	}

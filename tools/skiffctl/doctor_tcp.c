@@ -110,7 +110,8 @@ static void check_names(const struct device *device, gnutls_x509_crt_t certifica
 static void check_certificate(const struct device *device, enum tlshd_role role,
 			      const struct tlshd_files *files)
 {
-	struct words whose = words("the one in %s of %s", tlshd_sections[role], tlshd_config_path());
+	struct words whose = words("the one in %s of %s", tlshd_sections[role],
+				   tlshd_config_path());
 	unsigned int count = MAX_CHAIN, status = GNUTLS_CERT_INVALID;
 	gnutls_x509_crt_t chain[MAX_CHAIN];
 	gnutls_x509_trust_list_t trusted;
@@ -184,7 +185,7 @@ static bool check_peer_certificate(const struct peer *peer, int fd)
 		return true;
 	gnutls_certificate_set_x509_trust_file(credentials, files[TLSHD_CLIENT].truststore,
 					       GNUTLS_X509_FMT_PEM);
-	/* Only root can read the key. Without it we are refused, but see the peer's all the same. */
+	/* Only root can read the key. Without it we are refused, but still see the peer's. */
 	gnutls_certificate_set_x509_key_file(credentials, files[TLSHD_CLIENT].certificate,
 					     files[TLSHD_CLIENT].private_key, GNUTLS_X509_FMT_PEM);
 	gnutls_credentials_set(session, GNUTLS_CRD_CERTIFICATE, credentials);
@@ -196,10 +197,12 @@ static bool check_peer_certificate(const struct peer *peer, int fd)
 		gnutls_certificate_verify_peers3(session, address.text, &status);
 	if (error)
 		found_problem("peer-certificate",
-			      words("%s does not speak TLS: %s", peer->name, gnutls_strerror(error)),
+			      words("%s does not speak TLS: %s", peer->name,
+				    gnutls_strerror(error)),
 			      words("run \"skiffctl doctor\" there: it needs tls on, and tlshd"));
 	else if (status)
-		found_problem("peer-certificate", words("that of %s %s", peer->name, flaw_of(status)),
+		found_problem("peer-certificate",
+			      words("that of %s %s", peer->name, flaw_of(status)),
 			      words("give it a new one from the CA that all your hosts trust"));
 	else
 		found_ok("peer-certificate", words("that of %s is valid", peer->name));
@@ -218,7 +221,7 @@ static bool check_port(const struct device *device, const struct peer *peer)
 		close(fd);
 	} else if (errno == ECONNREFUSED) {
 		found_problem("peer", words("%s refuses TCP port %d", peer->name, ROCE_PORT),
-			      words("add a skiff_tcp link there, or have its firewall accept the port"));
+			      words("add a skiff_tcp link there, or open the port in its firewall"));
 	} else {
 		found_problem("firewall", words("cannot reach TCP port %d of %s: %m", ROCE_PORT,
 						peer->name),

@@ -25,7 +25,9 @@ static ssize_t hca_type_show(struct device *device, struct device_attribute *att
 
 static ssize_t loopback_show(struct device *device, struct device_attribute *attr, char *buf)
 {
-	return sysfs_emit(buf, "%s\n", loopback_names[READ_ONCE(sysfs_port(device)->loopback_wire)]);
+	bool wire = READ_ONCE(sysfs_port(device)->loopback_wire);
+
+	return sysfs_emit(buf, "%s\n", loopback_names[wire]);
 }
 
 static ssize_t loopback_store(struct device *device, struct device_attribute *attr,

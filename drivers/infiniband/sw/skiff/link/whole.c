@@ -67,8 +67,8 @@ struct sk_buff *skiff_whole_save(const struct skiff_whole *whole, gfp_t gfp)
 		.whole = true,
 	};
 
-	/* As with DMA, the ULP may be changing the bytes. */
 	for (const struct kvec *piece = whole->pieces; skb->len < len; piece++) {
+		/* As with DMA, the ULP may be changing the bytes. */
 		if (!data_race(skiff_scratch_append(skb, piece->iov_base,
 						    min(piece->iov_len, len - skb->len), gfp))) {
 			kfree_skb_reason(skb, SKB_DROP_REASON_NOMEM);

@@ -204,9 +204,9 @@ static inline struct skiff_mr *skiff_mr_find(struct skiff_device *dev, u32 key)
 	return skiff_pool_find(&dev->mrs, key >> SKIFF_KEY_SHIFT);
 }
 
-/* Would a lookup have found it, a moment ago? */
 static inline bool skiff_mr_had_key(const struct skiff_mr *mr, u32 key)
 {
+	/* Would a lookup have found it, a moment ago? */
 	return data_race(mr->rights.key == key && mr->rights.state == SKIFF_KEY_VALID);
 }
 

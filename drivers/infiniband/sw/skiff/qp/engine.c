@@ -50,7 +50,7 @@ struct engine_cpu {
 	u8 count;
 	int spent;	/* of BATCH_BUDGET */
 	struct skiff_qp *borrowed[MAX_BORROWED];
-	struct skiff_turn turn;	/* of the one that took the latest segment, if it is still borrowed */
+	struct skiff_turn turn;	/* of the one that took the latest segment, while it is borrowed */
 };
 
 static DEFINE_PER_CPU(struct engine_cpu, engine_cpu);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Records: whatever is framed comes out again, however the stream is cut, and noise does no harm. */
+/* Records: what is framed comes out again, however the stream is cut, and noise does no harm. */
 #include "base/bulk.h"
 #include "link/tcp/record.h"
 #include "tests/random.h"
@@ -66,7 +66,8 @@ static void bench_take_next(struct skiff_port *port, struct skiff_whole *whole)
 	bench->wrong |= memcmp(heads[0], heads[1], SKIFF_MAX_HEADERS) ||
 			got->payload_len != due.header.payload_len ||
 			whole->from->flow_label != bench->path.address.flow_label ||
-			memcmp(bench->placed, bench->payload + bench->offset, due.header.payload_len);
+			memcmp(bench->placed, bench->payload + bench->offset,
+			       due.header.payload_len);
 
 	if (due.psns < rest->psns) {
 		skiff_segment_skip(rest, due.psns, bench->mtu);
@@ -119,8 +120,8 @@ static void bench_frame(struct bench *bench, struct skiff_segment rest)
 		for (u32 i = 0; i < ARRAY_SIZE(pieces); i++)
 			pieces[i] = (struct kvec) { bench->payload + offset + i * SZ_4K, SZ_4K };
 		seg.payload = pieces;
-		if (!skiff_framer_open(&framer, below(&bench->random, MAX_MESSAGE), NULL, GFP_ATOMIC,
-				       false))
+		if (!skiff_framer_open(&framer, below(&bench->random, MAX_MESSAGE), NULL,
+				       GFP_ATOMIC, false))
 			return;
 		psns = skiff_framer_fit(&framer, &seg, bench->mtu);
 		if (psns < seg.psns)

@@ -45,8 +45,9 @@ TEST_CASE(local, overlapping_ranges, 0)
 		size_t from = rnd_range(len, 2 * len + PAGE), shift = rnd_range(0, len - 1);
 		size_t to = upwards ? from + shift : from - shift;
 		enum ibv_wr_opcode opcode = pick(opcodes);
-		struct op op = opcode == IBV_WR_RDMA_READ ? op_make(opcode, buf, to, buf, from, len) :
-							    op_make(opcode, buf, from, buf, to, len);
+		struct op op = opcode == IBV_WR_RDMA_READ ?
+			       op_make(opcode, buf, to, buf, from, len) :
+			       op_make(opcode, buf, from, buf, to, len);
 
 		trying("%s of %zu bytes from %zu to %zu", opcode_name(opcode), len, from, to);
 		buf_randomize(buf, from, len);

@@ -85,8 +85,8 @@ TEST_CASE(reconnect, small_messages_pass, 0)
 
 	small->depth = 1;
 	stream_run(small, 1);
-	array_for_each(stream, bulk)
-		*stream = stream_of(pair_open(NULL), IBV_WR_RDMA_WRITE, 128 * KiB);
+	for (size_t i = 0; i < ARRAY_SIZE(bulk); i++)
+		bulk[i] = stream_of(pair_open(NULL), IBV_WR_RDMA_WRITE, 128 * KiB);
 	array_for_each(stream, bulk)
 		stream_fill(*stream);
 	stream_run(small, 5);

@@ -184,7 +184,8 @@ class Records(Case):
             opcode = generator.choice([stream.WRITE_ONLY, stream.READ_REQUEST, stream.SEND_ONLY])
             data = bytearray(record(
                 opcode, qpn, psn,
-                b"" if opcode == stream.SEND_ONLY else reth(window.buf + offset, window.rkey, length),
+                b"" if opcode == stream.SEND_ONLY
+                else reth(window.buf + offset, window.rkey, length),
                 b"" if opcode == stream.READ_REQUEST else generator.randbytes(length)))
             if not generator.randrange(3):
                 data[generator.randrange(min(36, len(data)))] ^= 1 << generator.randrange(8)

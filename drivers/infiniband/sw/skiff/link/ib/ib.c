@@ -174,7 +174,8 @@ static int ib_link_get_port_immutable(struct ib_device *ibdev, u32 port_num,
 }
 
 static struct attribute *device_attrs[] = {
-	SKIFF_DEVICE_ATTRS,
+	&skiff_attr_parent.attr, &skiff_attr_hca_type.attr, &skiff_attr_loopback.attr,
+	&skiff_attr_board_id.attr.attr, &skiff_attr_abi.attr.attr,
 	NULL
 };
 

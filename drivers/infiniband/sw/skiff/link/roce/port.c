@@ -197,7 +197,8 @@ static ssize_t udp_checksum_store(struct device *device, struct device_attribute
 static DEVICE_ATTR_RW(udp_checksum);
 
 static struct attribute *roce_attrs[] = {
-	SKIFF_DEVICE_ATTRS,
+	&skiff_attr_parent.attr, &skiff_attr_hca_type.attr, &skiff_attr_loopback.attr,
+	&skiff_attr_board_id.attr.attr, &skiff_attr_abi.attr.attr,
 	&dev_attr_udp_checksum.attr,
 	NULL
 };

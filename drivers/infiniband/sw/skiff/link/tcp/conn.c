@@ -271,6 +271,7 @@ u32 skiff_conn_unacked(struct skiff_conn *conn)
 
 	tp = tcp_sk(conn->sock->sk);
 	return READ_ONCE(conn->unsent) +
+	       /* A stale snd_una only makes it too much. */
 	       max_t(int, READ_ONCE(tp->write_seq) - data_race(tp->snd_una), 0);
 }
 

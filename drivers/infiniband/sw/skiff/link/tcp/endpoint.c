@@ -461,6 +461,7 @@ static void *endpoint_open(const struct skiff_gid *gid)
 		list_add(&endpoint->node, &skiff_endpoints);
 
 	endpoint_run_manager(endpoint);
+	/* The manager may be trying again already. Either result will do. */
 	err = PTR_ERR_OR_ZERO(data_race(endpoint->listener));
 	if (!err || err == -EAFNOSUPPORT)
 		return endpoint;

@@ -118,7 +118,8 @@ static ssize_t tls_store(struct device *device, struct device_attribute *attr, c
 static DEVICE_ATTR_RW(tls);
 
 static struct attribute *tcp_link_attrs[] = {
-	SKIFF_DEVICE_ATTRS,
+	&skiff_attr_parent.attr, &skiff_attr_hca_type.attr, &skiff_attr_loopback.attr,
+	&skiff_attr_board_id.attr.attr, &skiff_attr_abi.attr.attr,
 	&dev_attr_tls.attr,
 	NULL
 };
