@@ -20,7 +20,9 @@ static void usage(FILE *out)
 		"watch  make them, and again whenever their NICs appear\n\n"
 		"A line of FILE is one of these; see skiff.conf(5).\n"
 		"  link NAME netdev NIC|mac MAC [udp_checksum on|off]\n"
-		"  link NAME netdev NIC|mac MAC type skiff_ib [connect ADDRESS [timeout SECONDS]]\n",
+		"  link NAME netdev NIC|mac MAC type skiff_tcp [tls on|off]\n"
+		"  link NAME netdev NIC|mac MAC type skiff_ib [connect ADDRESS [timeout SECONDS]]\n"
+		"Each may also have: loopback direct|wire\n",
 		DEFAULT_FILE);
 }
 

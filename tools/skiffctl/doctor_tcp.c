@@ -221,7 +221,7 @@ static bool check_port(const struct device *device, const struct peer *peer)
 		close(fd);
 	} else if (errno == ECONNREFUSED) {
 		found_problem("peer", words("%s refuses TCP port %d", peer->name, ROCE_PORT),
-			      words("add a skiff_tcp link there, or open the port in its firewall"));
+			      words("add a skiff_tcp link there, or let the port through"));
 	} else {
 		found_problem("firewall", words("cannot reach TCP port %d of %s: %m", ROCE_PORT,
 						peer->name),
