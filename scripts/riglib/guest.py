@@ -38,6 +38,7 @@ class Outcome:
     status: int
     fault: str | None  # What went wrong besides the command's own status.
     seconds: float
+    failed_to_boot: bool = False  # A guest's fault came before its command began.
 
 
 class Lines:
@@ -117,6 +118,9 @@ class Guest:
             self.fault = self.fault or "the guest died"
         return alive and self.status is None
 
+    def failed_to_boot(self) -> bool:
+        return bool(self.fault) and self.boot_log is not None
+
     def dump_stacks(self) -> None:
         """Have the kernel log what its CPUs and its blocked tasks are doing."""
         for key in "8wl":
@@ -146,7 +150,8 @@ def _watch(guests: list[Guest], timeout: float) -> Outcome:
         pause(0.1)
     fault = next((guest.fault for guest in guests if guest.fault), None)
     status = next((guest.status for guest in guests if guest.status), 0)
-    return Outcome(status or int(bool(fault)), fault, time.monotonic() - start)
+    return Outcome(status or int(bool(fault)), fault, time.monotonic() - start,
+                   any(guest.failed_to_boot() for guest in guests))
 
 
 def boot(args: list[str], timeout: float, printer: Printer) -> Outcome:

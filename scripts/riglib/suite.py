@@ -139,7 +139,8 @@ def _run_one(test: Test, timeout: int, shared: Path | None) -> tuple[Tally, str]
         if test.stage and not test.stage(kernel.prepare(test.machine.kernel), shared):
             return Tally(failed=["its build failed"]).within(title), f"{title}: FAILED to build"
         outcome = guest.run(test.machine, test.command, timeout, lines.append, shared)
-        if is_emulator_crash(lines):
+        # Only systemd loads our module before the command begins.
+        if is_emulator_crash(lines) or (outcome.failed_to_boot and "systemd" not in test.name):
             lines = [f"# second boot, as the emulator crashed the first: {outcome.fault}"]
             outcome = guest.run(test.machine, test.command, timeout, lines.append, shared)
     tally = judge(lines, outcome, test.machine.pair).within(title)

@@ -102,6 +102,16 @@ class Judging(TestCase):
                 guest.relay()
                 self.assertEqual((guest.status, bool(guest.fault)), (0, faulty), line)
 
+    def test_only_a_fault_before_the_command_is_a_failed_boot(self):
+        stall = "rcu: INFO: rcu_preempt detected stalls on CPUs/tasks:"
+        for console, failed in ((f"{stall}\n", True), (f"{stall}\nrig: started\n", True),
+                                (f"rig: started\n{stall}\n", False), ("booting\n", False)):
+            with tempfile.TemporaryDirectory() as job:
+                guest = Guest(Path(job), "", lambda line: None)
+                guest.console.path.write_text(console)
+                guest.relay()
+                self.assertEqual(guest.failed_to_boot(), failed, console)
+
     def test_only_a_stale_breakpoint_in_the_kernel_earns_a_second_boot(self):
         int3, elsewhere = "Oops: int3: 0000 [#1] SMP", "RIP: 0010:kmem_cache_alloc+0x5/0x90"
         for lines, excused in (
