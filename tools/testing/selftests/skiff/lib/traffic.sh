@@ -36,6 +36,11 @@ server_succeeds()
 	wait "$server_pid"
 }
 
+server_stops()
+{
+	stop "$server_pid"
+}
+
 # with_device RUNNER HOST PROGRAM GID-OPTION ARGUMENT...: add the host's device and GID.
 with_device()
 {
@@ -72,13 +77,20 @@ cm_ping()
 # perftest TOOL [OPTION...]: from a to b. It compares no data, but must report.
 perftest()
 {
-	local listens=listening report
+	local listens=listening report tries
 
 	need "$1"
 	[[ " $* " != *" -R "* ]] || listens=cm_listening
-	at b with_device serve b "$1" -x -F "${@:2}"
-	at b wait_for "$listens" b 18515
-	report=$(with_device on a "$1" -x -F "${@:2}" "${IP4[b]}")
+	for tries in 2 1 0; do
+		at b with_device serve b "$1" -x -F "${@:2}"
+		at b wait_for "$listens" b 18515
+		report=$(with_device on a "$1" -x -F "${@:2}" "${IP4[b]}" 2>&1) && break
+
+		# With -R, the server listens a second time only after it has told the client to
+		# connect. If the client is faster it is refused, and crashes as it tries again.
+		[[ $tries != 0 && $report == *'EVENT_REJECTED; error: 8.'* ]] || fail "$report"
+		at b server_stops
+	done
 	at b server_succeeds
 	grep -E '^ *[0-9]+ +[0-9]+ +[0-9.]+ ' <<<"$report"
 }
