@@ -84,6 +84,19 @@ static const char *flaw_of(unsigned int status)
 	return status ? "is invalid" : NULL;
 }
 
+/* What the driver has tlshd look for in a certificate: see Documentation/tcp.rst. */
+static struct words certified_name(const struct in6_addr *address)
+{
+	struct words name = words("ip6.arpa");
+
+	if (IN6_IS_ADDR_V4MAPPED(address))
+		return address_words(address);
+	for (size_t i = 0; i < sizeof(address->s6_addr); i++)
+		name = words("%x.%x.%s", address->s6_addr[i] & 0xf, address->s6_addr[i] >> 4,
+			     name.text);
+	return name;
+}
+
 /* Peers that connect to an address check that the certificate has it. */
 static void check_names(const struct device *device, gnutls_x509_crt_t certificate)
 {
@@ -91,7 +104,7 @@ static void check_names(const struct device *device, gnutls_x509_crt_t certifica
 	bool any = false;
 
 	for (const struct gid *gid = device->gids; gid < device->gids + device->gid_count; gid++) {
-		if (gnutls_x509_crt_check_hostname(certificate, address_words(&gid->address).text))
+		if (gnutls_x509_crt_check_hostname(certificate, certified_name(&gid->address).text))
 			any = true;
 		else if (!IN6_IS_ADDR_LINKLOCAL(&gid->address))
 			lacking = lacking ?: gid;
@@ -103,7 +116,9 @@ static void check_names(const struct device *device, gnutls_x509_crt_t certifica
 		words("the server's is %s: it lacks %s of %s",
 		      any ? "not for every address" : "another host's",
 		      address_words(&lacking->address).text, device->name),
-		words("get one with subjectAltName=IP:%s", address_words(&lacking->address).text));
+		words("get one with subjectAltName=%s:%s",
+		      IN6_IS_ADDR_V4MAPPED(&lacking->address) ? "IP" : "DNS",
+		      certified_name(&lacking->address).text));
 }
 
 /* Peers are taken to trust the CAs that we do. */
@@ -172,7 +187,7 @@ void check_tcp(const struct device *device)
 /* Shake hands as tlshd would, and judge the peer's certificate only afterwards. */
 static bool check_peer_certificate(const struct peer *peer, int fd)
 {
-	struct words address = words("%.*s", (int)strcspn(peer->name, "%"), peer->name);
+	struct in6_addr address = ip_of(&peer->address);
 	gnutls_certificate_credentials_t credentials;
 	struct tlshd_files files[TLSHD_ROLES];
 	unsigned int status = 0;
@@ -194,7 +209,7 @@ static bool check_peer_certificate(const struct peer *peer, int fd)
 	gnutls_handshake_set_timeout(session, 1000 * peer->patience);
 
 	error = gnutls_handshake(session) ?:
-		gnutls_certificate_verify_peers3(session, address.text, &status);
+		gnutls_certificate_verify_peers3(session, certified_name(&address).text, &status);
 	if (error)
 		found_problem("peer-certificate",
 			      words("%s does not speak TLS: %s", peer->name,

@@ -22,7 +22,7 @@
 
 #define LONGEST_PROBE	8192
 
-static struct in6_addr ip_of(const union socket_address *address)
+struct in6_addr ip_of(const union socket_address *address)
 {
 	return address->any.sa_family == AF_INET ? mapped_address(address->ipv4.sin_addr) :
 						   address->ipv6.sin6_addr;

@@ -15,6 +15,8 @@ union socket_address {
 	struct sockaddr_in6 ipv6;
 };
 
+struct in6_addr ip_of(const union socket_address *address);
+
 struct peer {
 	const char *name;
 	union socket_address address;

@@ -63,6 +63,18 @@ encrypts()
 	wait_for grep -qa rdma-ping "$TMP/capture"
 }
 
+over_ipv6()
+{
+	need_ipv6
+	cm_ping a b "${IP6[b]}"
+	says 'ok +peer-certificate.*ok +firewall' on a skiffctl doctor "$PATIENT" "${IP6[b]}"
+
+	new_certificate literal ca "${IP4[b]},IP:${IP6[b]}"
+	b_shows literal
+	says "subjectAltName=DNS:$(certified_name "${IP6[b]}")" on b skiffctl doctor
+	names a "that of ${IP6[b]} is another host's" "$PATIENT" "${IP6[b]}"
+}
+
 speaks_no_plain_text()
 {
 	on b skiffctl set "${DEV[b]}" tls off
@@ -188,6 +200,7 @@ need rping skiffctl skiff-links
 need_tls
 load_driver
 check "all traffic is encrypted" afresh encrypts
+check "an IPv6 address goes by its reverse name" afresh over_ipv6
 check "it neither speaks nor accepts plain text" afresh speaks_no_plain_text
 check "turning it on ends the plain connections" afresh turned_on_under_traffic
 check "a client without a certificate" afresh no_certificate

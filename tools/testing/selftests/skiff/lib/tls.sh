@@ -27,13 +27,31 @@ new_authority()
 	openssl req -x509 -key "$TLS_DIR/$1.key" -subj "/CN=$1" -days 2 -out "$TLS_DIR/$1.pem"
 }
 
-# new_certificate NAME AUTHORITY ADDRESS[,ADDRESS...] [OPTION...]
+# certified_name IPV6-ADDRESS, which has a "::".
+certified_name()
+{
+	local -a head tail
+	local digits i
+
+	IFS=: read -ra head <<<"${1%::*}"
+	IFS=: read -ra tail <<<"${1#*::}"
+	while ((${#head[@]} + ${#tail[@]} < 8)); do
+		head+=(0)
+	done
+	printf -v digits %04x "${head[@]/#/0x}" "${tail[@]/#/0x}"
+	for ((i = 31; i >= 0; i--)); do
+		printf %s. "${digits:i:1}"
+	done
+	echo ip6.arpa
+}
+
+# new_certificate NAME AUTHORITY IPV4-ADDRESS[,DNS:NAME] [OPTION...]
 new_certificate()
 {
 	new_key "$1"
 	openssl req -x509 -key "$TLS_DIR/$1.key" -subj "/CN=$1" -days 2 -out "$TLS_DIR/$1.pem" \
 		-CA "$TLS_DIR/$2.pem" -CAkey "$TLS_DIR/$2.key" \
-		-addext basicConstraints=CA:FALSE -addext "subjectAltName=IP:${3//,/,IP:}" "${@:4}"
+		-addext basicConstraints=CA:FALSE -addext "subjectAltName=IP:$3" "${@:4}"
 }
 
 # tlshd_config HOST CERTIFICATE [AUTHORITY]: write HOST.conf. In a namespace, "on" has that
@@ -82,7 +100,7 @@ certify()
 {
 	need_tls
 	[[ -e $TLS_DIR/ca.pem ]] || new_authority ca
-	new_certificate "$1" ca "${IP4[$1]}${IP6[$1]:+,${IP6[$1]}}"
+	new_certificate "$1" ca "${IP4[$1]}${IP6[$1]:+,DNS:$(certified_name "${IP6[$1]}")}"
 	tlshd_config "$1" "$1"
 	start_tlshd "$1"
 }

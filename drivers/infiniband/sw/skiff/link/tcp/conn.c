@@ -19,6 +19,7 @@
 #include <linux/file.h>
 #include <linux/inet.h>
 #include <linux/sched/mm.h>
+#include <linux/seq_buf.h>
 #include <net/handshake.h>
 #include <net/tcp.h>
 #include <net/tls.h>
@@ -480,16 +481,26 @@ static void conn_set_tos(struct socket *sock, int tos)
 				      sizeof(tos));
 }
 
-/* The file is named for the peer: a handshake that is cancelled may still read the peer's name. */
+/*
+ * The file has the name that the peer's certificate must have, which a handshake that is
+ * cancelled may still read. tlshd sends it as the SNI, where GnuTLS refuses a colon. So an IPv6
+ * address goes by its name in the reverse DNS, as in RFC 8738.
+ */
 static struct file *conn_alloc_file(struct socket *sock, const struct in6_addr *peer)
 {
-	char name[INET6_ADDRSTRLEN];
+	char name[4 * sizeof(*peer) + sizeof("ip6.arpa")];
+	struct seq_buf text;
 
-	if (ipv6_addr_v4mapped(peer))
-		snprintf(name, sizeof(name), "%pI4", &peer->s6_addr32[3]);
-	else
-		snprintf(name, sizeof(name), "%pI6c", peer);
-	return sock_alloc_file(sock, 0, name);
+	seq_buf_init(&text, name, sizeof(name));
+	if (ipv6_addr_v4mapped(peer)) {
+		seq_buf_printf(&text, "%pI4", &peer->s6_addr32[3]);
+	} else {
+		for (int i = sizeof(*peer) - 1; i >= 0; i--)
+			seq_buf_printf(&text, "%x.%x.", peer->s6_addr[i] & 0xf,
+				       peer->s6_addr[i] >> 4);
+		seq_buf_printf(&text, "ip6.arpa");
+	}
+	return sock_alloc_file(sock, 0, seq_buf_str(&text));
 }
 
 /* This releases the socket if it fails. */
