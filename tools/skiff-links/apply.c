@@ -92,10 +92,13 @@ static bool connect_port(const struct link *link, struct problem *problem)
 static bool bring_up(const struct link *link, bool after_udev, char nic[IF_NAMESIZE],
 		     struct problem *problem)
 {
+	const char *no_authority;
+
 	if (!nic_find(link, after_udev, nic, problem))
 		return false;
-	if (link->tls && tlshd_lacks_authority())
-		return fail(problem, "%s", tlshd_lacks_authority());
+	no_authority = link->tls ? tlshd_lacks_authority() : NULL;
+	if (no_authority)
+		return fail(problem, "%s", no_authority);
 	if (!has_attribute(link, ".") && !add(link, nic, problem))
 		return false;
 	if (!has_type(link) || !attribute_is(link, "parent", nic))

@@ -163,8 +163,8 @@ static void check_certificate(const struct device *device, enum tlshd_role role,
 
 void check_tcp(const struct device *device)
 {
-	const char *no_authority = tlshd_lacks_authority();
 	struct tlshd_files files[TLSHD_ROLES];
+	const char *no_authority;
 
 	check_failures(device);
 	if (!uses_tls(device))
@@ -175,6 +175,7 @@ void check_tcp(const struct device *device)
 	else
 		found_problem("tlshd", words("%s uses TLS, and tlshd is not running", device->name),
 			      words("apt install ktls-utils && systemctl enable --now tlshd"));
+	no_authority = tlshd_lacks_authority();
 	if (no_authority)
 		return found_problem("certificate", words("%s", no_authority),
 				     words("set it to your own CA's certificate; restart tlshd"));

@@ -36,9 +36,12 @@ static void settings_list(const struct device *device, bool json)
 	print_begin(json);
 	print_open(NULL);
 	print_text("device", device->name);
-	for (size_t i = 0; i < COUNT_OF(settings); i++)
-		if (setting_read(device, &settings[i]))
-			print_text(settings[i].name, setting_read(device, &settings[i]));
+	for (size_t i = 0; i < COUNT_OF(settings); i++) {
+		const char *word = setting_read(device, &settings[i]);
+
+		if (word)
+			print_text(settings[i].name, word);
+	}
 	print_close();
 	print_end();
 }
