@@ -18,7 +18,7 @@
 #define SKIFF_TIMERS(X)								\
 	X(TIMER_RECOVERY, recovery) X(TIMER_NIC, nic) X(TIMER_ZEROCOPY, zerocopy)	\
 	X(TIMER_DOORBELL, doorbell) X(TIMER_GAP, gap) X(TIMER_DUP_ACK, dup-ack)	\
-	X(TIMER_FLUSH, flush) X(TIMER_LIMITER, limiter)
+	X(TIMER_FLUSH, flush) X(TIMER_LIMITER, limiter) X(TIMER_ACK, ack)
 
 #define SKIFF_QP_STATES(X)	X(RESET) X(INIT) X(RTR) X(RTS) X(SQD) X(SQE) X(ERR)
 

@@ -214,6 +214,8 @@ static int engine_turn(struct skiff_turn *turn, int budget)
 	left += turn->budget;
 	turn->budget = budget;
 	skiff_requester_send(turn);
+	if (qp->kernel)
+		skiff_responder_join_reply(turn);
 	if (unlikely(qp->state == IB_QPS_ERR))
 		skiff_responder_flush(turn);
 
@@ -485,6 +487,21 @@ void skiff_engine_receive_whole(struct skiff_port *port, struct skiff_whole *who
 		engine_release(qp, false, true);
 }
 
+/* The verb may end the connection, whose peer must still learn what has arrived. */
+static noinline void engine_send_delayed_ack(struct skiff_qp *qp)
+{
+	struct skiff_turn turn = { .qp = qp };
+
+	engine_begin_turn(&turn, qp);
+	this_cpu_write(engine_cpu.running, true);
+	skiff_responder_repeat_ack(&qp->responder);
+	skiff_responder_send(&turn);
+	skiff_output_flush(&turn);
+	skiff_cursor_release(&turn.cursor);
+	this_cpu_write(engine_cpu.running, false);
+	skiff_engine_end_batch();
+}
+
 /**
  * skiff_engine_pause() - become the owner, after at most one turn of the present one
  * @qp: which no other verb is pausing
@@ -504,6 +521,8 @@ void skiff_engine_pause(struct skiff_qp *qp)
 	while (!atomic_try_cmpxchg(owner, &old, old ? old | ENGINE_WANTED : ENGINE_OWNED))
 		;
 	atomic_cond_read_acquire(owner, !(VAL & ENGINE_WANTED));
+	if (skiff_responder_delays_ack(&qp->responder))
+		engine_send_delayed_ack(qp);
 }
 
 /**

@@ -46,6 +46,7 @@ struct skiff_qp_stats {
  * @type: fixed, as are the fields down to @cap
  * @transport: the top bits of its opcodes
  * @reliable: it is RC or XRC
+ * @kernel: a kernel ULP has made it
  * @signal_all: every send has a completion
  * @qpn: its number
  * @serial: its identity, which unlike its number never recurs
@@ -80,6 +81,7 @@ struct skiff_qp {
 	enum ib_qp_type type;
 	u8 transport;
 	bool reliable;
+	bool kernel;
 	bool signal_all;
 	u32 qpn;
 	u64 serial;

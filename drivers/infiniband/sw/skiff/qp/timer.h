@@ -15,6 +15,7 @@ enum skiff_deadline {
 	SKIFF_TIMER_NIC,	/* the requester is throttled: has the NIC stopped? */
 	SKIFF_TIMER_ZEROCOPY,	/* completions wait for the stack to release pages */
 	SKIFF_TIMER_DOORBELL,	/* WQEs wait for more, to share a train */
+	SKIFF_TIMER_ACK,	/* an ACK waits for the ULP's reply, to share its train */
 	SKIFF_TIMER_GAP,	/* out-of-order packets wait for a missing one */
 	SKIFF_TIMER_DUP_ACK,	/* a requester that has gone back has not caught up */
 	SKIFF_TIMER_FLUSH,	/* userspace may have posted receives to a QP in error */

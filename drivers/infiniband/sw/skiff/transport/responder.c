@@ -18,7 +18,8 @@
  * it holds up no ACK, CNP or duplicate that comes after it.
  *
  * One ACK at the end of a turn covers all that was executed in it. It follows the queued
- * responses: to a requester, an ACK that passes them says that they were lost.
+ * responses: to a requester, an ACK that passes them says that they were lost. A kernel
+ * ULP's may wait for that ULP's reply (transport/delack.h).
  */
 #include "base/bulk.h"
 #include "qp/qp.h"
@@ -288,6 +289,7 @@ static enum responder_outcome responder_execute(struct skiff_turn *turn,
 	/* A NAK that has not left yet is out of date, and a response stands for an ACK. */
 	resp->syndrome = SKIFF_ACK;
 	resp->ack_due = message && qp->reliable && (resp->ack_due || seg->header.ack_request);
+	resp->ack_delayed &= resp->ack_due;
 	return DONE;
 }
 
@@ -331,6 +333,7 @@ static int responder_refuse(struct skiff_turn *turn, const struct skiff_sink *si
 	resp->message = 0;
 	if (qp->reliable) {
 		resp->ack_due = false;
+		resp->ack_delayed = false;
 		skiff_send_ack(turn, responder_errors[outcome].syndrome, resp->epsn, resp->msn);
 		if (responder_errors[outcome].event)
 			skiff_qp_fail(qp, responder_errors[outcome].event);
@@ -572,6 +575,9 @@ void skiff_responder_expire(struct skiff_turn *turn, unsigned long due)
 	if (due & BIT(SKIFF_TIMER_GAP))
 		responder_purge_early(turn->qp);
 
+	if (due & BIT(SKIFF_TIMER_ACK) && resp->ack_delayed)
+		skiff_delack_miss(&resp->delack);
+
 	/* Repeat the ACK of a SEND or a WRITE, if its end is still the last that we have seen. */
 	if (due & BIT(SKIFF_TIMER_DUP_ACK) && resp->epsn == resp->dup_ack_epsn && !resp->rd_psns &&
 	    !resp->message && !resp->seq_nak_sent && !resp->rnr_nak_sent) {
@@ -580,6 +586,70 @@ void skiff_responder_expire(struct skiff_turn *turn, unsigned long due)
 			skiff_turn_set_timer(turn, SKIFF_TIMER_DUP_ACK,
 					     DUP_ACK_NS << 2 * resp->dup_acks);
 	}
+}
+
+static void responder_send_ack(struct skiff_turn *turn)
+{
+	struct skiff_responder *resp = &turn->qp->responder;
+	bool wanted = turn->qp->state != IB_QPS_ERR || resp->ack_delayed;
+	u32 psn;
+
+	/*
+	 * An ACK names the latest SEND or WRITE. Given one with the PSN of a READ or an
+	 * atomic whose response was lost, rxe would complete that without its data.
+	 */
+	psn = resp->syndrome == SKIFF_ACK ? resp->epsn - resp->rd_psns - 1 : resp->epsn;
+	resp->ack_due = false;
+	resp->ack_urgent = false;
+	resp->ack_delayed = false;
+	resp->acked_epsn = resp->epsn;
+	skiff_timer_set(&turn->qp->timer, SKIFF_TIMER_ACK, 0);
+	if (wanted)
+		skiff_send_ack(turn, resp->syndrome, psn, resp->msn);
+}
+
+static u32 responder_snd_nxt(const struct skiff_qp *qp)
+{
+	return skiff_recovery_snd_nxt(skiff_requester_recovery(&qp->requester));
+}
+
+/* Returns true if the ACK that is due is to wait. Within a port it costs too little for that. */
+static noinline bool responder_delay_ack(struct skiff_turn *turn)
+{
+	struct skiff_qp *qp = turn->qp;
+	struct skiff_responder *resp = &qp->responder;
+	ktime_t deadline;
+
+	if (qp->path.local && !READ_ONCE(turn->port->loopback_wire))
+		return false;
+	if (!resp->ack_delayed)
+		skiff_delack_begin(&resp->delack, responder_snd_nxt(qp), skiff_now(turn));
+	deadline = skiff_delack_deadline(&resp->delack);
+	if (!deadline || resp->ack_urgent || resp->syndrome != SKIFF_ACK || resp->message ||
+	    qp->state != IB_QPS_RTS || resp->epsn - resp->acked_epsn > SKIFF_DELACK_PSNS)
+		return false;
+
+	resp->ack_delayed = true;
+	skiff_timer_set(&qp->timer, SKIFF_TIMER_ACK, deadline);
+	return true;
+}
+
+/**
+ * skiff_responder_join_reply() - if a kernel ULP has replied, let a delayed ACK go with that
+ * @turn: after the requester's stage
+ *
+ * Context: the QP's owner.
+ */
+void skiff_responder_join_reply(struct skiff_turn *turn)
+{
+	struct skiff_responder *resp = &turn->qp->responder;
+
+	if (!skiff_delack_has_reply(&resp->delack, responder_snd_nxt(turn->qp)))
+		return;
+
+	skiff_delack_reply(&resp->delack, skiff_now(turn));
+	if (resp->ack_delayed && skiff_responses_are_empty(&resp->responses))
+		responder_send_ack(turn);
 }
 
 /**
@@ -591,22 +661,13 @@ void skiff_responder_expire(struct skiff_turn *turn, unsigned long due)
 void skiff_responder_send(struct skiff_turn *turn)
 {
 	struct skiff_responder *resp = &turn->qp->responder;
-	u32 psn;
 
 	lockdep_assert_held(turn->qp);
 	if (unlikely(!skiff_reorder_is_empty(&resp->early)))
 		responder_resume(turn);
-	if (!responder_drain_responses(turn) || !resp->ack_due)
-		return;
-
-	/*
-	 * An ACK names the latest SEND or WRITE. Given one with the PSN of a READ or an
-	 * atomic whose response was lost, rxe would complete that without its data.
-	 */
-	psn = resp->syndrome == SKIFF_ACK ? resp->epsn - resp->rd_psns - 1 : resp->epsn;
-	resp->ack_due = false;
-	if (turn->qp->state != IB_QPS_ERR)
-		skiff_send_ack(turn, resp->syndrome, psn, resp->msn);
+	if (responder_drain_responses(turn) && resp->ack_due &&
+	    !(turn->qp->kernel && responder_delay_ack(turn)))
+		responder_send_ack(turn);
 }
 
 /**

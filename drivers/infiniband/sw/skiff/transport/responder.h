@@ -5,6 +5,7 @@
 
 #include <rdma/ib_verbs.h>
 
+#include "transport/delack.h"
 #include "transport/reorder.h"
 #include "transport/response.h"
 
@@ -22,13 +23,17 @@ struct skiff_responder {
 	bool established;	/* a packet has arrived */
 	bool ack_due;
 	u8 syndrome;		/* of that ACK or NAK */
+	bool ack_delayed;	/* it waits for the ULP's reply */
+	bool ack_urgent;	/* it may not */
 	bool seq_nak_sent;	/* for epsn */
 	bool rnr_nak_sent;	/* for epsn */
 	u8 dup_acks;		/* how often the latest ACK has been repeated unasked */
 	u16 flush_wait_ms;	/* SKIFF_TIMER_FLUSH's interval */
 	bool last_wqe_reached;
 	u32 dup_ack_epsn;	/* epsn, when the requester was last seen to be behind it */
+	u32 acked_epsn;		/* epsn, as of the latest ACK */
 
+	struct skiff_delack delack;
 	struct skiff_responses responses;
 	struct skiff_reorder early;	/* packets after a gap, or behind the responses */
 	u32 last_early;			/* the PSN of the latest to come */
@@ -40,6 +45,7 @@ int skiff_responder_receive(struct skiff_turn *turn, struct skiff_segment *seg);
 bool skiff_responder_send_cnp(struct skiff_turn *turn);
 void skiff_responder_expire(struct skiff_turn *turn, unsigned long due);
 void skiff_responder_send(struct skiff_turn *turn);
+void skiff_responder_join_reply(struct skiff_turn *turn);
 void skiff_responder_flush(struct skiff_turn *turn);
 
 /* For the move to RTR. */
@@ -74,6 +80,12 @@ static inline void skiff_responder_repeat_ack(struct skiff_responder *resp)
 	if (!resp->ack_due)
 		resp->syndrome = SKIFF_ACK;
 	resp->ack_due = true;
+	resp->ack_urgent = true;
+}
+
+static inline bool skiff_responder_delays_ack(const struct skiff_responder *resp)
+{
+	return resp->ack_delayed;
 }
 
 #endif /* SKIFF_TRANSPORT_RESPONDER_H */

@@ -79,7 +79,8 @@ static void qp_init(struct skiff_qp *qp, struct ib_qp *ibqp, const struct ib_qp_
 		qp->cap = init->cap;
 		qp->send_cq = to_skiff_cq(init->send_cq);
 		qp->sink.pd = ibqp->pd;
-		if (!ibqp->pd->uobject)
+		qp->kernel = !ibqp->pd->uobject;
+		if (qp->kernel)
 			qp->gfp |= __GFP_MEMALLOC;
 	}
 	if (!qp_type_is_xrc(type)) {
