@@ -173,18 +173,15 @@ cost()
 	fi
 }
 
-# set_wire MTU on|off|tso: the MTU and the offloads of both hosts' NICs. The last is the
-# common NIC that segments only TCP, and has GRO. veth merges UDP only with its second option.
+# set_wire MTU on|off|tso: the MTU and the offloads of both hosts' NICs.
 set_wire()
 {
-	local host gro=off
+	local host
 
-	[[ $2 != tso ]] || gro=on
 	[[ ${wire:-} != "$*" ]] || return 0
 	wire=$*
 	for host in a b; do
 		ip_on "$host" link set "${NIC[$host]}" mtu "$1"
-		on "$host" ethtool -K "${NIC[$host]}" tso "${2/tso/on}" \
-			tx-udp-segmentation "${2/tso/off}" gro "$gro" rx-udp-gro-forwarding "$gro"
+		offloads "$host" "$2"
 	done
 }

@@ -24,6 +24,7 @@
 #include "link/tcp/tcp.h"
 #include "qp/mcast.h"
 #include "qp/qp.h"
+#include "sysfs.h"
 #include "verbs/verbs.h"
 #include "wire/header.h"
 
@@ -165,6 +166,7 @@ static int skiff_device_set_up(struct skiff_device *dev, const char *name, struc
 	dev->nic_device = ndev->dev.parent;
 	ibdev->dev.parent = ibdev->dev.parent ?: skiff_device_pci_function(dev->nic_device);
 	ibdev->dev.type = &skiff_device_type;
+	ibdev->ops.device_group = &skiff_sysfs_group;
 	ibdev->ops.enable_driver = skiff_device_enable;
 	ibdev->ops.dealloc_driver = skiff_device_release_link;
 	return ib_register_device(ibdev, name, NULL);
@@ -177,7 +179,7 @@ unpin:
 }
 
 static int skiff_device_add_link(const char *name, struct net_device *ndev,
-				 const struct skiff_link_ops *ops)
+				 const struct skiff_link_ops *ops, bool tls)
 {
 	struct skiff_device *dev;
 	int err;
@@ -187,6 +189,7 @@ static int skiff_device_add_link(const char *name, struct net_device *ndev,
 		return -ENOMEM;
 
 	dev->port.ops = ops;
+	dev->port.tls = tls;
 	dev->port.calls = &link_calls;
 	INIT_LIST_HEAD(&dev->node);
 	INIT_WORK(&dev->remove_work, skiff_device_remove_work);
@@ -206,13 +209,13 @@ static int skiff_device_add_link(const char *name, struct net_device *ndev,
 
 static int skiff_device_add_roce(const char *name, struct net_device *ndev)
 {
-	return skiff_device_add_link(name, ndev, &skiff_roce_ops);
+	return skiff_device_add_link(name, ndev, &skiff_roce_ops, false);
 }
 
 #ifdef CONFIG_RDMA_SKIFF_IB
 static int skiff_device_add_ib(const char *name, struct net_device *ndev)
 {
-	return skiff_device_add_link(name, ndev, &skiff_ib_ops);
+	return skiff_device_add_link(name, ndev, &skiff_ib_ops, false);
 }
 
 static int __init skiff_infiniband_init(void)
@@ -243,12 +246,12 @@ static void skiff_infiniband_exit(void) { }
 #ifdef CONFIG_RDMA_SKIFF_TCP
 static int skiff_device_add_tcp(const char *name, struct net_device *ndev)
 {
-	return skiff_device_add_link(name, ndev, &skiff_tcp_ops);
+	return skiff_device_add_link(name, ndev, &skiff_tcp_ops, false);
 }
 
 static int skiff_device_add_tls(const char *name, struct net_device *ndev)
 {
-	return skiff_device_add_link(name, ndev, &skiff_tls_ops);
+	return skiff_device_add_link(name, ndev, &skiff_tcp_ops, true);
 }
 
 MODULE_ALIAS_RDMA_LINK("skiff_tcp");

@@ -162,6 +162,7 @@ enum skiff_fate {
 /**
  * struct skiff_link_ops - one kind of link
  * @name: its type, for "rdma link add"
+ * @stream: it is a reliable stream of records
  * @device_ops: the port's own verbs: query_port, get_port_immutable and so on
  * @open: attach to a NIC and fill in the port, before the device is registered
  * @close: undo @open, after it is unregistered. No callback follows the return.
@@ -193,6 +194,7 @@ enum skiff_fate {
  */
 struct skiff_link_ops {
 	const char *name;
+	bool stream;
 	const struct ib_device_ops *device_ops;
 
 	int (*open)(struct skiff_port *port, struct net_device *ndev);
@@ -251,9 +253,9 @@ struct skiff_link_calls {
  * @counters: ready before the link is opened
  * @txqs: likewise
  * @loopback_wire: traffic within the port goes through the link like any other
+ * @tls: a TCP link speaks only TLS
  * @link: the link's own state
  * @ndev: the NIC
- * @stream: the link is a reliable stream of records
  * @mtu: the largest payload of a datagram
  * @headroom: what the link needs in front of a train
  * @train_packets: the most packets in one train, up to SKIFF_TRAIN_PACKETS
@@ -270,10 +272,10 @@ struct skiff_port {
 	struct skiff_counters __percpu *counters;
 	struct skiff_txq_table txqs;
 	bool loopback_wire;
+	bool tls;
 
 	void *link;
 	struct net_device *ndev;
-	bool stream;
 	u32 mtu;
 	u32 headroom;
 	u32 train_packets;
@@ -289,7 +291,7 @@ static inline struct skiff_port *to_skiff_port(struct ib_device *ibdev)
 
 static inline bool skiff_port_is_stream(const struct skiff_port *port)
 {
-	return IS_ENABLED(CONFIG_RDMA_SKIFF_TCP) && port->stream;
+	return IS_ENABLED(CONFIG_RDMA_SKIFF_TCP) && port->ops->stream;
 }
 
 static inline void skiff_count_add(struct skiff_port *port, enum skiff_counter counter, u64 n)

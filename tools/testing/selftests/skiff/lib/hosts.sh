@@ -123,10 +123,15 @@ add_addresses()
 	ip_on "$1" address add "${IP6[$1]}/64" dev "${NIC[$1]}" nodad
 }
 
-# offloads HOST on|off: whether trains leave its NIC whole.
+# offloads HOST on|off|tso: whether trains leave its NIC whole. The last is the common NIC
+# that segments only TCP, and has GRO. veth merges UDP only with its second option.
 offloads()
 {
-	on "$1" ethtool -K "${NIC[$1]}" tx-udp-segmentation "$2" tso "$2" >/dev/null
+	local gro=off
+
+	[[ $2 != tso ]] || gro=on
+	on "$1" ethtool -K "${NIC[$1]}" tso "${2/tso/on}" tx-udp-segmentation "${2/tso/off}" \
+		gro "$gro" rx-udp-gro-forwarding "$gro" >/dev/null
 }
 
 # keep_flows_in_order HOST...: a NIC hands each flow to one CPU. veth and lo leave a

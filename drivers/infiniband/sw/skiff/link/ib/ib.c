@@ -11,7 +11,6 @@
 #include "link/ib/packet.h"
 #include "link/ib/port.h"
 #include "link/ib/sa.h"
-#include "link/sysfs.h"
 
 /* So that a train, once cut into the cells of a 1500-byte path, is still one skb. */
 #define TRAIN_BYTES	64000
@@ -173,23 +172,12 @@ static int ib_link_get_port_immutable(struct ib_device *ibdev, u32 port_num,
 	return 0;
 }
 
-static struct attribute *device_attrs[] = {
-	&skiff_attr_parent.attr, &skiff_attr_hca_type.attr, &skiff_attr_loopback.attr,
-	&skiff_attr_board_id.attr.attr, &skiff_attr_abi.attr.attr,
-	NULL
-};
-
-static const struct attribute_group device_group = {
-	.attrs = device_attrs,
-};
-
 static const struct attribute_group *port_groups[] = {
 	&skiff_sa_port_group,
 	NULL
 };
 
 static const struct ib_device_ops skiff_ib_device_ops = {
-	.device_group = &device_group,
 	.port_groups = port_groups,
 	.get_port_immutable = ib_link_get_port_immutable,
 	.modify_port = ib_link_modify_port,

@@ -11,7 +11,6 @@
 
 #include "base/limits.h"
 #include "link/roce/roce.h"
-#include "link/sysfs.h"
 
 static struct skiff_roce *to_skiff_roce(struct ib_device *ibdev)
 {
@@ -173,39 +172,20 @@ void skiff_roce_leave(struct skiff_port *port, const union ib_gid *group)
 	rtnl_unlock();
 }
 
-static ssize_t udp_checksum_show(struct device *device, struct device_attribute *attr, char *buf)
+/**
+ * skiff_roce_set_checksum() - turn UDP checksums on or off, and trains with them
+ * @port: a RoCE link's
+ * @checksum: which
+ *
+ * Context: any.
+ */
+void skiff_roce_set_checksum(struct skiff_port *port, bool checksum)
 {
-	return sysfs_emit(buf, "%d\n",
-			  READ_ONCE(to_skiff_roce(rdma_device_to_ibdev(device))->checksum));
-}
+	struct skiff_roce *roce = port->link;
 
-static ssize_t udp_checksum_store(struct device *device, struct device_attribute *attr,
-				  const char *buf, size_t len)
-{
-	struct skiff_roce *roce = to_skiff_roce(rdma_device_to_ibdev(device));
-	bool checksum;
-	int err;
-
-	err = kstrtobool(buf, &checksum);
-	if (err)
-		return err;
-
-	WRITE_ONCE(roce->nic.port->train_packets, checksum ? SKIFF_TRAIN_PACKETS : 1);
+	WRITE_ONCE(port->train_packets, checksum ? SKIFF_TRAIN_PACKETS : 1);
 	WRITE_ONCE(roce->checksum, checksum);
-	return len;
 }
-static DEVICE_ATTR_RW(udp_checksum);
-
-static struct attribute *roce_attrs[] = {
-	&skiff_attr_parent.attr, &skiff_attr_hca_type.attr, &skiff_attr_loopback.attr,
-	&skiff_attr_board_id.attr.attr, &skiff_attr_abi.attr.attr,
-	&dev_attr_udp_checksum.attr,
-	NULL
-};
-
-static const struct attribute_group roce_group = {
-	.attrs = roce_attrs,
-};
 
 /*
  * ports/1/counters, which monitoring tools expect of every RDMA device. The core makes
@@ -261,7 +241,6 @@ static const struct attribute_group *roce_port_groups[] = {
 };
 
 const struct ib_device_ops skiff_roce_device_ops = {
-	.device_group = &roce_group,
 	.port_groups = roce_port_groups,
 	.add_gid = skiff_gid_add,
 	.del_gid = skiff_gid_del,

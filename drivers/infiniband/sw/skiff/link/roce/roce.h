@@ -16,7 +16,6 @@
  * @priority: what puts the SL in a VLAN tag
  * @active: the state last reported, under RTNL
  * @checksum: send UDP checksums, without which there are no trains
- * @tls: a TCP link speaks only TLS
  */
 struct skiff_roce {
 	struct skiff_nic nic;
@@ -25,7 +24,6 @@ struct skiff_roce {
 	struct skiff_priority priority;
 	bool active;
 	bool checksum;
-	bool tls;
 };
 
 static inline bool skiff_roce_has_ipv6(const struct skiff_roce *roce)
@@ -38,6 +36,7 @@ extern const struct skiff_link_ops skiff_roce_ops;
 
 int skiff_roce_attach(struct skiff_port *port, struct net_device *ndev);
 void skiff_roce_detach(struct skiff_roce *roce);
+void skiff_roce_set_checksum(struct skiff_port *port, bool checksum);
 void skiff_roce_nic_changed(struct skiff_nic *nic);
 
 /* For struct skiff_link_ops. */

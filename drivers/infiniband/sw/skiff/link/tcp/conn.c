@@ -17,21 +17,16 @@
  * only queue work. A connection always ends with a reset, so nothing of it is sent later.
  */
 #include <linux/file.h>
-#include <linux/inet.h>
 #include <linux/sched/mm.h>
-#include <linux/seq_buf.h>
-#include <net/handshake.h>
 #include <net/tcp.h>
-#include <net/tls.h>
 
 #include "base/work.h"
 #include "link/packet/skb.h"
 #include "link/tcp/conn.h"
+#include "link/tcp/handshake.h"
 #include "link/tcp/record.h"
 
-#define BACKLOG			256
 #define CONNECT_TIMEOUT		(5 * HZ)
-#define HANDSHAKE_TIMEOUT_MS	20000
 
 /* A peer that acknowledges nothing, or stops reading, loses its connection. */
 #define USER_TIMEOUT_MS		30000
@@ -66,13 +61,11 @@ struct conn_callbacks {
  * @sock: its socket, which has a file if tlshd is to get it
  * @peer: the address of its far end
  * @tls: it uses TLS
- * @accepted: the peer has opened it
  * @hooked: the socket has our callbacks
  * @state: how far the manager has brought it
  * @saved: the callbacks that the socket had
  * @created_at: jiffies
- * @handshake_done: tlshd has answered
- * @handshake_error: what it said
+ * @handshake: TLS's
  * @greeting: the first bytes that it has received
  * @greeting_len: how many have come
  * @error: set by the data path, for the manager to close it
@@ -93,13 +86,11 @@ struct skiff_conn {
 	struct socket *sock;
 	struct in6_addr peer;
 	bool tls;
-	bool accepted;
 	bool hooked;
 	enum conn_state state;
 	struct conn_callbacks saved;
 	unsigned long created_at;
-	struct completion handshake_done;
-	int handshake_error;
+	struct skiff_handshake handshake;
 	u8 greeting[SKIFF_CONN_MAX_GREETING];
 	u8 greeting_len;
 	int error;
@@ -123,23 +114,6 @@ struct conn_skb_cb {
 	u32 offset;
 	u32 len;
 };
-
-union conn_sockaddr {
-	struct sockaddr any;
-	struct sockaddr_in v4;
-	struct sockaddr_in6 v6;
-};
-
-/**
- * skiff_site_wake() - have the manager run
- * @site: which may have been stopped, if it was found under RCU
- *
- * Context: any.
- */
-void skiff_site_wake(struct skiff_site *site)
-{
-	queue_work(skiff_link_wq, &site->manager);
-}
 
 static void conn_fail(struct skiff_conn *conn, int err)
 {
@@ -481,28 +455,6 @@ static void conn_set_tos(struct socket *sock, int tos)
 				      sizeof(tos));
 }
 
-/*
- * The file has the name that the peer's certificate must have, which a handshake that is
- * cancelled may still read. tlshd sends it as the SNI, where GnuTLS refuses a colon. So an IPv6
- * address goes by its name in the reverse DNS, as in RFC 8738.
- */
-static struct file *conn_alloc_file(struct socket *sock, const struct in6_addr *peer)
-{
-	char name[4 * sizeof(*peer) + sizeof("ip6.arpa")];
-	struct seq_buf text;
-
-	seq_buf_init(&text, name, sizeof(name));
-	if (ipv6_addr_v4mapped(peer)) {
-		seq_buf_printf(&text, "%pI4", &peer->s6_addr32[3]);
-	} else {
-		for (int i = sizeof(*peer) - 1; i >= 0; i--)
-			seq_buf_printf(&text, "%x.%x.", peer->s6_addr[i] & 0xf,
-				       peer->s6_addr[i] >> 4);
-		seq_buf_printf(&text, "ip6.arpa");
-	}
-	return sock_alloc_file(sock, 0, seq_buf_str(&text));
-}
-
 /* This releases the socket if it fails. */
 static struct skiff_conn *conn_create(struct skiff_site *site, struct socket *sock,
 				      const struct in6_addr *peer, enum conn_state state)
@@ -515,7 +467,7 @@ static struct skiff_conn *conn_create(struct skiff_site *site, struct socket *so
 		sock_release(sock);
 		return ERR_PTR(-ENOMEM);
 	}
-	if (site->tls && IS_ERR(conn_alloc_file(sock, peer))) {
+	if (site->tls && IS_ERR(skiff_handshake_file(sock, peer))) {
 		kfree(conn);
 		return ERR_PTR(-ENOMEM);
 	}
@@ -524,10 +476,8 @@ static struct skiff_conn *conn_create(struct skiff_site *site, struct socket *so
 	conn->sock = sock;
 	conn->peer = *peer;
 	conn->tls = site->tls;
-	conn->accepted = state == ACCEPTED;
 	conn->state = state;
 	conn->created_at = jiffies;
-	init_completion(&conn->handshake_done);
 	INIT_WORK(&conn->bh_work, conn_bh_work);
 	INIT_WORK(&conn->work, conn_work);
 	spin_lock_init(&conn->send_lock);
@@ -541,101 +491,6 @@ static struct skiff_conn *conn_create(struct skiff_site *site, struct socket *so
 	return conn;
 }
 
-static int conn_sockaddr(union conn_sockaddr *to, const struct in6_addr *address, u16 port)
-{
-	if (ipv6_addr_v4mapped(address)) {
-		to->v4 = (struct sockaddr_in) { AF_INET, htons(port), { address->s6_addr32[3] } };
-		return sizeof(to->v4);
-	}
-	to->v6 = (struct sockaddr_in6) {
-		.sin6_family = AF_INET6, .sin6_port = htons(port), .sin6_addr = *address
-	};
-	return sizeof(to->v6);
-}
-
-static bool conn_is_link_local(const struct in6_addr *address)
-{
-	return ipv6_addr_type(address) & IPV6_ADDR_LINKLOCAL;
-}
-
-/* A socket that is bound to the site's address, for the way to @dest. */
-static struct socket *site_socket(struct skiff_site *site, const struct in6_addr *dest, u16 port)
-{
-	bool on_link = conn_is_link_local(&site->address.source) || conn_is_link_local(dest);
-	union conn_sockaddr local;
-	int len = conn_sockaddr(&local, &site->address.source, port), err;
-	struct socket *sock;
-
-	err = sock_create_kern(site->net, local.any.sa_family, SOCK_STREAM, IPPROTO_TCP, &sock);
-	if (err)
-		return ERR_PTR(err);
-
-	/* A GID comes before its address is usable, and the default GID may never be one. */
-	if (port) {
-		ip_sock_set_freebind(sock->sk);
-		sock_set_reuseaddr(sock->sk);
-	}
-	inet_set_bit(BIND_ADDRESS_NO_PORT, sock->sk);
-	err = sock_bindtoindex(sock->sk, on_link ? site->address.ifindex : site->vrf, true) ?:
-	      kernel_bind(sock, (void *)&local, len);
-	if (!err)
-		return sock;
-
-	sock_release(sock);
-	return ERR_PTR(err);
-}
-
-/* Sockets that wait to be accepted have this callback too, and no user data. */
-static void site_listener_ready(struct sock *sk)
-{
-	struct skiff_site *site;
-
-	guard(rcu)();
-	site = rcu_dereference_sk_user_data(sk);
-	if (site)
-		skiff_site_wake(site);
-}
-
-/**
- * skiff_site_listen() - open a site's listening socket
- * @site: whose manager it wakes
- *
- * Context: the site's manager. A socket belongs to its creator's cgroup, and a worker has none.
- * Return: the socket, or an ERR_PTR().
- */
-struct socket *skiff_site_listen(struct skiff_site *site)
-{
-	struct socket *sock = site_socket(site, &site->address.source, SKIFF_TCP_PORT);
-	int err;
-
-	if (IS_ERR(sock))
-		return sock;
-
-	__rcu_assign_sk_user_data_with_flags(sock->sk, site, SK_USER_DATA_NOCOPY);
-	site->data_ready = sock->sk->sk_data_ready;
-	site->error_report = sock->sk->sk_error_report;
-	sock->sk->sk_data_ready = site_listener_ready;
-	sock->sk->sk_error_report = site_listener_ready;
-	err = kernel_listen(sock, BACKLOG);
-	if (!err)
-		return sock;
-
-	sock_release(sock);
-	return ERR_PTR(err);
-}
-
-/**
- * skiff_site_unlisten() - undo skiff_site_listen()
- * @listener: the socket. Its site must last for a grace period more.
- *
- * Context: process.
- */
-void skiff_site_unlisten(struct socket *listener)
-{
-	rcu_assign_sk_user_data(listener->sk, NULL);
-	sock_release(listener);
-}
-
 /**
  * skiff_conn_connect() - begin to open a connection
  * @site: its near end
@@ -647,8 +502,7 @@ void skiff_site_unlisten(struct socket *listener)
  */
 struct skiff_conn *skiff_conn_connect(struct skiff_site *site, const struct in6_addr *dest, u8 tos)
 {
-	struct socket *sock = site_socket(site, dest, 0);
-	union conn_sockaddr remote;
+	struct socket *sock = skiff_site_socket(site, dest, 0);
 	struct skiff_conn *conn;
 	int err;
 
@@ -657,9 +511,8 @@ struct skiff_conn *skiff_conn_connect(struct skiff_site *site, const struct in6_
 		return conn;
 
 	conn_set_tos(sock, tos);
-	err = kernel_connect(sock, (void *)&remote, conn_sockaddr(&remote, dest, SKIFF_TCP_PORT),
-			     O_NONBLOCK);
-	if (!err || err == -EINPROGRESS)
+	err = skiff_site_connect(sock, dest);
+	if (!err)
 		return conn;
 
 	skiff_conn_close(conn);
@@ -676,23 +529,10 @@ struct skiff_conn *skiff_conn_connect(struct skiff_site *site, const struct in6_
  */
 struct skiff_conn *skiff_conn_accept(struct skiff_site *site, struct socket *listener)
 {
-	struct in6_addr peer = {};
-	struct socket *sock;
-	int err;
+	struct in6_addr peer;
+	struct socket *sock = skiff_site_accept(site, listener, &peer);
 
-	err = kernel_accept(listener, &sock, O_NONBLOCK);
-	if (err)
-		return ERR_PTR(err);
-
-	WRITE_ONCE(sock->sk->sk_data_ready, site->data_ready);
-	WRITE_ONCE(sock->sk->sk_error_report, site->error_report);
-	if (sock->sk->sk_family == AF_INET)
-		ipv6_addr_set_v4mapped(sock->sk->sk_daddr, &peer);
-#if IS_ENABLED(CONFIG_IPV6)
-	else
-		peer = sock->sk->sk_v6_daddr;
-#endif
-	return conn_create(site, sock, &peer, ACCEPTED);
+	return IS_ERR(sock) ? ERR_CAST(sock) : conn_create(site, sock, &peer, ACCEPTED);
 }
 
 const struct in6_addr *skiff_conn_peer(const struct skiff_conn *conn)
@@ -712,71 +552,27 @@ unsigned long skiff_conn_idle(const struct skiff_conn *conn)
 	return jiffies - READ_ONCE(conn->used_at);
 }
 
-/* tlshd lets a client in that shows no certificate. It then names no peer. */
-static void conn_handshake_done(void *data, int status, key_serial_t peer)
-{
-	struct skiff_conn *conn = data;
-	struct skiff_site *site = conn->site;
-
-	if (status)
-		conn->handshake_error = -EACCES;
-	else if (conn->accepted && peer == TLS_NO_PEERID)
-		conn->handshake_error = -ENOKEY;
-
-	guard(rcu)();
-	complete_all(&conn->handshake_done);
-	skiff_site_wake(site);
-}
-
-/* tlshd checks that a server's certificate is for the name that we give, which is its address. */
 static int conn_begin_handshake(struct skiff_conn *conn)
 {
-	struct tls_handshake_args args = {
-		.ta_sock = conn->sock,
-		.ta_done = conn_handshake_done,
-		.ta_data = conn,
-		.ta_peername = conn->sock->file->f_path.dentry->d_name.name,
-		.ta_timeout_ms = HANDSHAKE_TIMEOUT_MS,
-	};
 	int err;
 
-	if (!IS_ENABLED(CONFIG_NET_HANDSHAKE))
-		return -EOPNOTSUPP;
-
 	conn_hook(conn, false);
-	err = conn->accepted ? tls_server_hello_x509(&args, GFP_KERNEL) :
-			       tls_client_hello_x509(&args, GFP_KERNEL);
-	if (err) {
-		skiff_count(conn->site->port,
-			    err == -ESRCH ? SKIFF_TLS_NO_DAEMON : SKIFF_TLS_HANDSHAKE_ERRORS);
-		return err == -EAGAIN ? -EBUSY : err;
-	}
+	err = skiff_handshake_begin(&conn->handshake, conn->site, conn->sock,
+				    conn->state == ACCEPTED);
+	if (err)
+		return err;
+
 	conn->state = HANDSHAKING;
 	return -EAGAIN;
 }
 
-/* A daemon that reports success without having set keys must not get us to speak plain text. */
-static bool conn_is_encrypted(const struct sock *sk)
-{
-	const struct tcp_ulp_ops *ulp = inet_csk(sk)->icsk_ulp_ops;
-
-	return ulp && !strcmp(ulp->name, "tls") && tls_get_ctx(sk)->tx_conf != TLS_BASE &&
-	       tls_get_ctx(sk)->rx_conf != TLS_BASE;
-}
-
 static int conn_end_handshake(struct skiff_conn *conn)
 {
-	int err;
+	int err = skiff_handshake_poll(&conn->handshake, conn->sock);
 
-	if (!completion_done(&conn->handshake_done))
-		return -EAGAIN;
-
-	conn->state = OPEN;
-	err = conn->handshake_error ?: conn_is_encrypted(conn->sock->sk) ? 0 : -EACCES;
-	if (err)
-		skiff_count(conn->site->port,
-			    err == -ENOKEY ? SKIFF_TLS_NO_CERTIFICATE : SKIFF_TLS_HANDSHAKE_ERRORS);
-	else
+	if (err != -EAGAIN)
+		conn->state = OPEN;
+	if (!err)
 		conn_hook(conn, true);
 	return err;
 }
@@ -905,9 +701,8 @@ void skiff_conn_close(struct skiff_conn *conn)
 	disable_work_sync(&conn->work);
 	disable_work_sync(&conn->bh_work);
 	conn_hook(conn, false);
-	if (IS_ENABLED(CONFIG_NET_HANDSHAKE) && conn->state == HANDSHAKING &&
-	    !tls_handshake_cancel(sk))
-		wait_for_completion(&conn->handshake_done);
+	if (conn->state == HANDSHAKING)
+		skiff_handshake_cancel(&conn->handshake, conn->sock);
 
 	/* tlshd may still have the file. */
 	tcp_abort(sk, ECONNABORTED);

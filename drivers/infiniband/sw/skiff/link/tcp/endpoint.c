@@ -336,7 +336,7 @@ static void endpoint_close_sockets(struct skiff_endpoint *endpoint)
 static void endpoint_follow_settings(struct skiff_endpoint *endpoint)
 {
 	struct skiff_site *site = &endpoint->site;
-	bool tls = READ_ONCE(((struct skiff_roce *)site->port->link)->tls);
+	bool tls = READ_ONCE(site->port->tls);
 	int vrf = l3mdev_master_ifindex(endpoint->ndev);
 
 	if (tls != site->tls || vrf != site->vrf)

@@ -10,7 +10,6 @@
 #include <rdma/ib_addr.h>
 
 #include "link/roce/roce.h"
-#include "link/sysfs.h"
 #include "link/tcp/endpoint.h"
 #include "link/tcp/tcp.h"
 
@@ -89,63 +88,37 @@ static int tcp_link_resolve(struct skiff_port *port, const struct rdma_ah_attr *
 	return !err && rdma_is_multicast_addr(&address->dest) ? -EOPNOTSUPP : err;
 }
 
-static struct skiff_roce *tcp_link_of(struct device *device)
+/**
+ * skiff_tcp_set_tls() - turn TLS on or off, which ends the port's connections
+ * @port: a TCP link's
+ * @tls: which
+ *
+ * Context: process.
+ * Return: 0, or -EOPNOTSUPP if the kernel cannot ask for handshakes.
+ */
+int skiff_tcp_set_tls(struct skiff_port *port, bool tls)
 {
-	return to_skiff_port(rdma_device_to_ibdev(device))->link;
-}
-
-static ssize_t tls_show(struct device *device, struct device_attribute *attr, char *buf)
-{
-	return sysfs_emit(buf, "%d\n", READ_ONCE(tcp_link_of(device)->tls));
-}
-
-static ssize_t tls_store(struct device *device, struct device_attribute *attr, const char *buf,
-			 size_t len)
-{
-	bool tls;
-	int err;
-
-	err = kstrtobool(buf, &tls);
-	if (err)
-		return err;
 	if (tls && !IS_ENABLED(CONFIG_NET_HANDSHAKE))
 		return -EOPNOTSUPP;
 
-	WRITE_ONCE(tcp_link_of(device)->tls, tls);
+	WRITE_ONCE(port->tls, tls);
 	skiff_endpoints_review();
-	return len;
+	return 0;
 }
-static DEVICE_ATTR_RW(tls);
-
-static struct attribute *tcp_link_attrs[] = {
-	&skiff_attr_parent.attr, &skiff_attr_hca_type.attr, &skiff_attr_loopback.attr,
-	&skiff_attr_board_id.attr.attr, &skiff_attr_abi.attr.attr,
-	&dev_attr_tls.attr,
-	NULL
-};
-
-static const struct attribute_group tcp_link_group = {
-	.attrs = tcp_link_attrs,
-};
 
 static int tcp_link_open(struct skiff_port *port, struct net_device *ndev)
 {
-	bool tls = port->ops == &skiff_tls_ops;
 	struct skiff_roce *roce;
 	int err;
 
-	if (tls && !IS_ENABLED(CONFIG_NET_HANDSHAKE))
+	if (port->tls && !IS_ENABLED(CONFIG_NET_HANDSHAKE))
 		return -EOPNOTSUPP;
 
-	port->ops = &skiff_tcp_ops;
-	port->stream = true;
-	port->ibdev.ops.device_group = &tcp_link_group;
 	err = skiff_roce_attach(port, ndev);
 	if (err)
 		return err;
 
 	roce = port->link;
-	roce->tls = tls;
 	err = skiff_gid_table_open(&roce->gids, &roce->nic, &skiff_endpoint_gid_ops);
 	if (err)
 		skiff_roce_detach(roce);
@@ -156,6 +129,7 @@ static struct lock_class_key groups_class;
 
 const struct skiff_link_ops skiff_tcp_ops = {
 	.name = "skiff_tcp",
+	.stream = true,
 	.device_ops = &skiff_roce_device_ops,
 	.open = tcp_link_open,
 	.close = skiff_roce_close,
@@ -169,13 +143,6 @@ const struct skiff_link_ops skiff_tcp_ops = {
 	.transmit = tcp_link_transmit,
 	.serves = skiff_roce_serves,
 	.describe_whole = skiff_roce_describe_whole,
-};
-
-/* Opening it makes it the other. */
-const struct skiff_link_ops skiff_tls_ops = {
-	.device_ops = &skiff_roce_device_ops,
-	.open = tcp_link_open,
-	.groups_class = &groups_class,
 };
 
 static int tcp_link_event(struct notifier_block *block, unsigned long event, void *info)

@@ -5,8 +5,9 @@
 
 #include "link/link.h"
 
-/* The second is the same link, with TLS on from the start. */
-extern const struct skiff_link_ops skiff_tcp_ops, skiff_tls_ops;
+extern const struct skiff_link_ops skiff_tcp_ops;
+
+int skiff_tcp_set_tls(struct skiff_port *port, bool tls);
 
 #ifdef CONFIG_RDMA_SKIFF_TCP
 int skiff_tcp_init(void);
