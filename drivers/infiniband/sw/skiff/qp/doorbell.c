@@ -49,13 +49,16 @@ void skiff_doorbell_init(struct skiff_doorbell *doorbell, u32 depth)
 static bool doorbell_has_room(struct skiff_qp *qp, u32 tail)
 {
 	struct skiff_doorbell *doorbell = &qp->doorbell;
+	u32 max_bytes = MAX_BATCH_BYTES;
 
+	if (skiff_port_is_stream(&qp->dev->port) && !qp->path.local)
+		max_bytes *= SKIFF_STREAM_DISCOUNT;
 	if (tail - skiff_sq_started(&qp->sq) >= doorbell->batch)
 		return false;
 
-	for (; doorbell->seen != tail && doorbell->bytes < MAX_BATCH_BYTES; doorbell->seen++)
+	for (; doorbell->seen != tail && doorbell->bytes < max_bytes; doorbell->seen++)
 		doorbell->bytes += skiff_sq_at(&qp->sq, doorbell->seen)->length;
-	return doorbell->bytes < MAX_BATCH_BYTES;
+	return doorbell->bytes < max_bytes;
 }
 
 static bool doorbell_begin_hold(struct skiff_turn *turn, u32 tail)

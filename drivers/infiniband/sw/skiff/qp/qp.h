@@ -126,6 +126,12 @@ struct skiff_qp {
 #define SKIFF_BUDGET		(336 * SZ_1K)
 #define SKIFF_PACKET_COST	256
 
+/*
+ * A stream's payload counts for less. It has no CRC and is seldom copied, while each batch
+ * costs TCP's ACK and ours, and a trip through the worker.
+ */
+#define SKIFF_STREAM_DISCOUNT	4
+
 /**
  * struct skiff_turn - what a QP's owner carries with it
  * @qp: which it owns

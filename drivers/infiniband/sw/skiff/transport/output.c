@@ -369,7 +369,7 @@ static noinline int output_record(struct skiff_turn *turn, struct skiff_segment 
 	if (unlikely(!skiff_framer_add(framer, seg, mtu, &qp->path.address, ubuf)))
 		return output_drop(turn, -ENOMEM);
 
-	skiff_spend(turn, seg->psns, seg->header.payload_len);
+	skiff_spend(turn, 1, seg->header.payload_len / SKIFF_STREAM_DISCOUNT);
 	return seg->psns;
 }
 

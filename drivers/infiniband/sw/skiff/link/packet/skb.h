@@ -10,7 +10,8 @@
 /* Every @gfp below is this, with __GFP_MEMALLOC for a sender that may use the reserves. */
 #define SKIFF_GFP	(GFP_ATOMIC | __GFP_NOWARN)
 
-#define SKIFF_SCRATCH_PAGES	16
+/* Of 32 KiB, allocated as needed: enough for what a turn sends on a stream. */
+#define SKIFF_SCRATCH_PAGES	48
 
 struct skiff_scratch {
 	/* private: */
