@@ -21,6 +21,8 @@ CHECKPATCH = ["--no-tree", "--file", "--strict", "--terse", "--no-summary", "--s
               "--ignore", "CAMELCASE,MACRO_ARG_REUSE,ALLOC_WITH_SIZEOF"]
 # Files whose macros are a language of their own, and what checkpatch cannot parse in each.
 IDIOMS = {
+    **dict.fromkeys(("rdma/skiff_diag.h", "skiff/sysfs.c", "skiff-links/config.c",
+                     "skiffctl/reason.c"), "COMPLEX_MACRO,MACRO_ARG_UNUSED"),
     "diag/counters.h": "COMPLEX_MACRO,MACRO_ARG_UNUSED",
     "diag/counters.c": "MACRO_ARG_UNUSED",
     "diag/trace.h": "PARENTHESIS_ALIGNMENT,COMPLEX_MACRO,TRAILING_SEMICOLON,MACRO_ARG_UNUSED,"

@@ -22,8 +22,9 @@ MEMORY = 2560
 MEMORY_AT_SCALE = 6144
 # kmemleak doubles a test's time. These reach the driver's allocations; LEAKS=all adds the rest.
 WATCHED_FOR_LEAKS = {
-    "consumer.sh", "faults.sh", "fuzz.sh", "ib_faults.sh", "ib_sa.sh", "ib_wire.sh",
-    "loopback.sh", "no_memory.sh", "provider.sh", "removal.sh", "tcp.sh", "tls.sh", "verbs.sh",
+    "consumer.sh", "debugging.sh", "faults.sh", "fuzz.sh", "ib_faults.sh", "ib_sa.sh",
+    "ib_wire.sh", "loopback.sh", "no_memory.sh", "provider.sh", "removal.sh", "tcp.sh", "tls.sh",
+    "verbs.sh",
 }
 LEAST_COVERAGE = 85
 REPORT = CHECKOUT / "soak-coverage.txt"

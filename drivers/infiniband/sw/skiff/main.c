@@ -16,21 +16,20 @@
 #include "base/rxe_pin.h"
 #include "base/work.h"
 #include "device.h"
+#include "inject.h"
 #include "link/ib/ib.h"
 #include "link/nic.h"
 #include "link/packet/icrc.h"
 #include "link/packet/skb.h"
 #include "link/roce/roce.h"
 #include "link/tcp/tcp.h"
+#include "netlink.h"
 #include "qp/mcast.h"
 #include "qp/qp.h"
 #include "sysfs.h"
 #include "verbs/verbs.h"
 #include "wire/header.h"
 
-/* Covers the list, and is held while a device is being added. */
-static DEFINE_MUTEX(skiff_devices_lock);
-static LIST_HEAD(skiff_devices);
 /* Once any call of skiff_device_remove_soon() has returned, a flush finds the work. */
 static DEFINE_SPINLOCK(skiff_removing_lock);
 
@@ -67,6 +66,7 @@ static void skiff_device_release_link(struct ib_device *ibdev)
 
 	/* The struct device can outlast the module. */
 	ibdev->dev.type = NULL;
+	skiff_inject_exit(dev);
 	dev->port.ops->close(&dev->port);
 	skiff_device_destroy(dev);
 	skiff_rxe_unpin();
@@ -191,6 +191,7 @@ static int skiff_device_add_link(const char *name, struct net_device *ndev,
 	dev->port.ops = ops;
 	dev->port.tls = tls;
 	dev->port.calls = &link_calls;
+	skiff_inject_init(dev);
 	INIT_LIST_HEAD(&dev->node);
 	INIT_WORK(&dev->remove_work, skiff_device_remove_work);
 	get_device(&dev->port.ibdev.dev);
@@ -303,14 +304,20 @@ static int __init skiff_init(void)
 	if (err)
 		goto exit_tcp;
 
-	err = skiff_rxe_pin_init();
+	err = genl_register_family(&skiff_diag_family);
 	if (err)
 		goto exit_infiniband;
+
+	err = skiff_rxe_pin_init();
+	if (err)
+		goto exit_netlink;
 
 	for (i = 0; i < ARRAY_SIZE(link_types); i++)
 		rdma_link_register(&link_types[i]);
 	return 0;
 
+exit_netlink:
+	genl_unregister_family(&skiff_diag_family);
 exit_infiniband:
 	skiff_infiniband_exit();
 exit_tcp:
@@ -342,6 +349,7 @@ static void __exit skiff_exit(void)
 
 	flush_workqueue(skiff_slow_wq);
 	skiff_rxe_pin_exit();
+	genl_unregister_family(&skiff_diag_family);
 	skiff_infiniband_exit();
 	skiff_tcp_exit();
 	skiff_nic_exit();

@@ -2,6 +2,7 @@
 /* A device's files in sysfs: what it is, and its settings. */
 #include <uapi/rdma/skiff_verbs.h>
 
+#include "device.h"
 #include "link/roce/roce.h"
 #include "link/tcp/tcp.h"
 #include "sysfs.h"
@@ -78,6 +79,51 @@ static ssize_t tls_store(struct device *device, struct device_attribute *attr, c
 	return skiff_tcp_set_tls(sysfs_port(device), tls) ?: len;
 }
 
+static struct skiff_device *sysfs_device(struct device *device)
+{
+	return to_skiff_device(rdma_device_to_ibdev(device));
+}
+
+static ssize_t strict_show(struct device *device, struct device_attribute *attr, char *buf)
+{
+	return sysfs_emit(buf, "%d\n", READ_ONCE(sysfs_device(device)->strict));
+}
+
+static ssize_t strict_store(struct device *device, struct device_attribute *attr, const char *buf,
+			    size_t len)
+{
+	bool strict;
+
+	if (kstrtobool(buf, &strict))
+		return -EINVAL;
+
+	WRITE_ONCE(sysfs_device(device)->strict, strict);
+	return len;
+}
+
+static struct device_attribute limit_attrs[SKIFF_LIMIT_COUNT];
+
+static ssize_t limit_show(struct device *device, struct device_attribute *attr, char *buf)
+{
+	return sysfs_emit(buf, "%llu\n", skiff_limit(sysfs_device(device), attr - limit_attrs));
+}
+
+static ssize_t limit_store(struct device *device, struct device_attribute *attr, const char *buf,
+			   size_t len)
+{
+	struct skiff_device *dev = sysfs_device(device);
+	enum skiff_limit limit = attr - limit_attrs;
+	u64 value = skiff_limit_default(dev, limit);
+
+	if (!sysfs_streq(buf, "default") && kstrtou64(buf, 10, &value))
+		return -EINVAL;
+	return skiff_limit_set(dev, limit, value) ?: len;
+}
+
+#define LIMIT_ATTR(id, name)	__ATTR(name, 0644, limit_show, limit_store),
+#define LIMIT_ENTRY(id, name)	&limit_attrs[SKIFF_LIMIT_##id].attr,
+
+static struct device_attribute limit_attrs[SKIFF_LIMIT_COUNT] = { SKIFF_LIMITS(LIMIT_ATTR) };
 static DEVICE_ATTR_RO(parent);
 static DEVICE_ATTR_RO(hca_type);
 static DEVICE_STRING_ATTR_RO(board_id, 0444, "skiff");
@@ -85,6 +131,7 @@ static DEVICE_STRING_ATTR_RO(skiff_abi, 0444, __stringify(SKIFF_ABI_VERSION));
 static DEVICE_ATTR_RW(loopback);
 static DEVICE_ATTR_RW(udp_checksum);
 static DEVICE_ATTR_RW(tls);
+static DEVICE_ATTR_RW(strict);
 
 static struct attribute *sysfs_attrs[] = {
 	&dev_attr_parent.attr,
@@ -94,6 +141,8 @@ static struct attribute *sysfs_attrs[] = {
 	&dev_attr_loopback.attr,
 	&dev_attr_udp_checksum.attr,
 	&dev_attr_tls.attr,
+	&dev_attr_strict.attr,
+	SKIFF_LIMITS(LIMIT_ENTRY)
 	NULL
 };
 

@@ -9,17 +9,15 @@
  * @pool: the pool
  * @first: its least number
  * @last: its greatest
- * @capacity: how many may be in use
  *
  * Numbers go round from a random start, so that one comes back as late as can be, and is
  * unlikely to on a device that replaces this one.
  */
-void skiff_pool_init(struct skiff_pool *pool, u32 first, u32 last, u32 capacity)
+void skiff_pool_init(struct skiff_pool *pool, u32 first, u32 last)
 {
 	xa_init_flags(&pool->objects, XA_FLAGS_ALLOC | XA_FLAGS_ACCOUNT);
 	pool->numbers = XA_LIMIT(first, last);
 	pool->next = get_random_u32_inclusive(first, last);
-	atomic_set(&pool->room, capacity);
 }
 
 /**
@@ -44,15 +42,8 @@ void skiff_pool_destroy(struct skiff_pool *pool)
  */
 int skiff_pool_reserve(struct skiff_pool *pool, u32 *number)
 {
-	if (atomic_dec_if_positive(&pool->room) < 0)
-		return -ENOMEM;
-
-	if (xa_alloc_cyclic(&pool->objects, number, NULL, pool->numbers, &pool->next,
-			    GFP_KERNEL) < 0) {
-		atomic_inc(&pool->room);
-		return -ENOMEM;
-	}
-	return 0;
+	return xa_alloc_cyclic(&pool->objects, number, NULL, pool->numbers, &pool->next,
+			       GFP_KERNEL) < 0 ? -ENOMEM : 0;
 }
 
 /**
@@ -65,15 +56,7 @@ int skiff_pool_reserve(struct skiff_pool *pool, u32 *number)
  */
 int skiff_pool_reserve_at(struct skiff_pool *pool, u32 number)
 {
-	int err;
-
-	if (atomic_dec_if_positive(&pool->room) < 0)
-		return -ENOMEM;
-
-	err = xa_insert(&pool->objects, number, NULL, GFP_KERNEL);
-	if (err)
-		atomic_inc(&pool->room);
-	return err;
+	return xa_insert(&pool->objects, number, NULL, GFP_KERNEL);
 }
 
 /**
@@ -86,5 +69,4 @@ int skiff_pool_reserve_at(struct skiff_pool *pool, u32 number)
 void skiff_pool_remove(struct skiff_pool *pool, u32 number)
 {
 	xa_erase(&pool->objects, number);
-	atomic_inc(&pool->room);
 }

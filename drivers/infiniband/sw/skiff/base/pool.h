@@ -15,10 +15,9 @@ struct skiff_pool {
 	struct xarray objects;
 	struct xa_limit numbers;
 	u32 next;
-	atomic_t room;
 };
 
-void skiff_pool_init(struct skiff_pool *pool, u32 first, u32 last, u32 capacity);
+void skiff_pool_init(struct skiff_pool *pool, u32 first, u32 last);
 void skiff_pool_destroy(struct skiff_pool *pool);
 int skiff_pool_reserve(struct skiff_pool *pool, u32 *number);
 int skiff_pool_reserve_at(struct skiff_pool *pool, u32 number);

@@ -7,7 +7,7 @@
 
 #include <linux/tracepoint.h>
 
-#include "diag/counters.h"
+#include "diag/why.h"
 #include "qp/timer.h"
 #include "transport/recovery.h"
 
@@ -18,7 +18,8 @@
 #define SKIFF_TIMERS(X)								\
 	X(TIMER_RECOVERY, recovery) X(TIMER_NIC, nic) X(TIMER_ZEROCOPY, zerocopy)	\
 	X(TIMER_DOORBELL, doorbell) X(TIMER_GAP, gap) X(TIMER_DUP_ACK, dup-ack)	\
-	X(TIMER_FLUSH, flush) X(TIMER_LIMITER, limiter) X(TIMER_ACK, ack)
+	X(TIMER_FLUSH, flush) X(TIMER_LIMITER, limiter) X(TIMER_ACK, ack)	\
+	X(TIMER_STRICT, strict) X(TIMER_DELAY, delay)
 
 #define SKIFF_QP_STATES(X)	X(RESET) X(INIT) X(RTR) X(RTS) X(SQD) X(SQE) X(ERR)
 
@@ -27,6 +28,7 @@
 #define SKIFF_SYMBOL(id, name)		{ SKIFF_##id, #name },
 #define SKIFF_FLAG(id, name)		{ 1UL << SKIFF_##id, #name },
 #define SKIFF_STATE_SYMBOL(id)		{ IB_QPS_##id, #id },
+#define SKIFF_REASON_SYMBOL(number, id, text)	{ number, #id },
 
 SKIFF_COUNTERS(SKIFF_DEFINE_ENUM)
 SKIFF_RTX_CAUSES(SKIFF_DEFINE_ENUM)
@@ -46,6 +48,23 @@ TRACE_EVENT(skiff_drop,
 	TP_printk("%s %s packets=%u", __get_str(device),
 		  __print_symbolic(__entry->reason, SKIFF_COUNTERS(SKIFF_SYMBOL) { -1, "" }),
 		  __entry->packets)
+);
+
+/* Something has failed, as "skiffctl why" tells. The values are for the reason's text. */
+TRACE_EVENT(skiff_why,
+	TP_PROTO(const struct ib_device *ibdev, const struct skiff_report *report),
+	TP_ARGS(ibdev, report),
+	TP_STRUCT__entry(__string(device, ibdev->name)
+			 __field(int, qpn)
+			 __field(u32, reason)
+			 __array(u64, values, SKIFF_REASON_VALUES)),
+	TP_fast_assign(__assign_str(device);
+		       __entry->qpn = report->qpn;
+		       __entry->reason = report->cause.reason;
+		       memcpy(__entry->values, report->cause.values, sizeof(__entry->values));),
+	TP_printk("%s qpn=%d %s %s", __get_str(device), __entry->qpn,
+		  __print_symbolic(__entry->reason, SKIFF_REASONS(SKIFF_REASON_SYMBOL) { -1, "" }),
+		  __print_array(__entry->values, SKIFF_REASON_VALUES, sizeof(u64)))
 );
 
 DECLARE_EVENT_CLASS(skiff_psn_class,

@@ -25,7 +25,7 @@
 #include <rdma/ib_verbs.h>
 
 #include "base/limits.h"
-#include "diag/counters.h"
+#include "diag/rules.h"
 #include "link/packet/flow.h"
 #include "link/txq.h"
 
@@ -168,6 +168,7 @@ enum skiff_fate {
  * @close: undo @open, after it is unregistered. No callback follows the return.
  * @resolve: check an address vector and fill in a zeroed address; cannot sleep.
  *	@netns is the cookie of the user's network namespace, or 0 for the kernel.
+ *	@why is set if it fails.
  * @join: start receiving a multicast group; NULL if the link has none
  * @leave: undo @join
  * @groups_class: lockdep's class for the lock that those two run under. One link
@@ -183,6 +184,7 @@ enum skiff_fate {
  * @seed: like @frame's result, for a received packet whose headers are well formed.
  *	Its path is NULL unless @from_peer has matched the train to it.
  * @from_peer: did this train come from that address, and go to its source?
+ * @sender: set where a train came from, as the destination of a zeroed address
  * @serves: may a datagram QP that was made in @user_netns receive what came to @netns?
  * @describe: for a datagram of @len bytes, set the completion's addressing
  *	fields and, if it sets IB_WC_GRH, fill in the zeroed @grh
@@ -190,7 +192,7 @@ enum skiff_fate {
  * @group: the multicast group to which a train was sent; false if to none
  *
  * @connect and those after it run with bottom halves off, under RCU. A stream has no
- * packets, and so no @frame, @seed, @from_peer, @describe or @group.
+ * packets, and so no @frame, @seed, @from_peer, @sender, @describe or @group.
  */
 struct skiff_link_ops {
 	const char *name;
@@ -200,7 +202,7 @@ struct skiff_link_ops {
 	int (*open)(struct skiff_port *port, struct net_device *ndev);
 	void (*close)(struct skiff_port *port);
 	int (*resolve)(struct skiff_port *port, const struct rdma_ah_attr *attr, u64 netns,
-		       struct skiff_address *address);
+		       struct skiff_address *address, struct skiff_cause *why);
 	int (*join)(struct skiff_port *port, const union ib_gid *group);
 	void (*leave)(struct skiff_port *port, const union ib_gid *group);
 	struct lock_class_key *groups_class;
@@ -217,6 +219,7 @@ struct skiff_link_ops {
 
 	u32 (*seed)(const struct sk_buff *skb, u32 len, struct skiff_path *path);
 	bool (*from_peer)(const struct sk_buff *skb, const struct skiff_address *address);
+	void (*sender)(const struct sk_buff *skb, struct skiff_address *from);
 	bool (*serves)(struct skiff_port *port, u64 netns, u64 user_netns);
 	void (*describe)(const struct sk_buff *skb, u32 len, bool user, struct ib_wc *wc,
 			 union rdma_network_hdr *grh);
@@ -252,6 +255,10 @@ struct skiff_link_calls {
  * @calls: the way up
  * @counters: ready before the link is opened
  * @txqs: likewise
+ * @why: its latest failures
+ * @rules: for injecting faults
+ * @unplugged: a rule keeps the port down, as if its NIC had no carrier
+ * @down: on RoCE and TCP, the port is down; set by the link, under RTNL
  * @loopback_wire: traffic within the port goes through the link like any other
  * @tls: a TCP link speaks only TLS
  * @link: the link's own state
@@ -271,6 +278,10 @@ struct skiff_port {
 	const struct skiff_link_calls *calls;
 	struct skiff_counters __percpu *counters;
 	struct skiff_txq_table txqs;
+	struct skiff_why why;
+	struct skiff_rules rules;
+	bool unplugged;
+	bool down;
 	bool loopback_wire;
 	bool tls;
 
@@ -304,10 +315,11 @@ static inline void skiff_count(struct skiff_port *port, enum skiff_counter count
 	skiff_count_add(port, counter, 1);
 }
 
-/* Count and trace packets that go no further. */
+/* Count, trace and report packets that go no further, and that no QP answers for. */
 static inline void skiff_drop(struct skiff_port *port, enum skiff_counter reason, u32 packets)
 {
 	skiff_counters_drop(&port->ibdev, port->counters, reason, packets);
+	skiff_why_add_drop(&port->why, &port->ibdev, reason);
 }
 
 #endif /* SKIFF_LINK_LINK_H */

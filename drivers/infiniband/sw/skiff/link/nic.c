@@ -176,6 +176,23 @@ void skiff_nic_detach(struct skiff_nic *nic)
 	rtnl_unlock();
 }
 
+/**
+ * skiff_nic_review() - have a link look again at whether its NIC is up
+ * @port: whose link is open
+ *
+ * Context: process; takes RTNL.
+ */
+void skiff_nic_review(struct skiff_port *port)
+{
+	struct skiff_nic *nic;
+
+	rtnl_lock();
+	list_for_each_entry(nic, &skiff_nics, node)
+		if (nic->port == port)
+			nic->changed(nic);
+	rtnl_unlock();
+}
+
 static int nic_event(struct notifier_block *block, unsigned long event, void *info)
 {
 	struct net_device *ndev = netdev_notifier_info_to_dev(info);

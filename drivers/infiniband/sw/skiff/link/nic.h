@@ -33,11 +33,13 @@ struct skiff_nic {
 
 static inline bool skiff_nic_is_up(const struct skiff_nic *nic)
 {
-	return netif_running(nic->ndev) && netif_carrier_ok(nic->ndev);
+	return netif_running(nic->ndev) && netif_carrier_ok(nic->ndev) &&
+	       !READ_ONCE(nic->port->unplugged);
 }
 
 int skiff_nic_attach(struct skiff_nic *nic, struct net_device *ndev);
 void skiff_nic_detach(struct skiff_nic *nic);
+void skiff_nic_review(struct skiff_port *port);
 
 bool skiff_nic_is_dummy(const struct net_device *ndev);
 bool skiff_nic_accepts(struct net_device *ndev, const struct in6_addr *address, int ifindex);

@@ -5,7 +5,7 @@
  * mem_find() gives the memory at one place of an SG list, a page at a time, and asks
  * skiff_rights_allow() for each SGE. It never faults: it notes a missing page and fails
  * with -EAGAIN, and the caller tries again when a worker has fetched that. An access
- * that is not allowed fails with -EFAULT.
+ * that is not allowed fails with -EFAULT, and leaves its reason with the cursor.
  */
 #include <linux/highmem.h>
 
@@ -51,17 +51,27 @@ static bool mem_hold(struct skiff_cursor *cursor, u32 key)
 	return true;
 }
 
+static noinline __cold void mem_explain(struct skiff_cursor *cursor, const struct skiff_sgl *sgl,
+					const struct ib_sge *sge, u32 length)
+{
+	*cursor->why = skiff_rights_explain(cursor->rights, sge->lkey, sgl->pd, cursor->qp_serial,
+					    sgl->access, sge->addr, length);
+}
+
 /* The access ends @reach bytes after the start of the SGE, or with it. */
 static __always_inline bool mem_check(struct skiff_cursor *cursor, const struct skiff_sgl *sgl,
 				      const struct ib_sge *sge, u64 reach)
 {
 	u32 length = sgl->receive ? min_t(u64, reach, sge->length) : sge->length;
 
-	if (unlikely(!cursor->rights || cursor->rights->key != sge->lkey) &&
-	    !mem_hold(cursor, sge->lkey))
-		return false;
-	return skiff_rights_allow(cursor->rights, sge->lkey, sgl->pd, cursor->qp_serial,
-				  sgl->access, sge->addr, length);
+	if (likely(((cursor->rights && cursor->rights->key == sge->lkey) ||
+		    mem_hold(cursor, sge->lkey)) &&
+		   skiff_rights_allow(cursor->rights, sge->lkey, sgl->pd, cursor->qp_serial,
+				      sgl->access, sge->addr, length)))
+		return true;
+
+	mem_explain(cursor, sgl, sge, length);
+	return false;
 }
 
 /**
@@ -90,12 +100,12 @@ bool skiff_mem_allows(struct skiff_cursor *cursor, const struct skiff_sgl *sgl, 
 	u64 start = 0, end = (u64)offset + len;
 	const struct ib_sge *sge = sgl->sge;
 
-	if (likely(sgl->count == 1 && len))
-		return end <= sge->length && mem_check(cursor, sgl, sge, end);
+	if (likely(sgl->count == 1 && len && end <= sge->length))
+		return mem_check(cursor, sgl, sge, end);
 
 	for (; len && start < end; start += sge++->length) {
 		if (sge == sgl->sge + sgl->count)
-			return false;
+			return skiff_refuse(cursor->why, false, SGES_TOO_SHORT);
 		if (sge->length && start + sge->length > offset &&
 		    !mem_check(cursor, sgl, sge, end - start))
 			return false;
@@ -129,6 +139,8 @@ static __always_inline int mem_seek(struct skiff_cursor *cursor, u64 position, u
 		length = min_t(u64, length, rights->length - (position - rights->origin));
 		err = skiff_fault_request(cursor->fault, cursor->mr, position, length, write);
 	}
+	if (unlikely(err == -EFAULT))
+		*cursor->why = SKIFF_CAUSE(NO_PAGE, rights->key);
 	return err;
 }
 
@@ -141,7 +153,9 @@ static __always_inline int mem_find(struct skiff_cursor *cursor, const struct sk
 	u64 position, skip;
 	int err;
 
-	if (unlikely(!sge || !mem_check(cursor, sgl, sge, (u64)offset + len)))
+	if (unlikely(!sge))
+		return skiff_refuse(cursor->why, -EFAULT, SGES_TOO_SHORT);
+	if (unlikely(!mem_check(cursor, sgl, sge, (u64)offset + len)))
 		return skiff_cursor_error(cursor);
 
 	position = skiff_rights_position(cursor->rights, sge->addr) + offset;
@@ -321,7 +335,7 @@ int skiff_mem_atomic(struct skiff_cursor *cursor, const struct skiff_sgl *sgl,
 	if (err)
 		return err;
 	if (piece.bv_len != sizeof(u64) || !IS_ALIGNED(piece.bv_offset, sizeof(u64)))
-		return -EINVAL;
+		return skiff_refuse(cursor->why, -EINVAL, MEMORY_ALIGNMENT);
 
 	word = bvec_kmap_local(&piece);
 	if (op == SKIFF_COMPARE_SWAP)
@@ -348,6 +362,6 @@ bool skiff_mem_invalidate(struct skiff_cursor *cursor, const struct ib_pd *pd, u
 	skiff_cursor_release(cursor);
 	if (cursor->source)
 		skiff_cursor_release(cursor->source);
-	return key & SKIFF_KEY_MW ? skiff_mw_invalidate(pd, cursor->qp_serial, key) :
-				    skiff_fast_invalidate(pd, key);
+	return key & SKIFF_KEY_MW ? skiff_mw_invalidate(pd, cursor->qp_serial, key, cursor->why) :
+				    skiff_fast_invalidate(pd, key, cursor->why);
 }

@@ -33,6 +33,7 @@ struct skiff_cursor {
 	struct skiff_device *dev;
 	u64 qp_serial;
 	struct skiff_fault *fault;
+	struct skiff_cause *why;
 	const struct skiff_rights *rights;	/* NULL if no key is held */
 	struct skiff_mr *mr;			/* locked for reading if rights; else a hint */
 	struct skiff_mw *mw;			/* likewise, if the key is an MW's */
@@ -49,13 +50,18 @@ enum skiff_atomic_op {
 	SKIFF_STORE,
 };
 
-/* @qp_serial is the identity of the QP that asks, and @fault where it notes a missing page. */
+/*
+ * @qp_serial is the identity of the QP that asks, @fault where it notes a missing page, and @why
+ * where it notes the reason for refusing an access.
+ */
 static inline void skiff_cursor_init(struct skiff_cursor *cursor, struct skiff_device *dev,
-				     u64 qp_serial, struct skiff_fault *fault)
+				     u64 qp_serial, struct skiff_fault *fault,
+				     struct skiff_cause *why)
 {
 	cursor->dev = dev;
 	cursor->qp_serial = qp_serial;
 	cursor->fault = fault;
+	cursor->why = why;
 	cursor->rights = NULL;
 	cursor->mr = NULL;
 	cursor->source = NULL;
@@ -94,6 +100,12 @@ static inline void skiff_cursor_release(struct skiff_cursor *cursor)
 static inline struct skiff_mr *skiff_cursor_stable_mr(const struct skiff_cursor *cursor)
 {
 	return cursor->mr->ops->stable ? cursor->mr : NULL;
+}
+
+/* After a check that has passed: may the bytes of a message be placed there in any order? */
+static inline bool skiff_cursor_is_relaxed(const struct skiff_cursor *cursor)
+{
+	return cursor->mr->rights.access & IB_ACCESS_RELAXED_ORDERING;
 }
 
 bool skiff_mem_allows_sge(struct skiff_cursor *cursor, const struct skiff_sgl *sgl);

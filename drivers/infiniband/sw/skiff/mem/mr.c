@@ -17,24 +17,71 @@
 #include "mem/mr.h"
 
 /**
+ * skiff_rights_explain() - say why skiff_rights_allow() has said no
+ * @rights: as passed there, like all the others; NULL if nothing has the key's index
+ * @key: what the request names
+ * @pd: in whose name
+ * @qp_serial: the QP that asks
+ * @access: what it needs
+ * @iova: where it begins
+ * @length: in bytes
+ *
+ * Of another PD's key it tells nothing more, not even whether the variant is right. It gives
+ * only distances that are short, as a long one from a kernel ULP's MR would give its address away.
+ *
+ * Return: the reason.
+ */
+struct skiff_cause skiff_rights_explain(const struct skiff_rights *rights, u32 key,
+					const struct ib_pd *pd, u64 qp_serial, u32 access, u64 iova,
+					u64 length)
+{
+	u64 first;
+
+	if (rights && rights->state != SKIFF_KEY_INVALID && rights->pd != pd)
+		return SKIFF_CAUSE(WRONG_PD, key);
+	if (!rights || rights->key != key || rights->state == SKIFF_KEY_INVALID)
+		return SKIFF_CAUSE(NO_KEY, key);
+	if (rights->state != SKIFF_KEY_VALID)
+		return SKIFF_CAUSE(KEY_INVALID, key);
+	if (key & SKIFF_KEY_MW && access & (SKIFF_ACCESS_LOCAL_READ | IB_ACCESS_LOCAL_WRITE))
+		return SKIFF_CAUSE(WINDOW_AS_LKEY, key);
+	if (access & ~rights->access)
+		return SKIFF_CAUSE(KEY_ACCESS, key, access & ~rights->access);
+	if (rights->qp_serial && rights->qp_serial != qp_serial)
+		return SKIFF_CAUSE(WINDOW_QP, key);
+
+	first = iova - rights->iova;
+	if (iova < rights->iova && -first < SZ_2G)
+		return SKIFF_CAUSE(BEFORE_START, -first, key);
+	if (iova >= rights->iova && rights->length != U64_MAX &&
+	    first - min(first, rights->length) < SZ_2G)
+		return SKIFF_CAUSE(PAST_END, first, first + length - 1, key, rights->length);
+	return SKIFF_CAUSE(FAR_OUTSIDE, key, rights->length);
+}
+EXPORT_SYMBOL_IF_SKIFF_TESTS(skiff_rights_explain);
+
+/**
  * skiff_mr_create() - make a free MR, which no key finds until skiff_mr_publish()
  * @pd: its PD
  * @ops: its kind
  *
  * Context: process.
- * Return: the MR or an ERR_PTR().
+ * Return: the MR or an ERR_PTR(): -EDQUOT if the device may have no more.
  */
 struct skiff_mr *skiff_mr_create(struct ib_pd *pd, const struct skiff_mr_ops *ops)
 {
 	struct skiff_mr *mr __free(kfree) = kzalloc(sizeof(*mr), GFP_KERNEL_ACCOUNT);
-	int err;
+	struct skiff_device *dev = to_skiff_device(pd->device);
+	int err = mr ? skiff_quota_take(dev, SKIFF_LIMIT_MR, 1) : -ENOMEM;
 
-	if (!mr)
-		return ERR_PTR(-ENOMEM);
-
-	err = skiff_pool_reserve(&to_skiff_device(pd->device)->mrs, &mr->index);
 	if (err)
 		return ERR_PTR(err);
+
+	err = skiff_pool_reserve(&dev->mrs, &mr->index);
+	if (err) {
+		skiff_quota_return(dev, SKIFF_LIMIT_MR, 1);
+		return ERR_PTR(err);
+	}
 
 	mr->ops = ops;
 	refcount_set(&mr->refs, 1);
@@ -184,6 +231,7 @@ int skiff_mr_destroy(struct skiff_mr *mr)
 	if (err)
 		return err;
 	skiff_pool_remove(&to_skiff_device(mr->ibmr.device)->mrs, mr->index);
+	skiff_quota_return(to_skiff_device(mr->ibmr.device), SKIFF_LIMIT_MR, 1);
 
 	/* An skb that outlasts this wait has references to its pages. */
 	age = min_t(unsigned long, jiffies - mr->lent_at, SKIFF_ZEROCOPY_PATIENCE);
@@ -274,8 +322,8 @@ static const struct skiff_mr_ops dma_ops = {
 	.find = dma_find,
 };
 
-/* The get_dma_mr verb. */
-struct ib_mr *skiff_get_dma_mr(struct ib_pd *pd, int access)
+/* Make an MR of all memory, for a kernel PD. */
+struct ib_mr *skiff_dma_create(struct ib_pd *pd, int access)
 {
 	struct skiff_mr *mr = skiff_mr_create(pd, &dma_ops);
 
@@ -308,17 +356,11 @@ static const struct skiff_mr_ops fast_ops = {
 	.release = fast_release,
 };
 
-/* The alloc_mr verb. */
-struct ib_mr *skiff_alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 max_pages)
+/* Make an MR for fast registration, of up to SKIFF_MAX_FAST_PAGES. */
+struct ib_mr *skiff_fast_create(struct ib_pd *pd, u32 max_pages)
 {
-	struct skiff_mr *mr;
+	struct skiff_mr *mr = skiff_mr_create(pd, &fast_ops);
 
-	if (type != IB_MR_TYPE_MEM_REG)
-		return ERR_PTR(-EOPNOTSUPP);
-	if (max_pages > SKIFF_MAX_FAST_PAGES)
-		return ERR_PTR(-EINVAL);
-
-	mr = skiff_mr_create(pd, &fast_ops);
 	if (IS_ERR(mr))
 		return ERR_CAST(mr);
 
@@ -338,8 +380,8 @@ static int fast_add_page(struct ib_mr *ibmr, u64 address)
 	return 0;
 }
 
-/* The map_mr_sg verb. It maps up to the first gap, and returns how many entries that took. */
-int skiff_map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sg, int count, unsigned int *offset)
+/* Map a scatter list up to its first gap, and return how many entries that took. */
+int skiff_fast_map(struct ib_mr *ibmr, struct scatterlist *sg, int count, unsigned int *offset)
 {
 	struct skiff_mr *mr = to_skiff_mr(ibmr);
 	int mapped;
@@ -371,20 +413,26 @@ static struct skiff_mr *fast_lookup(const struct ib_pd *pd, u32 key)
  * skiff_fast_register() - execute REG_MR
  * @pd: the QP's
  * @reg: the operands
+ * @why: set if it fails
  *
  * Context: under RCU, with no MR's lock held.
  * Return: false if that is not allowed.
  */
-bool skiff_fast_register(const struct ib_pd *pd, const struct skiff_reg_wr *reg)
+bool skiff_fast_register(const struct ib_pd *pd, const struct skiff_reg_wr *reg,
+			 struct skiff_cause *why)
 {
 	struct skiff_mr *mr = fast_lookup(pd, reg->key);
 
-	if (!mr || mr->index != reg->index || !skiff_access_is_backed(reg->access, reg->access))
-		return false;
+	if (!mr || mr->index != reg->index)
+		return skiff_refuse(why, false, NO_KEY, reg->key);
+	if (!skiff_access_is_backed(reg->access, reg->access))
+		return skiff_refuse(why, false, NOT_WRITABLE, reg->key);
 
 	guard(skiff_write)(&mr->lock);
-	if (mr->rights.state != SKIFF_KEY_FREE || reg->length > mr->fast.length)
-		return false;
+	if (mr->rights.state != SKIFF_KEY_FREE)
+		return skiff_refuse(why, false, REGISTERED_TWICE, mr->rights.key);
+	if (reg->length > mr->fast.length)
+		return skiff_refuse(why, false, REGISTRATION_LENGTH, reg->length, mr->fast.length);
 
 	/* MWs are for userspace, which has no fast registration. */
 	mr->rights.key = reg->key;
@@ -397,23 +445,24 @@ bool skiff_fast_register(const struct ib_pd *pd, const struct skiff_reg_wr *reg)
  * skiff_fast_invalidate() - execute a local or remote invalidation
  * @pd: the QP's
  * @key: a fast MR's
+ * @why: set if it fails
  *
  * Context: under RCU, with no MR's lock held.
  * Return: false if that is not allowed.
  */
-bool skiff_fast_invalidate(const struct ib_pd *pd, u32 key)
+bool skiff_fast_invalidate(const struct ib_pd *pd, u32 key, struct skiff_cause *why)
 {
 	struct skiff_mr *mr = fast_lookup(pd, key);
 
 	if (!mr)
-		return false;
+		return skiff_refuse(why, false, NOT_INVALIDATABLE, key);
 
 	guard(skiff_write)(&mr->lock);
 	/* After a flushed registration the ULP cannot know the key that we have. */
 	if (mr->rights.state == SKIFF_KEY_FREE)
 		return true;
 	if (mr->rights.state != SKIFF_KEY_VALID || mr->rights.key != key)
-		return false;
+		return skiff_refuse(why, false, NO_KEY, key);
 
 	mr->rights.state = SKIFF_KEY_FREE;
 	return true;

@@ -242,6 +242,9 @@ static inline void skiff_mr_lend(struct skiff_mr *mr)
 	WRITE_ONCE(mr->lent_at, jiffies);
 }
 
+struct skiff_cause skiff_rights_explain(const struct skiff_rights *rights, u32 key,
+					const struct ib_pd *pd, u64 qp_serial, u32 access, u64 iova,
+					u64 length);
 struct skiff_mr *skiff_mr_create(struct ib_pd *pd, const struct skiff_mr_ops *ops);
 void skiff_mr_set_rights(struct skiff_mr *mr, u32 access, u64 iova, u64 length, u64 origin);
 struct skiff_mr *skiff_mr_or_error(struct skiff_mr *mr, int err);
@@ -252,10 +255,11 @@ void skiff_mr_put(struct skiff_mr *mr);
 int skiff_mr_destroy(struct skiff_mr *mr);
 
 struct skiff_mr *skiff_pinned_create(struct ib_pd *pd, u64 start, u64 length, u64 iova, u32 access);
-struct ib_mr *skiff_get_dma_mr(struct ib_pd *pd, int access);
-struct ib_mr *skiff_alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 max_pages);
-int skiff_map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sg, int count, unsigned int *offset);
-bool skiff_fast_register(const struct ib_pd *pd, const struct skiff_reg_wr *reg);
-bool skiff_fast_invalidate(const struct ib_pd *pd, u32 key);
+struct ib_mr *skiff_dma_create(struct ib_pd *pd, int access);
+struct ib_mr *skiff_fast_create(struct ib_pd *pd, u32 max_pages);
+int skiff_fast_map(struct ib_mr *ibmr, struct scatterlist *sg, int count, unsigned int *offset);
+bool skiff_fast_register(const struct ib_pd *pd, const struct skiff_reg_wr *reg,
+			 struct skiff_cause *why);
+bool skiff_fast_invalidate(const struct ib_pd *pd, u32 key, struct skiff_cause *why);
 
 #endif /* SKIFF_MEM_MR_H */

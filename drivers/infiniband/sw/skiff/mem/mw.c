@@ -6,20 +6,22 @@
 
 #define KEY_VARIANT	GENMASK(SKIFF_KEY_SHIFT - 1, 0)
 
-/* The alloc_mw verb. */
-int skiff_alloc_mw(struct ib_mw *ibmw, struct ib_udata *udata)
+/* Make a free MW. Returns -EDQUOT if the device may have no more. */
+int skiff_mw_create(struct ib_mw *ibmw)
 {
 	struct skiff_mw *mw __free(kfree) = kzalloc(sizeof(*mw), GFP_KERNEL_ACCOUNT);
-	struct skiff_pool *pool = &to_skiff_device(ibmw->device)->mws;
+	struct skiff_device *dev = to_skiff_device(ibmw->device);
+	int err = mw ? skiff_quota_take(dev, SKIFF_LIMIT_MW, 1) : -ENOMEM;
 	u32 index;
-	int err;
 
-	if (!mw)
-		return -ENOMEM;
-
-	err = skiff_pool_reserve(pool, &index);
 	if (err)
 		return err;
+
+	err = skiff_pool_reserve(&dev->mws, &index);
+	if (err) {
+		skiff_quota_return(dev, SKIFF_LIMIT_MW, 1);
+		return err;
+	}
 
 	rwlock_init(&mw->lock.lock);
 	mw->type = ibmw->type;
@@ -28,7 +30,7 @@ int skiff_alloc_mw(struct ib_mw *ibmw, struct ib_udata *udata)
 	mw->rights.pd = ibmw->pd;
 	ibmw->rkey = mw->rights.key;
 	container_of(ibmw, struct skiff_mw_handle, ibmw)->mw = mw;
-	skiff_pool_publish(pool, index, no_free_ptr(mw));
+	skiff_pool_publish(&dev->mws, index, no_free_ptr(mw));
 	return 0;
 }
 
@@ -50,6 +52,7 @@ int skiff_dealloc_mw(struct ib_mw *ibmw)
 		mw_unbind(mw, SKIFF_KEY_INVALID);
 
 	skiff_pool_remove(&to_skiff_device(ibmw->device)->mws, ibmw->rkey >> SKIFF_KEY_SHIFT);
+	skiff_quota_return(to_skiff_device(ibmw->device), SKIFF_LIMIT_MW, 1);
 	kfree_rcu(mw, rcu);
 	return 0;
 }
@@ -59,11 +62,13 @@ int skiff_dealloc_mw(struct ib_mw *ibmw)
  * @pd: the QP's
  * @qp_serial: the QP's identity
  * @bind: the operands
+ * @why: set if it fails
  *
  * Context: bottom halves off, under RCU, with no MR's lock held.
  * Return: false if that is not allowed. The MW then stays as it was.
  */
-bool skiff_mw_bind(const struct ib_pd *pd, u64 qp_serial, const struct skiff_bind_wr *bind)
+bool skiff_mw_bind(const struct ib_pd *pd, u64 qp_serial, const struct skiff_bind_wr *bind,
+		   struct skiff_cause *why)
 {
 	struct skiff_device *dev = to_skiff_device(pd->device);
 	struct skiff_mw *mw = skiff_mw_find(dev, bind->mw_key);
@@ -71,28 +76,38 @@ bool skiff_mw_bind(const struct ib_pd *pd, u64 qp_serial, const struct skiff_bin
 	struct skiff_rights *rights;
 	struct skiff_mr *mr = NULL;
 
-	if (!mw || bind->access & ~(SKIFF_ACCESS_REMOTE | IB_ACCESS_LOCAL_WRITE | IB_ZERO_BASED))
-		return false;
+	if (!mw)
+		return skiff_refuse(why, false, NO_KEY, bind->mw_key);
 
 	guard(skiff_write)(&mw->lock);
 	rights = &mw->rights;
-	if (rights->state == SKIFF_KEY_INVALID || rights->pd != pd)
-		return false;
+	if (rights->state == SKIFF_KEY_INVALID)
+		return skiff_refuse(why, false, NO_KEY, bind->mw_key);
+	if (rights->pd != pd)
+		return skiff_refuse(why, false, WRONG_PD, bind->mw_key);
+	if (bind->access & ~(SKIFF_ACCESS_REMOTE | IB_ACCESS_LOCAL_WRITE |
+			     (mw->type == IB_MW_TYPE_1 ? 0 : IB_ZERO_BASED)))
+		return skiff_refuse(why, false, BIND_FLAGS, bind->access);
 	/* Type 1 is rebound at will. Type 2 is bound to something, and then invalidated. */
-	if (mw->type == IB_MW_TYPE_1 ? bind->access & IB_ZERO_BASED :
-				       rights->state != SKIFF_KEY_FREE || !bind->length)
-		return false;
+	if (mw->type != IB_MW_TYPE_1 && rights->state != SKIFF_KEY_FREE)
+		return skiff_refuse(why, false, BIND_TWICE, rights->key);
+	if (mw->type != IB_MW_TYPE_1 && !bind->length)
+		return skiff_refuse(why, false, BIND_EMPTY);
 
 	if (bind->length) {
 		mr = skiff_mr_find(dev, bind->mr_key);
 		if (!mr)
-			return false;
+			return skiff_refuse(why, false, NO_KEY, bind->mr_key);
 
 		guard(skiff_read)(&mr->lock);
 		if (!skiff_rights_allow(&mr->rights, bind->mr_key, pd, qp_serial, IB_ACCESS_MW_BIND,
-					bind->iova, bind->length) ||
-		    !skiff_access_is_backed(access, mr->rights.access))
+					bind->iova, bind->length)) {
+			*why = skiff_rights_explain(&mr->rights, bind->mr_key, pd, qp_serial,
+						    IB_ACCESS_MW_BIND, bind->iova, bind->length);
 			return false;
+		}
+		if (!skiff_access_is_backed(access, mr->rights.access))
+			return skiff_refuse(why, false, NOT_WRITABLE, bind->mr_key);
 		rights->origin = skiff_rights_position(&mr->rights, bind->iova);
 		/* This keeps the MR valid. */
 		atomic_inc(&mr->mw_count);
@@ -113,23 +128,26 @@ bool skiff_mw_bind(const struct ib_pd *pd, u64 qp_serial, const struct skiff_bin
  * @pd: the QP's
  * @qp_serial: the QP's identity
  * @key: a type 2 MW's
+ * @why: set if it fails
  *
  * Context: under RCU, with no MR's lock held.
  * Return: false if that is not allowed.
  */
-bool skiff_mw_invalidate(const struct ib_pd *pd, u64 qp_serial, u32 key)
+bool skiff_mw_invalidate(const struct ib_pd *pd, u64 qp_serial, u32 key, struct skiff_cause *why)
 {
 	struct skiff_mw *mw = skiff_mw_find(to_skiff_device(pd->device), key);
 	const struct skiff_rights *rights;
 
 	if (!mw || mw->type != IB_MW_TYPE_2)
-		return false;
+		return skiff_refuse(why, false, NOT_INVALIDATABLE, key);
 
 	guard(skiff_write)(&mw->lock);
 	rights = &mw->rights;
 	if (rights->state == SKIFF_KEY_INVALID || rights->key != key || rights->pd != pd ||
-	    (rights->state == SKIFF_KEY_VALID && rights->qp_serial != qp_serial))
+	    (rights->state == SKIFF_KEY_VALID && rights->qp_serial != qp_serial)) {
+		*why = skiff_rights_explain(rights, key, pd, qp_serial, 0, 0, 0);
 		return false;
+	}
 
 	mw_unbind(mw, SKIFF_KEY_FREE);
 	return true;

@@ -36,9 +36,10 @@ static inline struct skiff_mw *skiff_mw_find(struct skiff_device *dev, u32 key)
 	return skiff_pool_find(&dev->mws, key >> SKIFF_KEY_SHIFT);
 }
 
-int skiff_alloc_mw(struct ib_mw *ibmw, struct ib_udata *udata);
+int skiff_mw_create(struct ib_mw *ibmw);
 int skiff_dealloc_mw(struct ib_mw *ibmw);
-bool skiff_mw_bind(const struct ib_pd *pd, u64 qp_serial, const struct skiff_bind_wr *bind);
-bool skiff_mw_invalidate(const struct ib_pd *pd, u64 qp_serial, u32 key);
+bool skiff_mw_bind(const struct ib_pd *pd, u64 qp_serial, const struct skiff_bind_wr *bind,
+		   struct skiff_cause *why);
+bool skiff_mw_invalidate(const struct ib_pd *pd, u64 qp_serial, u32 key, struct skiff_cause *why);
 
 #endif /* SKIFF_MEM_MW_H */

@@ -100,7 +100,7 @@ bool skiff_doorbell_hold(struct skiff_turn *turn)
 	bool hold;
 
 	/* The management QPs have many users, and none of them streams. */
-	if (qp->state != IB_QPS_RTS || qp->qpn <= 1)
+	if (qp->state != IB_QPS_RTS || qp->qpn <= 1 || qp->strict)
 		return false;
 
 	hold = qp->doorbell.holding ? doorbell_has_room(qp, tail) : doorbell_begin_hold(turn, tail);

@@ -188,6 +188,8 @@ static void engine_expire(struct skiff_turn *turn)
 	trace_skiff_timer(turn->qp->ibqp, due);
 	skiff_requester_expire(turn, due);
 	skiff_responder_expire(turn, due);
+	if (due & BIT(SKIFF_TIMER_DELAY))
+		skiff_inject_send_delayed(turn);
 }
 
 /*
@@ -206,6 +208,8 @@ static int engine_turn(struct skiff_turn *turn, int budget)
 	if (unlikely(skiff_timer_has_fired(&qp->timer)) &&
 	    (!skiff_fault_is_pending(&qp->fault) || qp->state == IB_QPS_ERR))
 		engine_expire(turn);
+	if (skiff_rules_have(&turn->port->rules, SKIFF_QP_ACTIONS | SKIFF_DEVICE_ACTIONS))
+		skiff_inject_turn(turn);
 
 	left = turn->budget;
 	turn->budget = budget;
@@ -222,6 +226,8 @@ static int engine_turn(struct skiff_turn *turn, int budget)
 	skiff_output_flush(turn);
 	skiff_cursor_release(&turn->cursor);
 	skiff_requester_end_turn(turn);
+	if (unlikely(qp->strict))
+		skiff_strict_end_turn(turn);
 	fault_wq = skiff_fault_start(&qp->fault);
 	if (unlikely(fault_wq)) {
 		skiff_count(turn->port, SKIFF_PAGE_FAULTS);
@@ -235,7 +241,7 @@ static __always_inline void engine_begin_turn(struct skiff_turn *turn, struct sk
 {
 	turn->port = &qp->dev->port;
 	turn->unfinished = false;
-	skiff_cursor_init(&turn->cursor, qp->dev, qp->serial, &qp->fault);
+	skiff_cursor_init(&turn->cursor, qp->dev, qp->serial, &qp->fault, &turn->why);
 	skiff_output_begin(turn);
 }
 
@@ -365,6 +371,30 @@ void skiff_engine_deliver(struct skiff_qp *qp, struct sk_buff *skb)
 		engine_run(qp, NULL, false);
 }
 
+/* Only root sees this report, as there is no QP whose creator could. */
+static noinline void engine_report_no_qp(struct skiff_port *port, u32 qpn, u32 packets,
+					 const struct skiff_address *from)
+{
+	skiff_counters_drop(&port->ibdev, port->counters, SKIFF_RX_NO_QP, packets);
+	skiff_why_add(&port->why, &port->ibdev, &(struct skiff_report) {
+		.cause.reason = SKIFF_WHY_NO_QP,
+		.peer = from->dest,
+		.qpn = qpn,
+		.lid = from->dlid,
+		.event = SKIFF_EVENT_DROPPED,
+		.operation = SKIFF_NO_OPERATION,
+	});
+}
+
+static noinline void engine_drop_no_qp(struct skiff_port *port, struct sk_buff *skb, u32 qpn)
+{
+	struct skiff_address from = {};
+
+	port->ops->sender(skb, &from);
+	engine_report_no_qp(port, qpn, skiff_train_packets(skb), &from);
+	kfree_skb_reason(skb, SKB_DROP_REASON_NO_SOCKET);
+}
+
 /**
  * skiff_engine_receive() - a link's receive callback
  * @port: where the train came
@@ -380,7 +410,7 @@ void skiff_engine_receive(struct skiff_port *port, struct sk_buff *skb, u32 qpn)
 	if (likely(qp))
 		skiff_engine_deliver(qp, skb);
 	else
-		skiff_train_drop(port, skb, SKIFF_RX_NO_QP);
+		engine_drop_no_qp(port, skb, qpn);
 }
 
 static struct skiff_qp *engine_find_borrowed(const struct engine_cpu *cpu,
@@ -471,7 +501,8 @@ void skiff_engine_receive_whole(struct skiff_port *port, struct skiff_whole *who
 	if (!borrowed) {
 		qp = skiff_pool_find(&to_skiff_device(&port->ibdev)->qps, whole->seg.header.qpn);
 		if (unlikely(!qp))
-			return skiff_drop(port, SKIFF_RX_NO_QP, whole->seg.psns);
+			return engine_report_no_qp(port, whole->seg.header.qpn, whole->seg.psns,
+						   whole->from);
 		borrowed = engine_borrow(cpu, qp);
 	}
 	if (likely(borrowed && !cpu->placing && backlog_is_empty(&qp->engine) &&

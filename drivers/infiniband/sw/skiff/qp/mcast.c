@@ -47,12 +47,20 @@ static struct mcast_member *mcast_find_member(struct skiff_group *group, const s
 	return NULL;
 }
 
+static int mcast_check(const struct skiff_device *dev, enum skiff_limit limit, u32 count,
+		       struct skiff_cause *why)
+{
+	u64 most = skiff_limit(dev, limit);
+
+	return count < most ? 0 : skiff_refuse(why, -ENOMEM, TOO_MANY, limit, most);
+}
+
 static struct skiff_group *mcast_create(struct skiff_device *dev, const union ib_gid *gid)
 {
 	struct skiff_group *group __free(kfree) = kzalloc(sizeof(*group), GFP_KERNEL_ACCOUNT);
 	int err;
 
-	if (!group || dev->group_count == SKIFF_MAX_GROUPS)
+	if (!group)
 		return ERR_PTR(-ENOMEM);
 
 	err = dev->port.ops->join(&dev->port, gid);
@@ -70,34 +78,42 @@ static struct skiff_group *mcast_create(struct skiff_device *dev, const union ib
  * skiff_mcast_attach() - let a QP receive a group
  * @qp: a UD QP
  * @gid: the group
+ * @why: set for a failure that the errno does not explain
  *
  * Context: process.
  * Return: 0, -ENOMEM past a limit, -EOPNOTSUPP on a link without groups, or what the link says.
  */
-int skiff_mcast_attach(struct skiff_qp *qp, const union ib_gid *gid)
+int skiff_mcast_attach(struct skiff_qp *qp, const union ib_gid *gid, struct skiff_cause *why)
 {
 	struct mcast_member *new __free(kfree) = kzalloc(sizeof(*new), GFP_KERNEL_ACCOUNT);
+	struct skiff_device *dev = qp->dev;
 	struct mcast_member *member;
 	struct skiff_group *group;
 
-	if (!qp->dev->port.ops->join)
-		return -EOPNOTSUPP;
+	if (!dev->port.ops->join)
+		return skiff_refuse(why, -EOPNOTSUPP, NO_MULTICAST);
 	if (!new)
 		return -ENOMEM;
 
-	guard(mutex)(&qp->dev->groups_lock);
-	group = mcast_find(qp->dev, gid) ?: mcast_create(qp->dev, gid);
-	if (IS_ERR(group))
-		return PTR_ERR(group);
-
-	member = mcast_find_member(group, qp);
+	guard(mutex)(&dev->groups_lock);
+	group = mcast_find(dev, gid);
+	member = group ? mcast_find_member(group, qp) : NULL;
 	if (!member) {
-		if (group->member_count == SKIFF_MAX_GROUP_QPS)
+		if ((!group && mcast_check(dev, SKIFF_LIMIT_MCAST_GRP, dev->group_count, why)) ||
+		    mcast_check(dev, SKIFF_LIMIT_MCAST_QP_ATTACH, group ? group->member_count : 0,
+				why) ||
+		    mcast_check(dev, SKIFF_LIMIT_TOTAL_MCAST_QP_ATTACH, dev->member_count, why))
 			return -ENOMEM;
+
+		group = group ?: mcast_create(dev, gid);
+		if (IS_ERR(group))
+			return PTR_ERR(group);
+
 		member = no_free_ptr(new);
 		member->qp = qp;
 		list_add_tail_rcu(&member->node, &group->members);
 		group->member_count++;
+		dev->member_count++;
 	}
 	member->attachments++;
 	return 0;
@@ -110,6 +126,7 @@ static void mcast_leave(struct skiff_group *group, struct mcast_member *member)
 	lockdep_assert_held(&dev->groups_lock);
 	list_del_rcu(&member->node);
 	kfree_rcu(member, rcu);
+	dev->member_count--;
 	if (--group->member_count)
 		return;
 

@@ -5,7 +5,7 @@
 
 #include "qp/qp.h"
 
-int skiff_mcast_attach(struct skiff_qp *qp, const union ib_gid *gid);
+int skiff_mcast_attach(struct skiff_qp *qp, const union ib_gid *gid, struct skiff_cause *why);
 int skiff_mcast_detach(struct skiff_qp *qp, const union ib_gid *gid);
 void skiff_mcast_detach_all(struct skiff_qp *qp);
 void skiff_mcast_receive(struct skiff_port *port, struct sk_buff *skb, const union ib_gid *gid);

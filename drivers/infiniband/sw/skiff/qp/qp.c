@@ -102,17 +102,33 @@ void skiff_qp_fail(struct skiff_qp *qp, int event)
 }
 
 /**
+ * skiff_qp_overrun() - a completion has found no room
+ * @qp: which fails
+ * @cq: its CQ
+ *
+ * Context: the QP's owner.
+ */
+void skiff_qp_overrun(struct skiff_qp *qp, const struct skiff_cq *cq)
+{
+	if (qp->state != IB_QPS_ERR)
+		skiff_report_qp(qp, SKIFF_EVENT_QP,
+				&SKIFF_CAUSE(CQ_OVERRUN, READ_ONCE(cq->ibcq.cqe)));
+	skiff_qp_fail(qp, IB_EVENT_QP_FATAL);
+}
+
+/**
  * skiff_qp_fail_recv() - complete the receive that is taken with an error, which is the QP's too
  * @qp: the QP
  * @sink: where the receive came from
  * @status: the error
+ * @reason: its vendor_err
  *
  * Context: the QP's owner.
  */
 void skiff_qp_fail_recv(struct skiff_qp *qp, const struct skiff_sink *sink,
-			enum ib_wc_status status)
+			enum ib_wc_status status, enum skiff_reason reason)
 {
-	struct ib_wc wc = { .status = status, .opcode = IB_WC_RECV };
+	struct ib_wc wc = { .status = status, .opcode = IB_WC_RECV, .vendor_err = reason };
 
 	if (qp->state != IB_QPS_ERR)
 		skiff_count(&qp->dev->port, SKIFF_QP_ERRORS);

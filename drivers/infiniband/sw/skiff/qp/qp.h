@@ -14,9 +14,11 @@
 #include "qp/timer.h"
 #include "queue/rq.h"
 #include "queue/sq.h"
+#include "transport/inject.h"
 #include "transport/output.h"
 #include "transport/requester.h"
 #include "transport/responder.h"
+#include "transport/strict.h"
 #include "transport/zerocopy.h"
 
 /* What modify_qp sets, other than the path and the PSNs. */
@@ -27,6 +29,7 @@ struct skiff_qp_attr {
 	u8 mtu_shift;
 	u8 min_rnr_timer;
 	u8 max_dest_rd_atomic;
+	u8 rd_resources;	/* its first value, which counts against max_res_rd_atom */
 	bool notify_drained;
 	struct skiff_recovery_attr recovery;
 	struct rdma_ah_attr ah;
@@ -58,6 +61,8 @@ struct skiff_qp_stats {
  * @send_cq: NULL for an XRC target
  * @sink: its PD, and where it receives. An XRC target has none of that, and an XRC
  *	initiator only the PD.
+ * @strict: NULL unless it is in strict mode
+ * @creator: who may read its reports
  * @cap: its capacities
  * @attr: changed only by modify_qp, and under the handle's query_lock
  * @path: to its peer, or to where its latest datagram went
@@ -73,6 +78,7 @@ struct skiff_qp_stats {
  * @output: its way to the link
  * @zerocopy: its trains that carry an MR's pages
  * @fault: the page fault that it waits for
+ * @inject: the faults that rules have brought it
  * @events: its asynchronous events
  * @dep_map: stands for its ownership
  */
@@ -92,6 +98,8 @@ struct skiff_qp {
 	const struct ib_xrcd *xrcd;
 	struct skiff_cq *send_cq;
 	struct skiff_sink sink;
+	struct skiff_strict *strict;
+	struct skiff_creator creator;
 	struct ib_qp_cap cap;
 
 	struct skiff_qp_attr attr;
@@ -109,6 +117,7 @@ struct skiff_qp {
 	struct skiff_output output;
 	struct skiff_zerocopy zerocopy;
 	struct skiff_fault fault;
+	struct skiff_inject inject;
 	struct skiff_events events;
 	struct lockdep_map dep_map;
 
@@ -141,6 +150,7 @@ struct skiff_qp {
  * @unfinished: a stage ran out of budget
  * @cursor: the memory in use
  * @tx: the packets to send
+ * @why: the reason for whatever was refused last
  */
 struct skiff_turn {
 	struct skiff_qp *qp;
@@ -150,6 +160,7 @@ struct skiff_turn {
 	bool unfinished;
 	struct skiff_cursor cursor;
 	struct skiff_output_turn tx;
+	struct skiff_cause why;
 };
 
 /* For skiff_qp_fail(), where a completion tells the ULP. */
@@ -162,9 +173,28 @@ void skiff_qp_put(struct skiff_qp *qp);
 void skiff_qp_set_state(struct skiff_qp *qp, enum ib_qp_state state);
 void skiff_qp_fail(struct skiff_qp *qp, int event);
 void skiff_qp_fail_recv(struct skiff_qp *qp, const struct skiff_sink *sink,
-			enum ib_wc_status status);
+			enum ib_wc_status status, enum skiff_reason reason);
+void skiff_qp_overrun(struct skiff_qp *qp, const struct skiff_cq *cq);
 bool skiff_qp_charge(struct skiff_qp *qp, u32 bytes, bool lasting);
 void skiff_qp_uncharge(struct skiff_qp *qp, u32 bytes);
+
+/* qp/report.c */
+void skiff_report_request(struct skiff_qp *qp, const struct skiff_send_wqe *wqe,
+			  enum skiff_diag_event event, const struct skiff_cause *cause);
+void skiff_report_packet(struct skiff_qp *qp, enum skiff_diag_event event,
+			 const struct skiff_header *header, const struct skiff_address *peer,
+			 const struct skiff_cause *cause);
+void skiff_report_qp(struct skiff_qp *qp, enum skiff_diag_event event,
+		     const struct skiff_cause *cause);
+
+/* As skiff_drop(), for packets on which the QP reports by itself. */
+static inline void skiff_qp_drop(struct skiff_qp *qp, enum skiff_counter counter, u32 packets)
+{
+	skiff_counters_drop(&qp->dev->port.ibdev, qp->dev->port.counters, counter, packets);
+}
+
+void skiff_qp_drop_unsent(struct skiff_qp *qp, enum skiff_counter counter,
+			  const struct skiff_header *header, const struct skiff_cause *cause);
 
 /* For what can outlast destroy_qp: a page fault, or an skb. */
 static inline void skiff_qp_get(struct skiff_qp *qp)
@@ -199,8 +229,13 @@ static __always_inline void skiff_qp_complete(struct skiff_qp *qp, struct skiff_
 {
 	wc->qp = qp->ibqp;
 	wc->port_num = SKIFF_PORT_NUM;
+	/* ibv_poll_cq(3) leaves these undefined. Make sends and receives look like each other. */
+	if (unlikely(wc->status) && qp->strict && !qp->kernel) {
+		wc->opcode = wc->opcode & IB_WC_RECV ? IB_WC_SEND : IB_WC_RECV;
+		wc->byte_len = 0;
+	}
 	if (unlikely(!skiff_cq_push(cq, wc, solicited)))
-		skiff_qp_fail(qp, IB_EVENT_QP_FATAL);
+		skiff_qp_overrun(qp, cq);
 }
 
 /* Complete the receive that the QP has taken. */
@@ -259,6 +294,25 @@ static inline void skiff_check_resched(struct skiff_turn *turn)
 {
 	if (unlikely(need_resched()))
 		turn->budget = 0;
+}
+
+/* As skiff_output(), past the rules for faults, and past the limiter if it is to be @limited. */
+static __always_inline int skiff_send(struct skiff_turn *turn, struct skiff_segment *seg,
+				      const struct skiff_payload *payload, bool limited)
+{
+	if (skiff_rules_have(&turn->port->rules, SKIFF_OUTPUT_ACTIONS))
+		return skiff_inject_output(turn, seg, payload, limited);
+	return unlikely(limited) ? skiff_output_limited(turn, seg, payload) :
+				   skiff_output(turn, seg, payload);
+}
+
+/* As skiff_output_control(), past the rules for faults. */
+static __always_inline void skiff_send_control(struct skiff_turn *turn, struct skiff_segment *seg)
+{
+	if (skiff_rules_have(&turn->port->rules, SKIFF_OUTPUT_ACTIONS))
+		skiff_inject_control(turn, seg);
+	else
+		skiff_output_control(turn, seg);
 }
 
 #endif /* SKIFF_QP_QP_H */

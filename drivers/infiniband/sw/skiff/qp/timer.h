@@ -19,6 +19,8 @@ enum skiff_deadline {
 	SKIFF_TIMER_GAP,	/* out-of-order packets wait for a missing one */
 	SKIFF_TIMER_DUP_ACK,	/* a requester that has gone back has not caught up */
 	SKIFF_TIMER_FLUSH,	/* userspace may have posted receives to a QP in error */
+	SKIFF_TIMER_STRICT,	/* strict mode holds something back */
+	SKIFF_TIMER_DELAY,	/* a rule has delayed a packet; this one comes last */
 	SKIFF_DEADLINES
 };
 
@@ -36,9 +38,10 @@ static inline void skiff_timer_init(struct skiff_timer *timer,
 	hrtimer_setup(&timer->hrtimer, function, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_SOFT);
 }
 
+/* A packet that is delayed counts as sent, whatever becomes of its QP. */
 static inline void skiff_timer_reset(struct skiff_timer *timer)
 {
-	memset(timer->deadlines, 0, sizeof(timer->deadlines));
+	memset(timer->deadlines, 0, SKIFF_TIMER_DELAY * sizeof(*timer->deadlines));
 }
 
 /* Context: process. */

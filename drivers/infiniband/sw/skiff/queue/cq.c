@@ -90,9 +90,37 @@ void skiff_cq_overrun(struct skiff_cq *cq)
 	if (cq->overrun)
 		return;
 
-	cq->overrun = true;
+	WRITE_ONCE(cq->overrun, true);
 	skiff_count(to_skiff_port(cq->ibcq.device), SKIFF_CQ_OVERRUNS);
 	skiff_events_raise(&cq->events, IB_EVENT_CQ_ERR);
+}
+
+/**
+ * skiff_cq_fail() - make a CQ fail as if it had overrun
+ * @cq: the CQ
+ *
+ * Context: any; takes the CQ's lock.
+ */
+void skiff_cq_fail(struct skiff_cq *cq)
+{
+	guard(spinlock_irqsave)(&cq->lock);
+	skiff_cq_overrun(cq);
+}
+
+/**
+ * skiff_cq_progress() - count a CQ's completions
+ * @cq: the CQ
+ *
+ * Context: any; takes the CQ's lock.
+ * Return: counts that wrap.
+ */
+struct skiff_cq_progress skiff_cq_progress(struct skiff_cq *cq)
+{
+	u32 added;
+
+	guard(spinlock_irqsave)(&cq->lock);
+	added = cq->base + cq->ring.tail;
+	return (struct skiff_cq_progress) { added, added - skiff_ring_used(&cq->ring) };
 }
 
 /**
@@ -190,6 +218,7 @@ int skiff_cq_swap_ring(struct skiff_cq *cq, struct skiff_ring *ring, u32 entries
 	if (err)
 		return err;
 
+	cq->base += cq->ring.tail - ring->tail;
 	swap(cq->ring, *ring);
 	cq->ibcq.cqe = cq->ring.mask;
 	return 0;

@@ -16,13 +16,14 @@ struct skiff_cq {
 	struct ib_cq ibcq;
 
 	/* private: */
-	spinlock_t lock;		/* covers ring, armed, overrun and raised */
+	spinlock_t lock;		/* covers ring, armed, overrun, base and raised */
 	struct skiff_ring ring;		/* of struct ib_uverbs_wc for userspace, else of ib_wc */
 	u8 armed;			/* IB_CQ_NEXT_COMP, IB_CQ_SOLICITED or neither */
 	bool overrun;			/* a completion was lost, and no more are added */
 	bool timed;			/* the entries are struct skiff_timed_wc */
 	struct mutex resize_lock;	/* held by whoever replaces the ring */
 	struct work_struct notify;	/* calls a kernel ULP's handler, in a softirq */
+	u32 base;			/* completions that were added to earlier rings */
 	u32 raised;			/* how often that was queued */
 	u32 delivered;			/* the value of raised that the handler has answered */
 	struct skiff_events events;
@@ -33,11 +34,24 @@ static inline struct skiff_cq *to_skiff_cq(struct ib_cq *ibcq)
 	return container_of(ibcq, struct skiff_cq, ibcq);
 }
 
+/* How many completions a CQ has ever had, and how many of those have been polled. */
+struct skiff_cq_progress {
+	u32 added;
+	u32 polled;
+};
+
+static inline bool skiff_cq_has_failed(const struct skiff_cq *cq)
+{
+	return READ_ONCE(cq->overrun);
+}
+
 int skiff_cq_init(struct skiff_cq *cq, u32 entries, bool timed, struct ib_ucontext *context,
 		  struct mminfo *mminfo);
 void skiff_cq_destroy(struct skiff_cq *cq);
 void skiff_cq_write_times(void *slot);
 void skiff_cq_overrun(struct skiff_cq *cq);
+void skiff_cq_fail(struct skiff_cq *cq);
+struct skiff_cq_progress skiff_cq_progress(struct skiff_cq *cq);
 void skiff_cq_notify(struct skiff_cq *cq);
 bool skiff_cq_is_empty(struct skiff_cq *cq);
 int skiff_poll_cq(struct ib_cq *ibcq, int count, struct ib_wc *wc);
@@ -52,6 +66,7 @@ static __always_inline void skiff_cq_write_user(struct ib_uverbs_wc *entry, cons
 		.wr_id = wc->wr_id,
 		.status = wc->status,
 		.opcode = wc->opcode,
+		.vendor_err = wc->vendor_err,
 		.byte_len = wc->byte_len,
 		.ex.imm_data = wc->ex.imm_data,
 		.qp_num = wc->qp->qp_num,

@@ -88,12 +88,13 @@ void skiff_rq_reset(struct skiff_rq *rq)
  * @rq: the queue
  * @wr: the list
  * @bad_wr: set to the first that was not posted
+ * @why: set to the reason for that
  *
  * Context: any.
  * Return: 0, -ENOMEM if the queue is full, or -EINVAL.
  */
 int skiff_rq_post(struct skiff_rq *rq, const struct ib_recv_wr *wr,
-		  const struct ib_recv_wr **bad_wr)
+		  const struct ib_recv_wr **bad_wr, struct skiff_cause *why)
 {
 	guard(spinlock_irqsave)(&rq->lock);
 	for (; wr; wr = wr->next) {
@@ -102,7 +103,11 @@ int skiff_rq_post(struct skiff_rq *rq, const struct ib_recv_wr *wr,
 
 		if (invalid || skiff_ring_full(&rq->ring)) {
 			*bad_wr = wr;
-			return invalid ? -EINVAL : -ENOMEM;
+			if (!invalid)
+				return skiff_refuse(why, -ENOMEM, QUEUE_FULL);
+			if (rq->ring.map)
+				return skiff_refuse(why, -EINVAL, NO_QUEUE);
+			return skiff_refuse(why, -EINVAL, TOO_MANY_SGES, wr->num_sge, rq->max_sge);
 		}
 
 		entry->wr_id = wr->wr_id;
@@ -133,12 +138,12 @@ static __always_inline int rq_take(struct skiff_rq *rq, struct skiff_recv_wqe *w
 		.receive = true,
 	};
 	capacity = skiff_sges_copy(wqe->sge, entry->dma.sge, wqe->sgl.count);
-	if (unlikely(capacity < len) && !wqe->malformed)
-		return -EMSGSIZE;
-	skiff_ring_consume(&rq->ring, 1);
-
 	/* On adapters a length of 0 stands for 2 GiB; nothing relies on that. */
 	wqe->capacity = min_t(u64, capacity, SZ_2G);
+	if (unlikely(capacity < len) && !wqe->malformed)
+		return -EMSGSIZE;
+
+	skiff_ring_consume(&rq->ring, 1);
 	wqe->taken = true;
 	return 0;
 }
@@ -151,6 +156,7 @@ static __always_inline int rq_take(struct skiff_rq *rq, struct skiff_recv_wqe *w
  *
  * Context: the QP's owner.
  * Return: 0, -ENOENT if none is posted, or -EMSGSIZE if it is too short and stays where it is.
+ * Its capacity is then set all the same.
  */
 int skiff_recv_take(struct skiff_recv_wqe *wqe, const struct skiff_sink *sink, u32 len)
 {
@@ -297,11 +303,18 @@ int skiff_query_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr)
 	return 0;
 }
 
-/* The post_srq_recv verb. */
-int skiff_post_srq_recv(struct ib_srq *ibsrq, const struct ib_recv_wr *wr,
-			const struct ib_recv_wr **bad_wr)
+/**
+ * skiff_srq_fail() - put an SRQ into its error state (IBA 10.2.9.5)
+ * @srq: which raises IB_EVENT_SRQ_ERR the first time. It is for the caller to stop its QPs.
+ *
+ * Context: any.
+ */
+void skiff_srq_fail(struct skiff_srq *srq)
 {
-	return skiff_rq_post(&to_skiff_srq(ibsrq)->rq, wr, bad_wr);
+	guard(spinlock_irqsave)(&srq->rq.lock);
+	if (!srq->failed)
+		skiff_events_raise(&srq->events, IB_EVENT_SRQ_ERR);
+	WRITE_ONCE(srq->failed, true);
 }
 
 /**

@@ -49,6 +49,7 @@ struct skiff_srq {
 	/* private: */
 	struct skiff_rq rq;
 	u32 limit;			/* an event is raised below this; under rq.lock */
+	bool failed;			/* a rule has made it fail */
 	struct mutex resize_lock;	/* held by whoever replaces the ring */
 	struct skiff_events events;
 	struct skiff_xrc_entry *xrc;	/* how packets find an XRC SRQ */
@@ -59,9 +60,19 @@ static inline struct skiff_srq *to_skiff_srq(struct ib_srq *ibsrq)
 	return container_of(ibsrq, struct skiff_srq, ibsrq);
 }
 
+static inline struct skiff_rq *skiff_srq_rq(struct skiff_srq *srq)
+{
+	return &srq->rq;
+}
+
 static inline u32 skiff_srq_max_sge(const struct skiff_srq *srq)
 {
 	return srq->rq.max_sge;
+}
+
+static inline bool skiff_srq_has_failed(const struct skiff_srq *srq)
+{
+	return READ_ONCE(srq->failed);
 }
 
 static inline bool skiff_rq_is_user(const struct skiff_rq *rq)
@@ -74,7 +85,7 @@ int skiff_rq_init(struct skiff_rq *rq, const struct ib_pd *pd, u32 *max_wr, u32 
 void skiff_rq_destroy(struct skiff_rq *rq);
 void skiff_rq_reset(struct skiff_rq *rq);
 int skiff_rq_post(struct skiff_rq *rq, const struct ib_recv_wr *wr,
-		  const struct ib_recv_wr **bad_wr);
+		  const struct ib_recv_wr **bad_wr, struct skiff_cause *why);
 int skiff_recv_take(struct skiff_recv_wqe *wqe, const struct skiff_sink *sink, u32 len);
 
 int skiff_srq_init(struct skiff_srq *srq, struct ib_srq_attr *attr, struct ib_ucontext *context,
@@ -85,8 +96,7 @@ int skiff_srq_create_ring(const struct skiff_srq *srq, struct skiff_ring *ring, 
 int skiff_srq_swap_ring(struct skiff_srq *srq, struct skiff_ring *ring, u32 max_wr);
 void skiff_srq_set_limit(struct skiff_srq *srq, u32 limit);
 int skiff_query_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr);
-int skiff_post_srq_recv(struct ib_srq *ibsrq, const struct ib_recv_wr *wr,
-			const struct ib_recv_wr **bad_wr);
+void skiff_srq_fail(struct skiff_srq *srq);
 
 int skiff_xrc_publish(struct skiff_srq *srq);
 const struct skiff_sink *skiff_xrc_get(const struct ib_xrcd *xrcd, u32 srqn);

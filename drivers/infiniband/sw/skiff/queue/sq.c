@@ -51,6 +51,7 @@ static const struct skiff_op sq_ops[] = {
  * skiff_sq_init() - make a send queue
  * @sq: zeroed. Even after a failure it needs skiff_sq_destroy().
  * @cap: what is asked for; set to what was granted
+ * @max_sge_rd: the device's limit on the SGEs of a READ
  * @context: the process's, or NULL for a kernel ULP
  * @has_threshold: its provider has SKIFF_FEATURE_DOORBELL_THRESHOLD
  * @mminfo: set to where the process finds the ring
@@ -58,8 +59,8 @@ static const struct skiff_op sq_ops[] = {
  * Context: process.
  * Return: 0 or a negative errno.
  */
-int skiff_sq_init(struct skiff_sq *sq, struct ib_qp_cap *cap, struct ib_ucontext *context,
-		  bool has_threshold, struct mminfo *mminfo)
+int skiff_sq_init(struct skiff_sq *sq, struct ib_qp_cap *cap, u32 max_sge_rd,
+		  struct ib_ucontext *context, bool has_threshold, struct mminfo *mminfo)
 {
 	u32 slots = roundup_pow_of_two(max(cap->max_send_wr, 1));
 	int err;
@@ -67,6 +68,7 @@ int skiff_sq_init(struct skiff_sq *sq, struct ib_qp_cap *cap, struct ib_ucontext
 	spin_lock_init(&sq->lock);
 	sq->has_threshold = has_threshold;
 	sq->max_sge = max(cap->max_send_sge, 1);
+	sq->max_sge_rd = min(sq->max_sge, max_sge_rd);
 	sq->max_inline = max_t(u32, ALIGN(cap->max_inline_data, sizeof(struct ib_sge)),
 			       sq->max_sge * sizeof(struct ib_sge));
 	sq->stride = sizeof(struct skiff_send_wqe) + sq->max_inline;
@@ -120,6 +122,9 @@ void skiff_sq_reset(struct skiff_sq *sq)
 	sq->started = sq->tail;
 }
 
+/* Note why a WQE is bad, and yield its status. */
+#define wqe_refuse(wqe, status, ...)	skiff_refuse(&(wqe)->cause, IB_WC_##status, __VA_ARGS__)
+
 /* Set what every WQE has. Returns false if this type of QP has no such opcode. */
 static __always_inline bool wqe_begin(struct skiff_send_wqe *wqe, enum ib_qp_type type, u64 wr_id,
 				      u32 opcode, u32 flags, __be32 immediate)
@@ -146,14 +151,17 @@ static __always_inline enum ib_wc_status wqe_set_sges(const struct skiff_sq *sq,
 						      struct skiff_send_wqe *wqe, const void *sge,
 						      u32 count)
 {
+	u32 max_sge = wqe->op->flags & SKIFF_OP_SCATTERS ? sq->max_sge_rd : sq->max_sge;
 	bool atomic = wqe->op->flags & SKIFF_OP_ATOMIC;
 	u64 length;
 
-	if (count > sq->max_sge)
-		return IB_WC_LOC_QP_OP_ERR;
+	if (unlikely(count > max_sge))
+		return wqe_refuse(wqe, LOC_QP_OP_ERR, TOO_MANY_SGES, count, max_sge);
 	length = skiff_sges_copy(wqe->sge, sge, count);
-	if (length > SKIFF_MAX_MESSAGE || (atomic && length < sizeof(u64)))
-		return IB_WC_LOC_LEN_ERR;
+	if (unlikely(length > SKIFF_MAX_MESSAGE))
+		return wqe_refuse(wqe, LOC_LEN_ERR, MESSAGE_TOO_LONG, length);
+	if (unlikely(atomic && length < sizeof(u64)))
+		return wqe_refuse(wqe, LOC_LEN_ERR, ATOMIC_LENGTH, length);
 
 	wqe->num_sge = count;
 	wqe->length = atomic ? sizeof(u64) : length;
@@ -177,9 +185,11 @@ static int wqe_operands_from_kernel(struct skiff_send_wqe *wqe, const struct ib_
 	if (ibqp->qp_type != IB_QPT_RC && ibqp->qp_type != IB_QPT_UC) {
 		const struct ib_ud_wr *ud = ud_wr(wr);
 
-		if (!ud->ah || (ibqp->qp_type == IB_QPT_GSI &&
-				ud->pkey_index >= to_skiff_port(ibqp->device)->pkey_count))
-			return -EINVAL;
+		if (!ud->ah)
+			return skiff_refuse(&wqe->cause, -EINVAL, ADDRESS_HANDLE);
+		if (ibqp->qp_type == IB_QPT_GSI &&
+		    ud->pkey_index >= to_skiff_port(ibqp->device)->pkey_count)
+			return skiff_refuse(&wqe->cause, -EINVAL, OPERANDS);
 		wqe->ud.address = to_skiff_ah(ud->ah)->address;
 		wqe->ud.qpn = ud->remote_qpn;
 		wqe->ud.qkey = ud->remote_qkey;
@@ -192,13 +202,13 @@ static int wqe_operands_from_kernel(struct skiff_send_wqe *wqe, const struct ib_
 		wqe->ud.header_len = ud->hlen;
 		wqe->ud.mss = ud->mss;
 		return in_range(ud->hlen, 1, SKIFF_MAX_MTU) && in_range(ud->mss, 1, SKIFF_MAX_MTU) ?
-		       0 : -EINVAL;
+		       0 : skiff_refuse(&wqe->cause, -EINVAL, OPERANDS);
 	}
 
 	switch (wr->opcode) {
 	case IB_WR_RDMA_READ_WITH_INV:
 		if (!wr->num_sge)
-			return -EINVAL;
+			return skiff_refuse(&wqe->cause, -EINVAL, OPERANDS);
 		fallthrough;
 	case IB_WR_RDMA_READ:
 	case IB_WR_RDMA_WRITE:
@@ -221,7 +231,7 @@ static int wqe_operands_from_kernel(struct skiff_send_wqe *wqe, const struct ib_
 		return 0;
 	default:
 		/* The kernel's verbs have no way to say the rest. */
-		return -EINVAL;
+		return skiff_refuse(&wqe->cause, -EINVAL, OPCODE, ibqp->qp_type, wr->opcode);
 	}
 }
 
@@ -237,21 +247,24 @@ static int wqe_from_kernel(const struct skiff_sq *sq, struct skiff_send_wqe *wqe
 		wqe->status = IB_WC_WR_FLUSH_ERR;
 		return 0;
 	}
-	if (!known || wqe_operands_from_kernel(wqe, ibqp, wr))
+	if (!known)
+		return skiff_refuse(&wqe->cause, -EINVAL, OPCODE, ibqp->qp_type, wr->opcode);
+	if (wqe_operands_from_kernel(wqe, ibqp, wr))
 		return -EINVAL;
 	if (wqe->op->flags & SKIFF_OP_LOCAL)
 		return 0;
 	if (!(wqe->flags & IB_SEND_INLINE))
 		return wqe_set_sges(sq, wqe, wr->sg_list, wr->num_sge) ? -EINVAL : 0;
 	if (!(wqe->op->flags & SKIFF_OP_GATHERS))
-		return -EINVAL;
+		return skiff_refuse(&wqe->cause, -EINVAL, INLINE_OPCODE);
 
 	/* The addresses are the kernel's own, and the keys do not count. */
 	for (i = 0; i < wr->num_sge; i++) {
 		const struct ib_sge *sge = &wr->sg_list[i];
 
 		if (sge->length > sq->max_inline - wqe->length)
-			return -EINVAL;
+			return skiff_refuse(&wqe->cause, -EINVAL, INLINE_TOO_LONG,
+					    (u64)wqe->length + sge->length, sq->max_inline);
 		memcpy(wqe->data + wqe->length, ib_virt_dma_to_ptr(sge->addr), sge->length);
 		wqe->length += sge->length;
 	}
@@ -264,28 +277,32 @@ static int wqe_from_kernel(const struct skiff_sq *sq, struct skiff_send_wqe *wqe
  * @ibqp: its QP
  * @state: the QP's, which is read under the lock that a reset takes
  * @wr: the list; left at the first that was not posted
+ * @why: set to the reason for that
  *
  * Context: any.
  * Return: 0, -ENOMEM if the queue is full, or -EINVAL.
  */
 int skiff_sq_post(struct skiff_sq *sq, const struct ib_qp *ibqp, const enum ib_qp_state *state,
-		  const struct ib_send_wr **wr)
+		  const struct ib_send_wr **wr, struct skiff_cause *why)
 {
+	struct skiff_send_wqe *wqe;
 	int err;
 
 	guard(spinlock_irqsave)(&sq->lock);
 	if (READ_ONCE(*state) < IB_QPS_RTS)
-		return -EINVAL;
+		return skiff_refuse(why, -EINVAL, POST_STATE, READ_ONCE(*state));
 
 	for (; *wr; *wr = (*wr)->next) {
 		/* Pairs with skiff_sq_pop(): the owner is done with the place. */
 		if (sq->tail - smp_load_acquire(&sq->done) > sq->mask)
-			return -ENOMEM;
+			return skiff_refuse(why, -ENOMEM, QUEUE_FULL);
 
-		err = wqe_from_kernel(sq, skiff_sq_at(sq, sq->tail), ibqp, *wr,
-				      READ_ONCE(*state) == IB_QPS_ERR);
-		if (err)
+		wqe = skiff_sq_at(sq, sq->tail);
+		err = wqe_from_kernel(sq, wqe, ibqp, *wr, READ_ONCE(*state) == IB_QPS_ERR);
+		if (unlikely(err)) {
+			*why = wqe->cause;
 			return err;
+		}
 		smp_store_release(&sq->tail, sq->tail + 1); /* pairs with skiff_sq_fetch() */
 	}
 	return 0;
@@ -303,7 +320,7 @@ static enum ib_wc_status wqe_operands_from_user(struct skiff_send_wqe *wqe,
 		ah = skiff_pool_find(&to_skiff_device(ibqp->device)->ahs,
 				     READ_ONCE(wr->wr.ud.ah_num));
 		if (!ah || ah->pd != ibqp->pd)
-			return IB_WC_LOC_QP_OP_ERR;
+			return wqe_refuse(wqe, LOC_QP_OP_ERR, ADDRESS_HANDLE);
 		wqe->ud.address = ah->address;
 		wqe->ud.qpn = wr->wr.ud.remote_qpn;
 		wqe->ud.qkey = wr->wr.ud.remote_qkey;
@@ -336,12 +353,13 @@ static enum ib_wc_status wqe_from_user(const struct skiff_sq *sq, struct skiff_s
 {
 	u32 num_sge = READ_ONCE(entry->dma.num_sge), length = READ_ONCE(entry->dma.length);
 	const struct rxe_send_wr *wr = &entry->wr;
+	u32 opcode = READ_ONCE(wr->opcode);
 	enum ib_wc_status status;
 
-	if (!wqe_begin(wqe, ibqp->qp_type, wr->wr_id, READ_ONCE(wr->opcode),
-		       READ_ONCE(wr->send_flags), READ_ONCE(wr->ex.imm_data)) ||
+	if (!wqe_begin(wqe, ibqp->qp_type, wr->wr_id, opcode, READ_ONCE(wr->send_flags),
+		       READ_ONCE(wr->ex.imm_data)) ||
 	    wqe->op->flags & SKIFF_OP_KERNEL)
-		return IB_WC_LOC_QP_OP_ERR;
+		return wqe_refuse(wqe, LOC_QP_OP_ERR, OPCODE, ibqp->qp_type, opcode);
 
 	status = wqe_operands_from_user(wqe, ibqp, wr);
 	if (status || wqe->op->flags & SKIFF_OP_LOCAL)
@@ -351,7 +369,7 @@ static enum ib_wc_status wqe_from_user(const struct skiff_sq *sq, struct skiff_s
 		return IB_WC_SUCCESS;
 	}
 	if (wqe->opcode == IB_WR_ATOMIC_WRITE && (num_sge || length != sizeof(u64)))
-		return IB_WC_LOC_LEN_ERR;
+		return wqe_refuse(wqe, LOC_LEN_ERR, ATOMIC_LENGTH, length);
 
 	/*
 	 * librxe's ibv_wr_*() calls leave a wrong total beside a list of SGEs, and set
@@ -361,9 +379,9 @@ static enum ib_wc_status wqe_from_user(const struct skiff_sq *sq, struct skiff_s
 		return wqe_set_sges(sq, wqe, entry->dma.sge, num_sge);
 
 	if (!(wqe->op->flags & SKIFF_OP_GATHERS))
-		return IB_WC_LOC_QP_OP_ERR;
+		return wqe_refuse(wqe, LOC_QP_OP_ERR, INLINE_OPCODE);
 	if (length > sq->max_inline)
-		return IB_WC_LOC_LEN_ERR;
+		return wqe_refuse(wqe, LOC_LEN_ERR, INLINE_TOO_LONG, length, sq->max_inline);
 	memcpy(wqe->data, entry->dma.inline_data, length);
 	wqe->length = length;
 	wqe->flags |= IB_SEND_INLINE;

@@ -66,6 +66,7 @@ static inline struct skiff_ah *to_skiff_ah(struct ib_ah *ibah)
  * @ud: for a datagram
  * @bind: for BIND_MW
  * @reg: for REG_MR
+ * @cause: in the place of those, the reason for a @status other than a flush
  * @sge: its memory
  * @data: its payload instead, with IB_SEND_INLINE
  */
@@ -101,6 +102,7 @@ struct skiff_send_wqe {
 		} ud;
 		struct skiff_bind_wr bind;
 		struct skiff_reg_wr reg;
+		struct skiff_cause cause;
 	};
 	union {
 		DECLARE_FLEX_ARRAY(struct ib_sge, sge);
@@ -119,6 +121,7 @@ struct skiff_sq {
 	u32 mask;
 	u32 stride;
 	u32 max_sge;
+	u32 max_sge_rd;
 	u32 max_inline;
 	u32 done;		/* the oldest that has not completed */
 	u32 head;		/* the oldest that the protocol has not finished */
@@ -129,11 +132,11 @@ struct skiff_sq {
 	spinlock_t lock;	/* serialises kernel ULPs that post, and a reset */
 };
 
-int skiff_sq_init(struct skiff_sq *sq, struct ib_qp_cap *cap, struct ib_ucontext *context,
-		  bool has_threshold, struct mminfo *mminfo);
+int skiff_sq_init(struct skiff_sq *sq, struct ib_qp_cap *cap, u32 max_sge_rd,
+		  struct ib_ucontext *context, bool has_threshold, struct mminfo *mminfo);
 void skiff_sq_destroy(struct skiff_sq *sq);
 int skiff_sq_post(struct skiff_sq *sq, const struct ib_qp *ibqp, const enum ib_qp_state *state,
-		  const struct ib_send_wr **wr);
+		  const struct ib_send_wr **wr, struct skiff_cause *why);
 u32 skiff_sq_fetch(struct skiff_sq *sq, const struct ib_qp *ibqp);
 void skiff_sq_reset(struct skiff_sq *sq);
 

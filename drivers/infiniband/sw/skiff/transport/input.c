@@ -13,6 +13,7 @@
 #include "transport/input.h"
 
 #define PKEY_FULL_MEMBER	0x8000
+#define ADMITTED		SKIFF_COUNTER_COUNT
 
 /* Every UD receive begins with room for a GRH, whether or not there is one. */
 #define GRH_LEN			sizeof(union rdma_network_hdr)
@@ -41,11 +42,97 @@ static int input_find_pkey(const struct skiff_turn *turn, u16 pkey)
 	return -1;
 }
 
-static int input_drop(struct skiff_turn *turn, const struct skiff_segment *seg,
-		      enum skiff_counter reason)
+/* Count and report packets that came in the train @skb, or else whole and @from there. */
+static noinline void input_refuse(struct skiff_turn *turn, const struct skiff_header *header,
+				  u32 packets, const struct sk_buff *skb,
+				  const struct skiff_address *from, enum skiff_counter counter)
 {
-	skiff_drop(turn->port, reason, seg->psns);
+	struct skiff_address sender = {};
+
+	if (skb)
+		turn->port->ops->sender(skb, &sender);
+	skiff_qp_drop(turn->qp, counter, packets);
+	skiff_report_packet(turn->qp, SKIFF_EVENT_DROPPED, header, skb ? &sender : from,
+			    &turn->why);
+}
+
+/* Likewise, for a segment whose reason is the turn's. */
+static int input_drop(struct skiff_turn *turn, const struct skiff_segment *seg,
+		      const struct sk_buff *skb, const struct skiff_address *from,
+		      enum skiff_counter counter)
+{
+	input_refuse(turn, &seg->header, seg->psns, skb, from, counter);
 	return 0;
+}
+
+/* Note the reason for a drop, and yield its counter. */
+#define input_because(turn, counter, ...) \
+	skiff_refuse(&(turn)->why, SKIFF_##counter, __VA_ARGS__)
+
+/* A connected QP has been sent something by another than its peer, or at another of its GIDs. */
+static noinline enum skiff_counter input_wrong_peer(struct skiff_turn *turn,
+						    const struct sk_buff *skb,
+						    const struct skiff_address *from)
+{
+	const struct skiff_address *peer = &turn->qp->path.address;
+	struct skiff_address sender = {};
+	u64 gid[2];
+
+	if (skb) {
+		turn->port->ops->sender(skb, &sender);
+		from = &sender;
+	}
+	memcpy(gid, &peer->dest, sizeof(gid));
+	if (peer->dlid || from->dlid)
+		return input_because(turn, RX_WRONG_PEER, WRONG_LID, peer->dlid);
+	if (ipv6_addr_v4mapped(&from->dest) != ipv6_addr_v4mapped(&peer->dest))
+		return input_because(turn, RX_WRONG_PEER, WRONG_FAMILY, gid[0], gid[1]);
+	if (!ipv6_addr_equal(&from->dest, &peer->dest))
+		return input_because(turn, RX_WRONG_PEER, WRONG_PEER, gid[0], gid[1]);
+	return input_because(turn, RX_WRONG_PEER, WRONG_GID,
+			     rdma_ah_read_grh(&turn->qp->attr.ah)->sgid_index);
+}
+
+/*
+ * May the QP take anything of the train @skb, or else of a segment that came whole and @from
+ * there? If not, this returns the counter, and the reason is the turn's.
+ */
+static __always_inline enum skiff_counter input_admit(struct skiff_turn *turn,
+						      const struct sk_buff *skb,
+						      const struct skiff_address *from)
+{
+	struct skiff_port *port = turn->port;
+	const struct skiff_qp *qp = turn->qp;
+
+	if (unlikely(!skiff_qp_is_receiving(qp)))
+		return input_because(turn, RX_WRONG_STATE, NOT_RECEIVING, qp->state);
+	if (unlikely(READ_ONCE(port->unplugged)) && qp->qpn)
+		return input_because(turn, RX_PORT_DOWN, PORT_DOWN);
+
+	if (skiff_qp_is_datagram(qp)) {
+		if (!port->ops->serves(port, skb ? skiff_skb_cb(skb)->netns : from->netns,
+				       qp->netns))
+			return input_because(turn, RX_NO_QP, WRONG_NAMESPACE);
+	} else if (unlikely(skb ? !port->ops->from_peer(skb, &qp->path.address) :
+				  !skiff_address_same_peer(from, &qp->path.address))) {
+		return input_wrong_peer(turn, skb, from);
+	}
+	return ADMITTED;
+}
+
+/* The receive that is next is too short for a datagram. */
+static noinline void input_too_long(struct skiff_turn *turn, const struct skiff_segment *seg,
+				    const struct sk_buff *skb, const struct skiff_address *from)
+{
+	struct skiff_qp *qp = turn->qp;
+	u32 len = seg->header.payload_len, room = qp->recv->capacity;
+	bool fails = qp->strict && !skiff_recv_take(qp->recv, &qp->sink, 0);
+
+	turn->why = len <= room ? SKIFF_CAUSE(NO_ROOM_FOR_GRH, room, len) :
+				  SKIFF_CAUSE(RECEIVE_TOO_SHORT, GRH_LEN + len, room);
+	input_drop(turn, seg, skb, from, SKIFF_RX_BAD_REQUEST);
+	if (fails)
+		skiff_qp_fail_recv(qp, &qp->sink, IB_WC_LOC_LEN_ERR, turn->why.reason);
 }
 
 /* It came in the train @skb, or else whole and @from there. */
@@ -63,25 +150,31 @@ static int input_datagram(struct skiff_turn *turn, const struct skiff_segment *s
 		.src_qp = header->source_qpn,
 		.pkey_index = pkey_index,
 	};
+	u32 qkey = qp->type == IB_QPT_GSI ? IB_QP1_QKEY : qp->attr.qkey;
 	int err;
 
-	if (unlikely(qp->type != IB_QPT_SMI &&
-		     header->qkey != (qp->type == IB_QPT_GSI ? IB_QP1_QKEY : qp->attr.qkey)))
-		return input_drop(turn, seg, SKIFF_RX_BAD_QKEY);
+	if (unlikely(qp->type != IB_QPT_SMI && header->qkey != qkey))
+		return input_drop(turn, seg, skb, from,
+				  input_because(turn, RX_BAD_QKEY, QKEY, header->qkey, qkey));
 
 	/* The core logs each MAD of a version that it does not know, and anyone may send us one. */
 	if (unlikely(qp->qpn <= 1) && (header->payload_len != sizeof(struct ib_mad) ||
 				       *(const u8 *)seg->payload->iov_base != IB_MGMT_BASE_VERSION))
-		return input_drop(turn, seg, SKIFF_RX_MALFORMED);
+		return input_drop(turn, seg, skb, from, input_because(turn, RX_MALFORMED, MAD));
 
 	/* Anyone may send to a UD QP, so a datagram that is too long must cost it nothing. */
 	err = skiff_recv_take(qp->recv, &qp->sink, wc.byte_len);
-	if (unlikely(err))
-		return input_drop(turn, seg,
-				  err == -ENOENT ? SKIFF_RX_NO_RECEIVE : SKIFF_RX_BAD_REQUEST);
+	if (unlikely(err == -ENOENT))
+		return input_drop(turn, seg, skb, from,
+				  input_because(turn, RX_NO_RECEIVE, NO_RECEIVE));
+	if (unlikely(err)) {
+		input_too_long(turn, seg, skb, from);
+		return 0;
+	}
 	if (unlikely(qp->recv->malformed)) {
-		skiff_qp_fail_recv(qp, &qp->sink, IB_WC_LOC_QP_OP_ERR);
-		return input_drop(turn, seg, SKIFF_RX_BAD_REQUEST);
+		input_drop(turn, seg, skb, from, input_because(turn, RX_BAD_REQUEST, RECEIVE_SGES));
+		skiff_qp_fail_recv(qp, &qp->sink, IB_WC_LOC_QP_OP_ERR, turn->why.reason);
+		return 0;
 	}
 
 	if (skb)
@@ -97,8 +190,9 @@ static int input_datagram(struct skiff_turn *turn, const struct skiff_segment *s
 	err = err ?: skiff_mem_write(&turn->cursor, sgl, GRH_LEN, seg->payload,
 				     header->payload_len);
 	if (unlikely(err == -EFAULT)) {
-		skiff_qp_fail_recv(qp, &qp->sink, IB_WC_LOC_PROT_ERR);
-		return input_drop(turn, seg, SKIFF_RX_BAD_ACCESS);
+		input_drop(turn, seg, skb, from, SKIFF_RX_BAD_ACCESS);
+		skiff_qp_fail_recv(qp, &qp->sink, IB_WC_LOC_PROT_ERR, turn->why.reason);
+		return 0;
 	}
 	if (unlikely(err))
 		return err;
@@ -149,16 +243,21 @@ static __always_inline int input_segment(struct skiff_turn *turn, struct skiff_s
 	int pkey_index;
 
 	if (unlikely(!skiff_qp_is_receiving(qp)))
-		return input_drop(turn, seg, SKIFF_RX_WRONG_STATE);
+		return input_drop(turn, seg, skb, from,
+				  input_because(turn, RX_WRONG_STATE, NOT_RECEIVING, qp->state));
 	if (unlikely(header->qpn != qp->qpn) &&
 	    !(header->qpn == SKIFF_MULTICAST_QPN && qp->type == IB_QPT_UD))
-		return input_drop(turn, seg, SKIFF_RX_NO_QP);
+		return input_drop(turn, seg, skb, from, input_because(turn, RX_NO_QP, NO_QP));
 	if (unlikely(((header->opcode & SKIFF_TRANSPORT_MASK) != qp->transport &&
 		      !(traits & SKIFF_CNP)) || (traits & SKIFF_XRCETH && !qp->xrcd)))
-		return input_drop(turn, seg, SKIFF_RX_WRONG_TRANSPORT);
+		return input_drop(turn, seg, skb, from,
+				  input_because(turn, RX_WRONG_TRANSPORT, WRONG_TRANSPORT,
+						qp->type));
 	pkey_index = input_find_pkey(turn, header->pkey);
 	if (unlikely(pkey_index < 0))
-		return input_drop(turn, seg, SKIFF_RX_BAD_PKEY);
+		return input_drop(turn, seg, skb, from,
+				  input_because(turn, RX_BAD_PKEY, PKEY, header->pkey,
+						qp->attr.pkey_index));
 
 	if (unlikely(traits & SKIFF_CNP)) {
 		skiff_count(turn->port, SKIFF_RX_CNPS);
@@ -229,18 +328,12 @@ static u32 input_whole_psns(const struct skiff_qp *qp, const struct skiff_whole 
  */
 bool skiff_input_whole(struct skiff_turn *turn, struct skiff_whole *whole)
 {
-	struct skiff_port *port = turn->port;
+	enum skiff_counter refusal = input_admit(turn, NULL, whole->from);
 	struct skiff_qp *qp = turn->qp;
-	bool datagram = skiff_qp_is_datagram(qp);
 
 	lockdep_assert_held(qp);
-	if (unlikely(!skiff_qp_is_receiving(qp))) {
-		skiff_drop(port, SKIFF_RX_WRONG_STATE, whole->seg.psns);
-		return true;
-	}
-	if (unlikely(datagram ? !port->ops->serves(port, whole->from->netns, qp->netns) :
-				!skiff_address_same_peer(whole->from, &qp->path.address))) {
-		skiff_drop(port, datagram ? SKIFF_RX_NO_QP : SKIFF_RX_WRONG_PEER, whole->seg.psns);
+	if (unlikely(refusal != ADMITTED)) {
+		input_drop(turn, &whole->seg, NULL, whole->from, refusal);
 		return true;
 	}
 
@@ -297,18 +390,16 @@ bool skiff_input(struct skiff_turn *turn, struct sk_buff *skb)
 	struct skiff_port *port = turn->port;
 	struct skiff_qp *qp = turn->qp;
 	bool datagram = skiff_qp_is_datagram(qp);
+	enum skiff_counter refusal;
 	struct skiff_segment *seg;
 
 	lockdep_assert_held(qp);
 	if (skiff_skb_cb(skb)->whole)
 		return input_saved(turn, skb);
-	if (unlikely(!skiff_qp_is_receiving(qp))) {
-		skiff_train_drop(port, skb, SKIFF_RX_WRONG_STATE);
-		return true;
-	}
-	if (unlikely(datagram ? !port->ops->serves(port, skiff_skb_cb(skb)->netns, qp->netns) :
-				!port->ops->from_peer(skb, &qp->path.address))) {
-		skiff_train_drop(port, skb, datagram ? SKIFF_RX_NO_QP : SKIFF_RX_WRONG_PEER);
+	refusal = input_admit(turn, skb, NULL);
+	if (unlikely(refusal != ADMITTED)) {
+		input_refuse(turn, NULL, packets, skb, NULL, refusal);
+		kfree_skb_reason(skb, SKB_DROP_REASON_NO_SOCKET);
 		return true;
 	}
 

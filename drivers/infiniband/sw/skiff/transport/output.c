@@ -282,9 +282,16 @@ static __always_inline int output_map(struct skiff_turn *turn, struct skiff_segm
 }
 
 /* Count a packet that could not be sent as if it had been. */
-static int output_drop(struct skiff_turn *turn, int err)
+static noinline int output_drop(struct skiff_turn *turn, int err)
 {
-	skiff_drop(turn->port, err == -ENOBUFS ? SKIFF_TX_DROPPED : SKIFF_TX_NO_MEMORY, 1);
+	struct skiff_qp *qp = turn->qp;
+
+	if (err == -ENOBUFS)
+		skiff_qp_drop_unsent(qp, SKIFF_TX_DROPPED, NULL, &SKIFF_CAUSE(NIC_STALLED));
+	else if (err == -ENETDOWN)
+		skiff_qp_drop_unsent(qp, SKIFF_TX_PORT_DOWN, NULL, &SKIFF_CAUSE(PORT_DOWN));
+	else
+		skiff_qp_drop_unsent(qp, SKIFF_TX_NO_MEMORY, NULL, &SKIFF_CAUSE(TX_NO_MEMORY));
 	skiff_spend(turn, 1, 0);
 	return 1;
 }
@@ -397,6 +404,8 @@ int skiff_output(struct skiff_turn *turn, struct skiff_segment *seg,
 
 	lockdep_assert_held(turn->qp);
 	if (turn->qp->path.local) {
+		if (unlikely(turn->qp->strict) && READ_ONCE(turn->port->down))
+			return output_drop(turn, -ENETDOWN);
 		err = output_local(turn, seg, payload);
 		if (err)
 			return err;
@@ -493,4 +502,25 @@ void skiff_output_control(struct skiff_turn *turn, struct skiff_segment *seg)
 		     !skiff_builder_add(builder, seg, NULL)))
 		skiff_drop(turn->port, SKIFF_TX_NO_MEMORY, 1);
 	skiff_spend(turn, 1, 0);
+}
+
+/**
+ * skiff_output_corrupt() - as skiff_output_control(), for a packet that is to be damaged
+ * @turn: the turn
+ * @seg: one packet, with its payload in one piece
+ *
+ * A whole segment has no ICRC. It is dropped here as its receiver would have dropped it.
+ *
+ * Context: the QP's owner.
+ */
+void skiff_output_corrupt(struct skiff_turn *turn, struct skiff_segment *seg)
+{
+	if (turn->qp->path.local && !READ_ONCE(turn->port->loopback_wire))
+		return skiff_drop(turn->port, SKIFF_RX_BAD_ICRC, 1);
+	if (skiff_port_is_stream(turn->port))
+		return;
+
+	skiff_output_control(turn, seg);
+	if (skiff_builder_is_open(&turn->tx.builder))
+		skiff_builder_corrupt(&turn->tx.builder);
 }

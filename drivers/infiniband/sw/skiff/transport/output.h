@@ -61,6 +61,7 @@ int skiff_output(struct skiff_turn *turn, struct skiff_segment *seg,
 int skiff_output_limited(struct skiff_turn *turn, struct skiff_segment *seg,
 			 const struct skiff_payload *payload);
 void skiff_output_control(struct skiff_turn *turn, struct skiff_segment *seg);
+void skiff_output_corrupt(struct skiff_turn *turn, struct skiff_segment *seg);
 void skiff_output_flush(struct skiff_turn *turn);
 u64 skiff_output_stalled_ns(const struct skiff_qp *qp);
 

@@ -85,6 +85,7 @@ void skiff_requester_start(struct skiff_qp *qp, u32 psn)
 {
 	u32 paths = qp->reliable ? skiff_txq_paths(qp->path.txq) : 1;
 
+	qp->requester.first_psn = psn;
 	skiff_recovery_init(&qp->requester.recovery, psn,
 			    max(INITIAL_CWND / paths, MIN_INITIAL_CWND));
 	if (skiff_port_is_stream(&qp->dev->port))
@@ -132,11 +133,28 @@ static void requester_complete(struct skiff_qp *qp)
 			.byte_len = wqe->length,
 		};
 
+		if (unlikely(wqe->status))
+			wc.vendor_err = wqe->status == IB_WC_WR_FLUSH_ERR ? SKIFF_WHY_FLUSHED :
+									    wqe->cause.reason;
+		if (unlikely(qp->strict) && signalled) {
+			skiff_strict_complete(qp, skiff_sq_done(sq));
+			/* Adapters count only the bytes that come in. */
+			if (!(wqe->op->flags & SKIFF_OP_SCATTERS) && !qp->kernel)
+				wc.byte_len = 0;
+		}
 		skiff_sq_pop(sq);
 		skiff_doorbell_completed(&qp->doorbell, signalled);
 		if (signalled)
 			skiff_qp_complete(qp, qp->send_cq, &wc, false);
 	}
+}
+
+/* Have a WQE fail when its turn comes, for the reason that is the turn's. */
+static noinline void requester_spoil(const struct skiff_turn *turn, struct skiff_send_wqe *wqe,
+				     enum ib_wc_status status)
+{
+	wqe->status = status;
+	wqe->cause = turn->why;
 }
 
 /* Finish the WQEs that snd_una has passed. */
@@ -151,9 +169,11 @@ static void requester_finish(struct skiff_turn *turn)
 
 		if (skiff_psn_before(snd_una, wqe->end_psn) || unlikely(wqe->status))
 			break;
+		if (unlikely(qp->strict))
+			skiff_strict_finish(turn, skiff_sq_head(sq));
 		if (unlikely(wqe->opcode == IB_WR_RDMA_READ_WITH_INV) &&
 		    !skiff_mem_invalidate(&turn->cursor, qp->sink.pd, wqe->sge[0].lkey))
-			wqe->status = IB_WC_LOC_PROT_ERR;
+			requester_spoil(turn, wqe, IB_WC_LOC_PROT_ERR);
 		else
 			skiff_sq_finish(sq, IB_WC_SUCCESS);
 		if (unlikely(qp->requester.has_credits))
@@ -163,8 +183,13 @@ static void requester_finish(struct skiff_turn *turn)
 }
 
 /* Finish a WQE with an error. Only a reliable QP stops receiving for that (IBA 10.3.1.6). */
-static void requester_fail(struct skiff_qp *qp, u32 index, enum ib_wc_status status)
+static noinline void requester_fail(struct skiff_qp *qp, u32 index, enum ib_wc_status status,
+				    const struct skiff_cause *cause)
 {
+	struct skiff_send_wqe *wqe = skiff_sq_at(&qp->sq, index);
+
+	skiff_report_request(qp, wqe, SKIFF_EVENT_REQUEST, cause);
+	wqe->cause = *cause;
 	if (qp->state != IB_QPS_ERR)
 		skiff_count(&qp->dev->port, SKIFF_QP_ERRORS);
 	if (qp->reliable) {
@@ -188,19 +213,10 @@ static u32 requester_find(const struct skiff_sq *sq, u32 index, u32 psn)
 	return index;
 }
 
-static void requester_fail_psn(struct skiff_qp *qp, u32 psn, enum ib_wc_status status)
-{
-	requester_fail(qp, requester_find(&qp->sq, skiff_sq_head(&qp->sq), psn), status);
-}
-
 static void requester_receive_nak(struct skiff_turn *turn, u8 syndrome, u32 psn)
 {
-	static const u8 statuses[] = {
-		[SKIFF_NAK_INVALID & SKIFF_SYNDROME_CODE] = IB_WC_REM_INV_REQ_ERR,
-		[SKIFF_NAK_ACCESS & SKIFF_SYNDROME_CODE] = IB_WC_REM_ACCESS_ERR,
-		[SKIFF_NAK_OPERATION & SKIFF_SYNDROME_CODE] = IB_WC_REM_OP_ERR,
-	};
-	struct skiff_recovery *rec = &turn->qp->requester.recovery;
+	struct skiff_qp *qp = turn->qp;
+	struct skiff_recovery *rec = &qp->requester.recovery;
 	enum ib_wc_status status = IB_WC_SUCCESS;
 	u8 code = syndrome & SKIFF_SYNDROME_CODE;
 	enum skiff_counter counter;
@@ -213,32 +229,49 @@ static void requester_receive_nak(struct skiff_turn *turn, u8 syndrome, u32 psn)
 		counter = SKIFF_RX_RNR_NAKS;
 		err = skiff_recovery_rnr_nak(rec, psn, skiff_rnr_delay_us(code), skiff_now(turn));
 		if (err == -ETIMEDOUT)
-			status = IB_WC_RNR_RETRY_EXC_ERR;
+			status = skiff_refuse(&turn->why, IB_WC_RNR_RETRY_EXC_ERR, RNR_RETRIES,
+					      qp->attr.recovery.rnr_retry);
 	} else {
 		counter = SKIFF_RX_ERROR_NAKS;
-		status = statuses[code];
+		if (syndrome == SKIFF_NAK_INVALID)
+			status = skiff_refuse(&turn->why, IB_WC_REM_INV_REQ_ERR, REMOTE_INVALID);
+		else if (syndrome == SKIFF_NAK_ACCESS)
+			status = skiff_refuse(&turn->why, IB_WC_REM_ACCESS_ERR, REMOTE_ACCESS);
+		else
+			status = skiff_refuse(&turn->why, IB_WC_REM_OP_ERR, REMOTE_OPERATION);
 	}
 	if (err == -ESTALE)
 		return skiff_drop(turn->port, SKIFF_RX_STALE_RESPONSE, 1);
 
 	skiff_count(turn->port, counter);
-	trace_skiff_nak(turn->qp->ibqp, counter, psn);
+	trace_skiff_nak(qp->ibqp, counter, psn);
 	if (status)
-		requester_fail_psn(turn->qp, psn, status);
+		requester_fail(qp, requester_find(&qp->sq, skiff_sq_head(&qp->sq), psn), status,
+			       &turn->why);
 }
 
-/* Is the segment what this WQE awaits at @offset? */
-static bool requester_is_answer(const struct skiff_qp *qp, const struct skiff_send_wqe *wqe,
-				const struct skiff_segment *seg, u32 offset)
+/* Is the segment what the WQE at @index awaits at @offset? If not, that fails. */
+static __always_inline bool requester_check_answer(struct skiff_turn *turn, u32 index,
+						   const struct skiff_segment *seg, u32 offset)
 {
-	u32 traits = skiff_segment_traits(seg), expected = 0;
+	struct skiff_qp *qp = turn->qp;
+	const struct skiff_send_wqe *wqe = skiff_sq_at(&qp->sq, index);
+	u32 traits = skiff_segment_traits(seg), len = seg->header.payload_len, due = 0;
+	bool atomic = wqe->op->flags & SKIFF_OP_ATOMIC;
 
-	if (wqe->op->flags & SKIFF_OP_ATOMIC)
-		return traits & SKIFF_ATOMIC_ACK_ETH;
-	if (wqe->op->flags & SKIFF_OP_SCATTERS)
-		expected = min(wqe->length - offset, seg->psns * skiff_qp_mtu(qp));
-	return wqe->op->flags & SKIFF_OP_RD_ATOMIC && traits & SKIFF_READ_RESPONSE &&
-	       seg->header.payload_len == expected;
+	if (wqe->op->flags & SKIFF_OP_SCATTERS && !atomic)
+		due = min(wqe->length - offset, seg->psns * skiff_qp_mtu(qp));
+	if (unlikely(!(wqe->op->flags & SKIFF_OP_RD_ATOMIC) ||
+		     !(traits & (atomic ? SKIFF_ATOMIC_ACK_ETH : SKIFF_READ_RESPONSE))))
+		turn->why = SKIFF_CAUSE(WRONG_RESPONSE);
+	else if (unlikely(len != due))
+		turn->why = SKIFF_CAUSE(RESPONSE_LENGTH, len, due, skiff_qp_mtu(qp));
+	else
+		return true;
+
+	skiff_qp_drop(qp, SKIFF_RX_BAD_RESPONSE, 1);
+	requester_fail(qp, index, IB_WC_BAD_RESP_ERR, &turn->why);
+	return false;
 }
 
 /* Place the responses at snd_una. Returns -EAGAIN for a missing page, or -EFAULT. */
@@ -254,11 +287,8 @@ static __always_inline int requester_place(struct skiff_turn *turn,
 	struct skiff_sgl sgl = requester_sgl(qp, wqe);
 	int err;
 
-	if (unlikely(!requester_is_answer(qp, wqe, seg, offset))) {
-		skiff_drop(turn->port, SKIFF_RX_BAD_RESPONSE, 1);
-		requester_fail(qp, index, IB_WC_BAD_RESP_ERR);
+	if (!requester_check_answer(turn, index, seg, offset))
 		return -EFAULT;
-	}
 
 	err = skiff_mem_write(&turn->cursor, &sgl, offset, atomic ? &original : seg->payload,
 			      atomic ? sizeof(u64) : seg->header.payload_len);
@@ -266,7 +296,7 @@ static __always_inline int requester_place(struct skiff_turn *turn,
 		skiff_recovery_response(&qp->requester.recovery, seg->psns, skiff_now(turn));
 		requester_finish(turn);
 	} else if (err == -EFAULT) {
-		requester_fail(qp, index, IB_WC_LOC_PROT_ERR);
+		requester_fail(qp, index, IB_WC_LOC_PROT_ERR, &turn->why);
 	}
 	return err;
 }
@@ -301,15 +331,13 @@ static noinline void requester_hold(struct skiff_turn *turn, const struct skiff_
 	u32 index = requester_find(sq, skiff_sq_head(sq), psn);
 	const struct skiff_send_wqe *wqe = skiff_sq_at(sq, index);
 
-	if (!requester_is_answer(qp, wqe, seg, (psn - wqe->first_psn) << qp->attr.mtu_shift)) {
-		skiff_drop(turn->port, SKIFF_RX_BAD_RESPONSE, 1);
-		requester_fail(qp, index, IB_WC_BAD_RESP_ERR);
-	} else if (skiff_recovery_early_response(rec, psn, index == skiff_sq_head(sq),
-						 skiff_now(turn))) {
+	if (!requester_check_answer(turn, index, seg, (psn - wqe->first_psn) << qp->attr.mtu_shift))
+		return;
+
+	if (skiff_recovery_early_response(rec, psn, index == skiff_sq_head(sq), skiff_now(turn)))
 		skiff_reorder_add(qp, &qp->requester.early, seg, psn);
-	} else {
+	else
 		skiff_drop(turn->port, SKIFF_RX_OUT_OF_SEQUENCE, 1);
-	}
 }
 
 static int requester_receive_data(struct skiff_turn *turn, const struct skiff_segment *seg, u32 psn)
@@ -356,6 +384,12 @@ u32 skiff_requester_expects(const struct skiff_requester *req, u32 wire_psn)
 	return skiff_recovery_expects(rec, skiff_psn_widen(wire_psn, skiff_recovery_snd_una(rec)));
 }
 
+/* Has the peer ever acknowledged anything? Once in 2^32 PSNs this says no by mistake. */
+static bool requester_was_answered(const struct skiff_requester *req)
+{
+	return skiff_recovery_snd_una(&req->recovery) != req->first_psn;
+}
+
 /**
  * skiff_requester_receive() - take an ACK, a NAK or responses (IBA 9.7.6)
  * @turn: the turn
@@ -375,12 +409,22 @@ int skiff_requester_receive(struct skiff_turn *turn, const struct skiff_segment 
 	int err = 0;
 
 	if (unlikely(nak && skiff_syndrome_is_reserved(syndrome))) {
-		skiff_drop(turn->port, SKIFF_RX_BAD_RESPONSE, 1);
+		skiff_qp_drop(qp, SKIFF_RX_BAD_RESPONSE, 1);
+		skiff_report_packet(qp, SKIFF_EVENT_DROPPED, &seg->header, &qp->path.address,
+				    &SKIFF_CAUSE(RESERVED_NAK, syndrome));
 		return 0;
 	}
 
 	if (unlikely(!skiff_qp_is_sending(qp) || !skiff_recovery_is_outstanding(rec, psn))) {
 		skiff_drop(turn->port, SKIFF_RX_STALE_RESPONSE, seg->psns);
+		/* An adapter tells of its receives with an ACK for the PSN before the first. */
+		if (requester_is_busy(qp) && !requester_was_answered(&qp->requester) &&
+		    psn != snd_una - 1)
+			skiff_report_packet(qp, SKIFF_EVENT_DROPPED, &seg->header,
+					    &qp->path.address,
+					    &SKIFF_CAUSE(UNSENT_PSN,
+							 seg->header.psn & SKIFF_PSN_MASK,
+							 snd_una & SKIFF_PSN_MASK));
 		if (nak || !skiff_qp_is_sending(qp))
 			return 0;
 		skiff_recovery_duplicate(rec, psn, traits & SKIFF_READ_RESPONSE, skiff_now(turn));
@@ -505,13 +549,12 @@ static u32 requester_emit(struct skiff_turn *turn, struct skiff_send_wqe *wqe, u
 		header->payload_len = sent;
 	}
 	if (likely(sent >= 0))
-		sent = unlikely(!qp->reliable && skiff_output_is_limited(&qp->output)) ?
-		       skiff_output_limited(turn, &seg, &payload) :
-		       skiff_output(turn, &seg, &payload);
+		sent = skiff_send(turn, &seg, &payload,
+				  !qp->reliable && skiff_output_is_limited(&qp->output));
 	if (likely(sent > 0))
 		return rd_atomic ? psns : sent;
 	if (sent == -EFAULT)
-		wqe->status = IB_WC_LOC_PROT_ERR;
+		requester_spoil(turn, wqe, IB_WC_LOC_PROT_ERR);
 	return 0;
 }
 
@@ -582,7 +625,10 @@ static bool requester_must_wait(const struct skiff_qp *qp, const struct skiff_se
 	return false;
 }
 
-/* Execute a local WQE. Of any other, check all memory, so that a bad one has no effect. */
+/*
+ * Execute a local WQE. Of any other, check all memory, so that a bad one has no effect. The reason
+ * for an error is the turn's.
+ */
 static enum ib_wc_status requester_prepare(struct skiff_turn *turn,
 					   const struct skiff_send_wqe *wqe)
 {
@@ -593,7 +639,9 @@ static enum ib_wc_status requester_prepare(struct skiff_turn *turn,
 	if (likely(!(wqe->op->flags & SKIFF_OP_LOCAL))) {
 		if (skiff_qp_is_datagram(qp) &&
 		    requester_longest_datagram(wqe) > READ_ONCE(turn->port->mtu))
-			return IB_WC_LOC_LEN_ERR;
+			return skiff_refuse(&turn->why, IB_WC_LOC_LEN_ERR, DATAGRAM_TOO_LONG,
+					    requester_longest_datagram(wqe),
+					    READ_ONCE(turn->port->mtu));
 		/* A lone SGE is checked whole as the first packet is built. */
 		if (!wqe->num_sge || (wqe->num_sge == 1 && wqe->op->flags == SKIFF_OP_GATHERS))
 			return IB_WC_SUCCESS;
@@ -604,9 +652,9 @@ static enum ib_wc_status requester_prepare(struct skiff_turn *turn,
 
 	skiff_cursor_release(&turn->cursor);
 	if (wqe->opcode == IB_WR_BIND_MW)
-		done = skiff_mw_bind(sgl.pd, qp->serial, &wqe->bind);
+		done = skiff_mw_bind(sgl.pd, qp->serial, &wqe->bind, &turn->why);
 	else if (wqe->opcode == IB_WR_REG_MR)
-		done = skiff_fast_register(sgl.pd, &wqe->reg);
+		done = skiff_fast_register(sgl.pd, &wqe->reg, &turn->why);
 	else
 		done = skiff_mem_invalidate(&turn->cursor, sgl.pd, wqe->immediate);
 	return done ? IB_WC_SUCCESS : IB_WC_MW_BIND_ERR;
@@ -618,14 +666,22 @@ static bool requester_start(struct skiff_turn *turn)
 	struct skiff_qp *qp = turn->qp;
 	struct skiff_send_wqe *wqe = skiff_sq_at(&qp->sq, skiff_sq_started(&qp->sq));
 	u32 psns = skiff_psn_count(wqe->length, qp->attr.mtu_shift);
+	enum ib_wc_status status;
 
 	if (qp->state != IB_QPS_RTS || wqe->status || requester_must_wait(qp, wqe) ||
 	    requester_lacks_credit(&qp->requester, wqe))
 		return false;
 
-	wqe->status = requester_prepare(turn, wqe);
-	if (unlikely(wqe->status))
+	if ((unlikely(qp->strict) && !skiff_strict_may_start(turn, wqe)) ||
+	    (skiff_rules_have(&turn->port->rules, SKIFF_REQUEST_ACTIONS) &&
+	     skiff_inject_request(turn, wqe)))
 		return false;
+
+	status = requester_prepare(turn, wqe);
+	if (unlikely(status)) {
+		requester_spoil(turn, wqe, status);
+		return false;
+	}
 
 	if (wqe->op->flags & SKIFF_OP_LOCAL)
 		psns = 0;
@@ -649,7 +705,8 @@ static bool requester_more_follows(const struct skiff_qp *qp, u32 tail)
 	return skiff_sq_started(&qp->sq) != tail && qp->state == IB_QPS_RTS && !next->status &&
 	       next->op->flags == SKIFF_OP_GATHERS && !(next->flags & IB_SEND_FENCE) &&
 	       next->length <= SKIFF_BUDGET && !skiff_recovery_is_frozen(&qp->requester.recovery) &&
-	       !requester_lacks_credit(&qp->requester, next);
+	       !requester_lacks_credit(&qp->requester, next) && !qp->strict &&
+	       !skiff_rules_have(&qp->dev->port.rules, SKIFF_REQUEST_ACTIONS);
 }
 
 /*
@@ -752,6 +809,8 @@ static void requester_send_posted(struct skiff_turn *turn)
 	tail = skiff_sq_fetch(sq, qp->ibqp);
 	if (skiff_doorbell_is_holding(&qp->doorbell))
 		skiff_doorbell_release(qp, tail);
+	if (unlikely(qp->strict))
+		skiff_strict_inspect(turn, tail);
 	if (skiff_sq_head(sq) == tail && !req->draining)
 		return;
 
@@ -764,7 +823,7 @@ static void requester_send_posted(struct skiff_turn *turn)
 			       requester_send_next(turn, tail))
 				;
 			fetched = tail;
-			if (skiff_sq_head(sq) == tail)
+			if (skiff_sq_head(sq) == tail && !qp->strict)
 				tail = skiff_sq_fetch(sq, qp->ibqp);
 		} while (tail != fetched);
 	}
@@ -775,13 +834,14 @@ static void requester_send_posted(struct skiff_turn *turn)
 	 * The SQ is blocked on cwnd, a fence or the NIC. Whatever unblocks it rescans it, so
 	 * userspace may skip doorbells. That does not go for a worker, which may be starved.
 	 */
-	if (skiff_sq_started(sq) != tail && !turn->unfinished)
+	if (skiff_sq_started(sq) != tail && !turn->unfinished && !qp->strict)
 		skiff_sq_excuse_doorbells(sq, U32_MAX);
 
 	/* A WQE that has failed holds the queue up until those before it have finished. */
 	status = skiff_sq_head(sq) != tail ? skiff_sq_at(sq, skiff_sq_head(sq))->status : 0;
 	if (unlikely(status) && (qp->state == IB_QPS_RTS || requester_is_busy(qp)))
-		requester_fail(qp, skiff_sq_head(sq), status);
+		requester_fail(qp, skiff_sq_head(sq), status,
+			       &skiff_sq_at(sq, skiff_sq_head(sq))->cause);
 
 	if (unlikely(req->draining) && skiff_sq_done(sq) == skiff_sq_started(sq)) {
 		req->draining = false;
@@ -933,6 +993,29 @@ static void requester_ask_stream(struct skiff_turn *turn)
 					    skiff_now(turn));
 }
 
+/* The likeliest reason why the peer has not answered. */
+static struct skiff_cause requester_explain_silence(struct skiff_qp *qp)
+{
+	const struct skiff_port *port = &qp->dev->port;
+	u32 mtu = skiff_qp_mtu(qp), room = U32_MAX;
+
+	/* Only RoCE sends its packets as they are. */
+	if (!skiff_port_is_stream(port) && !qp->path.prefix_len && !qp->path.local)
+		room = skiff_flow_room(&qp->path.flow);
+
+	if (READ_ONCE(port->unplugged) ||
+	    (READ_ONCE(port->down) && (!qp->path.local || qp->strict)))
+		return SKIFF_CAUSE(PORT_DOWN);
+	if (!room)
+		return SKIFF_CAUSE(NO_ROUTE);
+	if (room < mtu + SKIFF_BTH_LEN + SKIFF_ICRC_LEN &&
+	    skiff_sq_at(&qp->sq, skiff_sq_head(&qp->sq))->length > room - SKIFF_BTH_LEN)
+		return SKIFF_CAUSE(ROUTE_MTU, mtu, room);
+	if (!requester_was_answered(&qp->requester))
+		return SKIFF_CAUSE(NEVER_ANSWERED, qp->path.remote_qpn);
+	return SKIFF_CAUSE(STOPPED_ANSWERING, qp->path.remote_qpn, qp->attr.recovery.retry_cnt);
+}
+
 /**
  * skiff_requester_expire() - act on the requester's deadlines
  * @turn: whose end sets them again
@@ -944,6 +1027,7 @@ void skiff_requester_expire(struct skiff_turn *turn, unsigned long due)
 {
 	enum skiff_expiry expiry = SKIFF_EXPIRED_NOTHING;
 	struct skiff_qp *qp = turn->qp;
+	bool stalled;
 
 	if (due & BIT(SKIFF_TIMER_ZEROCOPY))
 		requester_expire_zerocopy(qp);
@@ -953,7 +1037,9 @@ void skiff_requester_expire(struct skiff_turn *turn, unsigned long due)
 	if (due & BIT(SKIFF_TIMER_RECOVERY) && skiff_port_is_stream(turn->port) &&
 	    requester_is_busy(qp))
 		requester_ask_stream(turn);
-	if (due & BIT(SKIFF_TIMER_NIC) && requester_is_busy(qp) && !requester_nic_patience(qp))
+	stalled = due & BIT(SKIFF_TIMER_NIC) && requester_is_busy(qp) &&
+		  !requester_nic_patience(qp);
+	if (stalled)
 		expiry = SKIFF_EXPIRED_RETRIES;
 	else if (due & BIT(SKIFF_TIMER_RECOVERY))
 		expiry = skiff_recovery_expire(&qp->requester.recovery, skiff_now(turn));
@@ -969,6 +1055,8 @@ void skiff_requester_expire(struct skiff_turn *turn, unsigned long due)
 	}
 	if (expiry >= SKIFF_EXPIRED_TIMEOUT)
 		skiff_count(turn->port, SKIFF_TIMEOUTS);
-	if (expiry == SKIFF_EXPIRED_RETRIES)
-		requester_fail(qp, skiff_sq_head(&qp->sq), IB_WC_RETRY_EXC_ERR);
+	if (expiry == SKIFF_EXPIRED_RETRIES) {
+		turn->why = stalled ? SKIFF_CAUSE(NIC_STALLED) : requester_explain_silence(qp);
+		requester_fail(qp, skiff_sq_head(&qp->sq), IB_WC_RETRY_EXC_ERR, &turn->why);
+	}
 }

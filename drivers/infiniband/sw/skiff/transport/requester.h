@@ -14,6 +14,7 @@ struct skiff_requester {
 	/* private: */
 	struct skiff_recovery recovery;
 	struct skiff_reorder early;	/* responses that came while an earlier one was missing */
+	u32 first_psn;		/* what snd_una began with */
 	u32 rtx_wqe;		/* where the search for a PSN to retransmit ended last */
 	u16 zerocopy_wait_ms;	/* SKIFF_TIMER_ZEROCOPY's interval; 0 if no completion waits */
 	bool draining;		/* in SQD, with WQEs still under way */

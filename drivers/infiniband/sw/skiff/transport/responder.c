@@ -44,7 +44,12 @@ enum responder_outcome {
 	RECEIVE_DENIED,
 	RECEIVE_MALFORMED,
 	INVALIDATE_DENIED,
+	OPERATION_FAILED,
+	OUT_OF_SEQUENCE,
 };
+
+/* Note the reason for an outcome, and yield that. */
+#define responder_because(turn, outcome, ...)	skiff_refuse(&(turn)->why, outcome, __VA_ARGS__)
 
 /* What each error does (IBA 9.9.3). The status is for the receive; 0 stands for none. */
 static const struct {
@@ -62,6 +67,7 @@ static const struct {
 	[RECEIVE_DENIED] = { SKIFF_RX_BAD_ACCESS, SKIFF_NAK_OPERATION, IB_WC_LOC_PROT_ERR },
 	[RECEIVE_MALFORMED] = { SKIFF_RX_BAD_ACCESS, SKIFF_NAK_OPERATION, IB_WC_LOC_QP_OP_ERR },
 	[INVALIDATE_DENIED] = { SKIFF_RX_BAD_ACCESS, SKIFF_NAK_ACCESS, IB_WC_LOC_ACCESS_ERR },
+	[OPERATION_FAILED] = { SKIFF_RX_BAD_REQUEST, SKIFF_NAK_OPERATION, 0, IB_EVENT_QP_FATAL },
 };
 
 static void responder_purge_early(struct skiff_qp *qp)
@@ -125,11 +131,12 @@ static enum responder_outcome responder_do_send(struct skiff_turn *turn,
 	int err;
 
 	if (unlikely(skiff_recv_take(recv, sink, 0)))
-		return NOT_READY;
+		return responder_because(turn, NOT_READY, NO_RECEIVE);
 	if (unlikely(recv->malformed))
-		return RECEIVE_MALFORMED;
+		return responder_because(turn, RECEIVE_MALFORMED, RECEIVE_SGES);
 	if (unlikely(len > recv->capacity - offset))
-		return RECEIVE_TOO_SHORT;
+		return responder_because(turn, RECEIVE_TOO_SHORT, RECEIVE_TOO_SHORT,
+					 (u64)offset + len, recv->capacity);
 
 	err = skiff_mem_write(&turn->cursor, &recv->sgl, offset, seg->payload, len);
 	if (unlikely(err))
@@ -158,16 +165,21 @@ static enum responder_outcome responder_do_write(struct skiff_turn *turn,
 	if (traits & SKIFF_FIRST)
 		*target = (struct ib_sge) { header->iova, header->length, header->rkey };
 	left = target->length - offset;
-	if (unlikely(target->length > SKIFF_MAX_MESSAGE ||
-		     (traits & SKIFF_LAST ? header->payload_len != left :
-					    header->payload_len >= left)))
-		return INVALID_REQUEST;
+	if (unlikely(target->length > SKIFF_MAX_MESSAGE))
+		return responder_because(turn, INVALID_REQUEST, MESSAGE_TOO_LONG, target->length);
+	if (unlikely(traits & SKIFF_LAST ? header->payload_len != left :
+					   header->payload_len >= left))
+		return responder_because(turn, INVALID_REQUEST, WRITE_LENGTH, target->length);
 	if (unlikely(!(qp->attr.access & IB_ACCESS_REMOTE_WRITE)))
-		return ACCESS_DENIED;
+		return responder_because(turn, ACCESS_DENIED, QP_ACCESS, IB_ACCESS_REMOTE_WRITE);
 	if (traits & SKIFF_IMMEDIATE && skiff_recv_take(qp->recv, sink, 0))
-		return NOT_READY;
+		return responder_because(turn, NOT_READY, NO_RECEIVE);
 
-	err = skiff_mem_write(&turn->cursor, &sgl, offset, seg->payload, header->payload_len);
+	if (unlikely(qp->strict) && traits & SKIFF_LAST)
+		err = skiff_strict_write_last(turn, &sgl, offset, seg);
+	else
+		err = skiff_mem_write(&turn->cursor, &sgl, offset, seg->payload,
+				      header->payload_len);
 	if (!(traits & SKIFF_IMMEDIATE))
 		return responder_outcome_of(err, ACCESS_DENIED);
 
@@ -186,11 +198,15 @@ static enum responder_outcome responder_do_atomic(struct skiff_turn *turn, struc
 	u64 operand = 0, compare = 0;
 
 	sgl->access = stores ? IB_ACCESS_REMOTE_WRITE : IB_ACCESS_REMOTE_ATOMIC;
-	if (!IS_ALIGNED(header->iova, sizeof(u64)) ||
-	    (stores && (header->length != sizeof(u64) || header->payload_len != sizeof(u64))))
-		return INVALID_REQUEST;
+	if (!IS_ALIGNED(header->iova, sizeof(u64)))
+		return responder_because(turn, INVALID_REQUEST, ATOMIC_ALIGNMENT,
+					 header->iova % sizeof(u64));
+	if (stores && (header->length != sizeof(u64) || header->payload_len != sizeof(u64)))
+		return responder_because(turn, INVALID_REQUEST, ATOMIC_LENGTH,
+					 header->length == sizeof(u64) ? header->payload_len :
+									 header->length);
 	if (!(turn->qp->attr.access & sgl->access))
-		return ACCESS_DENIED;
+		return responder_because(turn, ACCESS_DENIED, QP_ACCESS, sgl->access);
 
 	if (stores) {
 		skiff_kvec_gather(&operand, seg->payload, sizeof(operand));
@@ -217,24 +233,28 @@ static enum responder_outcome responder_do_rd_atomic(struct skiff_turn *turn,
 	u64 original = 0;
 
 	if (!skiff_responses_depth(&qp->responder.responses))
-		return INVALID_REQUEST;
+		return responder_because(turn, INVALID_REQUEST, NO_RESOURCES);
 
 	if (skiff_traits(header) & SKIFF_READ) {
 		target.length = header->length;
 		if (header->length > SKIFF_MAX_MESSAGE)
-			return INVALID_REQUEST;
-		if (!(qp->attr.access & IB_ACCESS_REMOTE_READ) ||
-		    !skiff_mem_allows(&turn->cursor, &sgl, 0, header->length))
+			return responder_because(turn, INVALID_REQUEST, MESSAGE_TOO_LONG,
+						 header->length);
+		if (!(qp->attr.access & IB_ACCESS_REMOTE_READ))
+			return responder_because(turn, ACCESS_DENIED, QP_ACCESS, sgl.access);
+		if (!skiff_mem_allows(&turn->cursor, &sgl, 0, header->length))
 			return ACCESS_DENIED;
 	} else if (skiff_traits(header) & SKIFF_FLUSH) {
 		target.length = header->flush_level == IB_FLUSH_RANGE ? header->length : 0;
 		sgl.access = IB_ACCESS_FLUSH_GLOBAL;
 		if (!header->flush_type || header->flush_level > IB_FLUSH_MR ||
 		    header->flush_type & ~(IB_FLUSH_GLOBAL | IB_FLUSH_PERSISTENT))
-			return INVALID_REQUEST;
+			return responder_because(turn, INVALID_REQUEST, FLUSH_TYPE,
+						 header->flush_type, header->flush_level);
 		/* No MR is persistent, so only global visibility can be granted. */
-		if (header->flush_type & IB_FLUSH_PERSISTENT ||
-		    !skiff_mem_allows_sge(&turn->cursor, &sgl))
+		if (header->flush_type & IB_FLUSH_PERSISTENT)
+			return responder_because(turn, ACCESS_DENIED, NOT_PERSISTENT);
+		if (!skiff_mem_allows_sge(&turn->cursor, &sgl))
 			return ACCESS_DENIED;
 		/* We place data with a CPU, so this makes it visible to all the others. */
 		smp_mb();
@@ -260,12 +280,14 @@ static enum responder_outcome responder_execute(struct skiff_turn *turn,
 	u32 offset = traits & SKIFF_FIRST ? 0 : resp->offset;
 	enum responder_outcome outcome;
 
+	if (unlikely(resp->message != (traits & SKIFF_FIRST ? 0 : message)))
+		return responder_because(turn, INVALID_REQUEST, OPCODE_SEQUENCE);
 	/* Only a message's last packet may be short, and only its only one empty. */
-	if (unlikely(resp->message != (traits & SKIFF_FIRST ? 0 : message) ||
-		     (traits & SKIFF_LAST ? len > psns * skiff_qp_mtu(qp) ||
-		      !(len || traits & SKIFF_FIRST) :
-					    len != psns * skiff_qp_mtu(qp))))
-		return INVALID_REQUEST;
+	if (unlikely(traits & SKIFF_LAST ?
+		     len > psns * skiff_qp_mtu(qp) || !(len || traits & SKIFF_FIRST) :
+		     len != psns * skiff_qp_mtu(qp)))
+		return responder_because(turn, INVALID_REQUEST, PATH_MTU, len / psns,
+					 skiff_qp_mtu(qp));
 
 	if (traits & SKIFF_SEND)
 		outcome = responder_do_send(turn, sink, seg, offset);
@@ -302,18 +324,45 @@ static bool responder_drain_responses(struct skiff_turn *turn)
 	       skiff_responses_send(turn, &resp->responses, resp->msn);
 }
 
-/* Returns as responder_accept() does. */
-static int responder_refuse(struct skiff_turn *turn, const struct skiff_sink *sink,
-			    enum responder_outcome outcome)
+static void responder_nak_gap(struct skiff_turn *turn)
+{
+	struct skiff_responder *resp = &turn->qp->responder;
+
+	if (resp->seq_nak_sent)
+		return;
+
+	resp->seq_nak_sent = true;
+	resp->ack_due = true;
+	resp->syndrome = SKIFF_NAK_SEQUENCE;
+	resp->last_early = resp->epsn + SKIFF_MAX_CWND;
+	skiff_turn_set_timer(turn, SKIFF_TIMER_GAP, GAP_PATIENCE_NS);
+}
+
+/* Act on an outcome, whose reason is the turn's. Returns as responder_accept() does. */
+static noinline int responder_refuse(struct skiff_turn *turn, const struct skiff_sink *sink,
+				     const struct skiff_header *header,
+				     enum responder_outcome outcome)
 {
 	struct skiff_qp *qp = turn->qp;
 	struct skiff_responder *resp = &qp->responder;
+	const struct skiff_cause cause = turn->why;
 
 	if (outcome == PAGE_MISSING)
 		return -EAGAIN;
+	/* A NAK that overtook them would cost earlier READs their responses. */
+	if (outcome != NOT_READY && !responder_drain_responses(turn))
+		return -EBUSY;
 
+	skiff_report_packet(qp, qp->reliable ? SKIFF_EVENT_REFUSED : SKIFF_EVENT_DROPPED, header,
+			    &qp->path.address, &cause);
+	if (outcome == OUT_OF_SEQUENCE) {
+		skiff_qp_drop(qp, SKIFF_RX_OUT_OF_SEQUENCE, 1);
+		resp->seq_nak_sent = false;
+		responder_nak_gap(turn);
+		return 0;
+	}
 	if (outcome == NOT_READY) {
-		skiff_drop(turn->port, SKIFF_RX_NO_RECEIVE, 1);
+		skiff_qp_drop(qp, SKIFF_RX_NO_RECEIVE, 1);
 		if (qp->reliable) {
 			/* The requester will send all that follows again. */
 			resp->rnr_nak_sent = true;
@@ -325,11 +374,7 @@ static int responder_refuse(struct skiff_turn *turn, const struct skiff_sink *si
 		return 0;
 	}
 
-	/* A NAK that overtook them would cost earlier READs their responses. */
-	if (!responder_drain_responses(turn))
-		return -EBUSY;
-
-	skiff_drop(turn->port, responder_errors[outcome].counter, 1);
+	skiff_qp_drop(qp, responder_errors[outcome].counter, 1);
 	resp->message = 0;
 	if (qp->reliable) {
 		resp->ack_due = false;
@@ -339,8 +384,40 @@ static int responder_refuse(struct skiff_turn *turn, const struct skiff_sink *si
 			skiff_qp_fail(qp, responder_errors[outcome].event);
 	}
 	if (responder_errors[outcome].status)
-		skiff_qp_fail_recv(qp, sink, responder_errors[outcome].status);
+		skiff_qp_fail_recv(qp, sink, responder_errors[outcome].status, cause.reason);
 	return 0;
+}
+
+/* Refuse the first packet of a request if a rule says so. Returns as responder_accept(), or 1. */
+static noinline int responder_inject(struct skiff_turn *turn, const struct skiff_header *header)
+{
+	static const u8 outcomes[] = {
+		[SKIFF_INJECT_NAK_RNR] = NOT_READY,
+		[SKIFF_INJECT_NAK_SEQUENCE] = OUT_OF_SEQUENCE,
+		[SKIFF_INJECT_NAK_INVALID] = INVALID_REQUEST,
+		[SKIFF_INJECT_NAK_ACCESS] = ACCESS_DENIED,
+		[SKIFF_INJECT_NAK_OPERATION] = OPERATION_FAILED,
+	};
+	struct skiff_verdict verdict = skiff_inject_nak(turn->qp, header);
+	int err;
+
+	if (!verdict.rule)
+		return 1;
+
+	err = responder_refuse(turn, NULL, header,
+			       responder_because(turn, outcomes[verdict.argument], INJECTED,
+						 verdict.rule));
+	if (!err)
+		skiff_inject_received(&turn->qp->inject);
+	return err;
+}
+
+/* In strict mode: is this one more than the responder has resources for? */
+static bool responder_is_overrun(const struct skiff_qp *qp, const struct skiff_segment *seg)
+{
+	return !(skiff_segment_traits(seg) & (SKIFF_SEND | SKIFF_WRITE)) &&
+	       qp->attr.max_dest_rd_atomic &&
+	       skiff_responses_outstanding(&qp->responder.responses) >= qp->attr.max_dest_rd_atomic;
 }
 
 /* Take the segment that is expected, unless it has to wait: -EAGAIN for a page, -EBUSY to send. */
@@ -352,6 +429,11 @@ static int responder_accept(struct skiff_turn *turn, const struct skiff_segment 
 	enum responder_outcome outcome;
 	int err = 0;
 
+	if (unlikely(qp->strict) && responder_is_overrun(qp, seg))
+		return responder_refuse(turn, NULL, &seg->header,
+					responder_because(turn, INVALID_REQUEST, READ_DEPTH,
+							  qp->attr.max_dest_rd_atomic));
+
 	/* READs may queue up. Anything else could change the memory that they have yet to read. */
 	if ((!(skiff_segment_traits(seg) & SKIFF_READ) ||
 	     skiff_responses_are_full(&resp->responses)) &&
@@ -359,6 +441,13 @@ static int responder_accept(struct skiff_turn *turn, const struct skiff_segment 
 		return -EBUSY;
 	if (unlikely(qp->state == IB_QPS_ERR))
 		return 0;
+	if (skiff_rules_have(&turn->port->rules, SKIFF_ACTS(NAK)) && qp->reliable &&
+	    skiff_segment_traits(seg) & SKIFF_FIRST) {
+		err = responder_inject(turn, &seg->header);
+		if (err <= 0)
+			return err;
+		err = 0;
+	}
 
 	/* XRC packets must name an SRQ of the QP's domain, and those of one message the same. */
 	if (unlikely(qp->xrcd)) {
@@ -366,13 +455,15 @@ static int responder_accept(struct skiff_turn *turn, const struct skiff_segment 
 
 		sink = changes ? NULL : skiff_xrc_get(qp->xrcd, seg->header.srqn);
 		if (!sink)
-			return responder_refuse(turn, NULL, INVALID_XRCETH);
+			return responder_refuse(turn, NULL, &seg->header,
+						responder_because(turn, INVALID_XRCETH, XRC_SRQ,
+								  seg->header.srqn));
 		resp->srqn = seg->header.srqn;
 	}
 
 	outcome = responder_execute(turn, sink, seg);
 	if (unlikely(outcome != DONE))
-		err = responder_refuse(turn, sink, outcome);
+		err = responder_refuse(turn, sink, &seg->header, outcome);
 	if (unlikely(qp->xrcd))
 		skiff_xrc_put(sink);
 	return err;
@@ -409,20 +500,6 @@ static void responder_duplicate(struct skiff_turn *turn, const struct skiff_head
 		    skiff_psn_count(header->length, shift) <= resp->epsn - header->psn)) {
 		skiff_responses_replay(turn, &resp->responses, header);
 	}
-}
-
-static void responder_nak_gap(struct skiff_turn *turn)
-{
-	struct skiff_responder *resp = &turn->qp->responder;
-
-	if (resp->seq_nak_sent)
-		return;
-
-	resp->seq_nak_sent = true;
-	resp->ack_due = true;
-	resp->syndrome = SKIFF_NAK_SEQUENCE;
-	resp->last_early = resp->epsn + SKIFF_MAX_CWND;
-	skiff_turn_set_timer(turn, SKIFF_TIMER_GAP, GAP_PATIENCE_NS);
 }
 
 /* Take a packet that is ahead of the expected one. */
@@ -511,11 +588,20 @@ int skiff_responder_receive(struct skiff_turn *turn, struct skiff_segment *seg)
 			resp->epsn = psn;
 			resp->message = 0;
 		} else if (psn != resp->epsn || !resp->message) {
+			skiff_report_packet(qp, SKIFF_EVENT_DROPPED, &seg->header,
+					    &qp->path.address, &SKIFF_CAUSE(INCOMPLETE));
 			resp->message = 0;
 			skiff_drop(turn->port, SKIFF_RX_OUT_OF_SEQUENCE, seg->psns);
 			return 0;
 		}
 	} else if (unlikely(psn != resp->epsn)) {
+		/* Unless the first packet was lost, the two ends disagree on it. */
+		if (resp->epsn == resp->first_psn && !resp->msn && !resp->seq_nak_sent &&
+		    !resp->rnr_nak_sent && skiff_reorder_is_empty(&resp->early))
+			skiff_report_packet(qp, SKIFF_EVENT_REFUSED, &seg->header,
+					    &qp->path.address,
+					    &SKIFF_CAUSE(FIRST_PSN, psn & SKIFF_PSN_MASK,
+							 resp->epsn & SKIFF_PSN_MASK));
 		if (skiff_psn_before(psn, resp->epsn))
 			responder_duplicate(turn, &seg->header);
 		else
@@ -556,7 +642,7 @@ bool skiff_responder_send_cnp(struct skiff_turn *turn)
 	resp->next_cnp_at = ktime_add_ns(skiff_now(turn), CNP_INTERVAL_NS);
 	skiff_qp_header(turn->qp, &seg.header, SKIFF_OPCODE_CNP, 0);
 	seg.header.payload_len = sizeof(reserved);
-	skiff_output_control(turn, &seg);
+	skiff_send_control(turn, &seg);
 	skiff_count(turn->port, SKIFF_TX_CNPS);
 	return true;
 }
@@ -665,6 +751,9 @@ void skiff_responder_send(struct skiff_turn *turn)
 	lockdep_assert_held(turn->qp);
 	if (unlikely(!skiff_reorder_is_empty(&resp->early)))
 		responder_resume(turn);
+	if (unlikely(turn->qp->strict) &&
+	    skiff_strict_holds_responses(turn, !skiff_responses_are_empty(&resp->responses)))
+		return;
 	if (responder_drain_responses(turn) && resp->ack_due &&
 	    !(turn->qp->kernel && responder_delay_ack(turn)))
 		responder_send_ack(turn);
@@ -691,7 +780,7 @@ void skiff_responder_flush(struct skiff_turn *turn)
 	if (qp->xrcd) {
 		sink = qp->recv->taken ? skiff_xrc_get(qp->xrcd, resp->srqn) : NULL;
 		if (sink) {
-			skiff_qp_fail_recv(qp, sink, IB_WC_WR_FLUSH_ERR);
+			skiff_qp_fail_recv(qp, sink, IB_WC_WR_FLUSH_ERR, SKIFF_WHY_FLUSHED);
 			skiff_xrc_put(sink);
 		}
 		qp->recv->taken = false;
@@ -701,7 +790,7 @@ void skiff_responder_flush(struct skiff_turn *turn)
 	/* An SRQ's other receives are left to its other QPs. */
 	if (sink->srq) {
 		if (qp->recv->taken)
-			skiff_qp_fail_recv(qp, sink, IB_WC_WR_FLUSH_ERR);
+			skiff_qp_fail_recv(qp, sink, IB_WC_WR_FLUSH_ERR, SKIFF_WHY_FLUSHED);
 		if (!resp->last_wqe_reached)
 			skiff_events_raise(&qp->events, IB_EVENT_QP_LAST_WQE_REACHED);
 		resp->last_wqe_reached = true;
@@ -709,7 +798,7 @@ void skiff_responder_flush(struct skiff_turn *turn)
 	}
 
 	while (skiff_has_budget(turn) && !skiff_recv_take(qp->recv, sink, 0)) {
-		skiff_qp_fail_recv(qp, sink, IB_WC_WR_FLUSH_ERR);
+		skiff_qp_fail_recv(qp, sink, IB_WC_WR_FLUSH_ERR, SKIFF_WHY_FLUSHED);
 		skiff_spend(turn, 1, 0);
 		found = true;
 	}

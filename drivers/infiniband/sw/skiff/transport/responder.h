@@ -20,6 +20,7 @@ struct skiff_responder {
 	u32 srqn;		/* the XRC SRQ that it, and the QP's receive, belong to */
 	struct ib_sge target;	/* the memory of a WRITE */
 
+	u32 first_psn;		/* what epsn began with */
 	bool established;	/* a packet has arrived */
 	bool ack_due;
 	u8 syndrome;		/* of that ACK or NAK */
@@ -52,6 +53,7 @@ void skiff_responder_flush(struct skiff_turn *turn);
 static inline void skiff_responder_start(struct skiff_responder *resp, u32 psn)
 {
 	resp->epsn = psn;
+	resp->first_psn = psn;
 }
 
 static inline struct skiff_responses *skiff_responder_responses(struct skiff_responder *resp)

@@ -176,6 +176,22 @@ void skiff_responses_replay(struct skiff_turn *turn, struct skiff_responses *res
 }
 
 /**
+ * skiff_responses_outstanding() - how many requests are still to get their first answer
+ * @responses: the QP's
+ *
+ * Context: the QP's owner.
+ * Return: the count.
+ */
+u32 skiff_responses_outstanding(const struct skiff_responses *responses)
+{
+	u32 count = 0;
+
+	for (u32 index = responses->head; index != responses->tail; index++)
+		count += !responses_slot(responses, index)->response.duplicate;
+	return count;
+}
+
+/**
  * skiff_send_ack() - send an ACK or a NAK
  * @turn: the turn
  * @syndrome: the AETH's
@@ -193,7 +209,7 @@ void skiff_send_ack(struct skiff_turn *turn, u8 syndrome, u32 psn, u32 msn)
 	skiff_qp_header(qp, &seg.header, qp->transport | IB_OPCODE_ACKNOWLEDGE, psn);
 	seg.header.syndrome = syndrome;
 	seg.header.msn = msn;
-	skiff_output_control(turn, &seg);
+	skiff_send_control(turn, &seg);
 	if (likely(syndrome == SKIFF_ACK))
 		return;
 
@@ -229,10 +245,7 @@ static int response_emit(struct skiff_turn *turn, struct skiff_response *respons
 	seg.header.payload_len = response->length;
 	if (unlikely(response->length >= WATCHED_READ))
 		skiff_limiter_watch(skiff_output_limiter(&qp->output), skiff_now(turn));
-	if (unlikely(skiff_output_is_limited(&qp->output)))
-		sent = skiff_output_limited(turn, &seg, &payload);
-	else
-		sent = skiff_output(turn, &seg, &payload);
+	sent = skiff_send(turn, &seg, &payload, skiff_output_is_limited(&qp->output));
 	if (unlikely(sent < 0))
 		return sent;
 
@@ -255,6 +268,7 @@ static int response_emit(struct skiff_turn *turn, struct skiff_response *respons
  */
 bool skiff_responses_send(struct skiff_turn *turn, struct skiff_responses *responses, u32 msn)
 {
+	static const struct skiff_header read = { .opcode = IB_OPCODE_RC_RDMA_READ_REQUEST };
 	struct skiff_qp *qp = turn->qp;
 
 	while (!skiff_responses_are_empty(responses) && qp->state != IB_QPS_ERR) {
@@ -267,7 +281,9 @@ bool skiff_responses_send(struct skiff_turn *turn, struct skiff_responses *respo
 		err = response_emit(turn, next, msn);
 		if (unlikely(err == -EFAULT)) {
 			/* The key has gone. A duplicate may just be late, and harmless. */
-			skiff_drop(turn->port, SKIFF_RX_BAD_ACCESS, 1);
+			skiff_qp_drop(qp, SKIFF_RX_BAD_ACCESS, 1);
+			skiff_report_packet(qp, SKIFF_EVENT_REFUSED, &read, &qp->path.address,
+					    &turn->why);
 			skiff_send_ack(turn, SKIFF_NAK_ACCESS, next->psn, msn);
 			if (!next->duplicate)
 				skiff_qp_fail(qp, IB_EVENT_QP_ACCESS_ERR);

@@ -28,6 +28,7 @@ void skiff_responses_queue(struct skiff_responses *responses, const struct skiff
 			   u64 original);
 void skiff_responses_replay(struct skiff_turn *turn, struct skiff_responses *responses,
 			    const struct skiff_header *request);
+u32 skiff_responses_outstanding(const struct skiff_responses *responses);
 bool skiff_responses_send(struct skiff_turn *turn, struct skiff_responses *responses, u32 msn);
 void skiff_send_ack(struct skiff_turn *turn, u8 syndrome, u32 psn, u32 msn);
 

@@ -35,12 +35,24 @@ static int ah_publish(struct skiff_ah *ah, struct ib_udata *udata)
 static int skiff_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init,
 			   struct ib_udata *udata)
 {
+	struct skiff_verb verb = SKIFF_VERB(CREATE_AH, ibah->device, udata);
 	struct skiff_port *port = to_skiff_port(ibah->device);
 	struct skiff_ah *ah = to_skiff_ah(ibah);
 	int err;
 
-	err = port->ops->resolve(port, init->ah_attr, skiff_caller_netns(udata), &ah->address);
-	return err || !udata ? err : ah_publish(ah, udata);
+	err = skiff_verb_begin(&verb) ?:
+	      port->ops->resolve(port, init->ah_attr, skiff_caller_netns(udata), &ah->address,
+				 &verb.why);
+	if (err || !udata)
+		return skiff_verb_end(&verb, err);
+
+	err = skiff_quota_take(verb.dev, SKIFF_LIMIT_AH, 1);
+	if (!err) {
+		err = ah_publish(ah, udata);
+		if (err)
+			skiff_quota_return(verb.dev, SKIFF_LIMIT_AH, 1);
+	}
+	return skiff_verb_end(&verb, err);
 }
 
 static int skiff_query_ah(struct ib_ah *ibah, struct rdma_ah_attr *attr)
@@ -67,6 +79,7 @@ static int skiff_destroy_ah(struct ib_ah *ibah, u32 flags)
 
 	if (entry) {
 		skiff_pool_remove(&to_skiff_device(ibah->device)->ahs, entry->number);
+		skiff_quota_return(to_skiff_device(ibah->device), SKIFF_LIMIT_AH, 1);
 		kfree_rcu(entry, rcu);
 	}
 	return 0;

@@ -25,7 +25,7 @@ struct skiff_pd {
 #define FEATURES	(SKIFF_FEATURE_DOORBELL_THRESHOLD | SKIFF_FEATURE_TIMESTAMPS | \
 			 SKIFF_FEATURE_XRC)
 
-static int skiff_alloc_ucontext(struct ib_ucontext *ibcontext, struct ib_udata *udata)
+static int device_agree_features(struct ib_ucontext *ibcontext, struct ib_udata *udata)
 {
 	struct skiff_alloc_context_cmd command = {};
 	struct skiff_alloc_context_resp response;
@@ -43,6 +43,14 @@ static int skiff_alloc_ucontext(struct ib_ucontext *ibcontext, struct ib_udata *
 	response.features = command.features & FEATURES;
 	to_skiff_context(ibcontext)->features = response.features;
 	return skiff_respond(udata, &response, sizeof(response));
+}
+
+static int skiff_alloc_ucontext(struct ib_ucontext *ibcontext, struct ib_udata *udata)
+{
+	struct skiff_verb verb = SKIFF_VERB(OPEN_DEVICE, ibcontext->device, udata);
+
+	return skiff_verb_end(&verb,
+			      skiff_verb_begin(&verb) ?: device_agree_features(ibcontext, udata));
 }
 
 /* This lets a process import a context. It learns the features from query_device. */
@@ -104,8 +112,6 @@ static void device_describe_paging(struct ib_device_attr *attr)
 static int skiff_query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
 			      struct ib_udata *udata)
 {
-	bool multicast = to_skiff_port(ibdev)->ops->join;
-
 	if (udata && udata->inlen && !ib_is_udata_cleared(udata, 0, udata->inlen))
 		return -EINVAL;
 
@@ -122,30 +128,10 @@ static int skiff_query_device(struct ib_device *ibdev, struct ib_device_attr *at
 		.atomic_cap = IB_ATOMIC_HCA,
 		.local_ca_ack_delay = ACK_DELAY,
 		.max_pkeys = to_skiff_port(ibdev)->pkey_count,
-		.max_mr_size = U64_MAX,
 		.page_size_cap = SKIFF_FAST_PAGE_SIZES,
 		.max_fast_reg_page_list_len = SKIFF_MAX_FAST_PAGES,
-		.max_pd = SKIFF_MAX_OBJECTS,
-		.max_mr = SKIFF_MAX_OBJECTS,
-		.max_mw = SKIFF_MAX_OBJECTS,
-		.max_ah = SKIFF_MAX_OBJECTS,
-		.max_cq = SKIFF_MAX_OBJECTS,
-		.max_cqe = SKIFF_MAX_CQE,
-		.max_qp = SKIFF_MAX_OBJECTS,
-		.max_qp_wr = SKIFF_MAX_WR,
-		.max_send_sge = SKIFF_MAX_SGE,
-		.max_recv_sge = SKIFF_MAX_SGE,
-		.max_sge_rd = SKIFF_MAX_SGE,
-		.max_qp_rd_atom = SKIFF_MAX_RD_ATOMIC,
-		.max_qp_init_rd_atom = SKIFF_MAX_RD_ATOMIC,
-		.max_res_rd_atom = SKIFF_MAX_OBJECTS * SKIFF_MAX_RD_ATOMIC,
-		.max_srq = SKIFF_MAX_OBJECTS,
-		.max_srq_wr = SKIFF_MAX_WR,
-		.max_srq_sge = SKIFF_MAX_SGE,
-		.max_mcast_grp = multicast ? SKIFF_MAX_GROUPS : 0,
-		.max_mcast_qp_attach = multicast ? SKIFF_MAX_GROUP_QPS : 0,
-		.max_total_mcast_qp_attach = multicast ? SKIFF_MAX_GROUPS * SKIFF_MAX_GROUP_QPS : 0,
 	};
+	skiff_limits_describe(to_skiff_device(ibdev), attr);
 	if (rdma_protocol_ib(ibdev, SKIFF_PORT_NUM)) {
 		attr->device_cap_flags |= IB_DEVICE_UD_IP_CSUM;
 		attr->kernel_cap_flags |= IBK_UD_TSO;
@@ -200,12 +186,15 @@ static int skiff_get_stats(struct ib_device *ibdev, struct rdma_hw_stats *stats,
 
 static int skiff_alloc_pd(struct ib_pd *pd, struct ib_udata *udata)
 {
-	return skiff_quota_take(to_skiff_device(pd->device), SKIFF_QUOTA_PD);
+	struct skiff_verb verb = SKIFF_VERB(ALLOC_PD, pd->device, udata);
+
+	return skiff_verb_end(&verb, skiff_verb_begin(&verb) ?:
+				     skiff_quota_take(verb.dev, SKIFF_LIMIT_PD, 1));
 }
 
 static int skiff_dealloc_pd(struct ib_pd *pd, struct ib_udata *udata)
 {
-	skiff_quota_return(to_skiff_device(pd->device), SKIFF_QUOTA_PD);
+	skiff_quota_return(to_skiff_device(pd->device), SKIFF_LIMIT_PD, 1);
 	return 0;
 }
 

@@ -5,6 +5,7 @@
  * A query never owns the QP: anyone may list QPs, and be preempted. It holds query_lock,
  * under which the attributes change, and reads the protocol's counters as they run.
  */
+#include <linux/inet.h>
 #include <net/netlink.h>
 #include <rdma/restrack.h>
 #include <uapi/rdma/rdma_netlink.h>
@@ -19,50 +20,98 @@ struct modify_resources {
 	struct skiff_address address;
 	struct skiff_rd_atomic *rd_atomics;
 	struct skiff_response_slot *responses;
+	u8 rd_resources;
 };
 
+/* The attributes that a move to each state needs, on one type of QP or another (IBA 11.2.4.2). */
+static const int modify_candidates[IB_QPS_ERR + 1] = {
+	[IB_QPS_INIT] = IB_QP_PKEY_INDEX | IB_QP_PORT | IB_QP_ACCESS_FLAGS | IB_QP_QKEY,
+	[IB_QPS_RTR] = IB_QP_AV | IB_QP_PATH_MTU | IB_QP_DEST_QPN | IB_QP_RQ_PSN |
+		       IB_QP_MAX_DEST_RD_ATOMIC | IB_QP_MIN_RNR_TIMER,
+	[IB_QPS_RTS] = IB_QP_SQ_PSN | IB_QP_TIMEOUT | IB_QP_RETRY_CNT | IB_QP_RNR_RETRY |
+		       IB_QP_MAX_QP_RD_ATOMIC,
+};
+
+/* The core says only yes or no. The least mask that it accepts is the one that it requires. */
+static struct skiff_cause modify_explain_mask(const struct skiff_qp *qp, enum ib_qp_state state,
+					      u32 mask)
+{
+	u32 required = 0, extra = 0, candidates;
+
+	if ((u32)state > IB_QPS_ERR)
+		return SKIFF_CAUSE(TRANSITION, qp->state, (u32)state);
+
+	candidates = modify_candidates[state];
+	while (!ib_modify_qp_is_ok(qp->state, state, qp->type, required)) {
+		required = (required - candidates) & candidates;
+		if (!required)
+			return SKIFF_CAUSE(TRANSITION, qp->state, state);
+	}
+	if (required & ~mask)
+		return SKIFF_CAUSE(MASK_MISSING, required & ~mask);
+
+	for (u32 bit = 1; bit; bit <<= 1)
+		if (mask & bit && !ib_modify_qp_is_ok(qp->state, state, qp->type, required | bit))
+			extra |= bit;
+	return SKIFF_CAUSE(MASK_EXTRA, extra, qp->type);
+}
+
 static int modify_check(struct skiff_qp *qp, const struct ib_qp_attr *attr, int mask,
-			enum ib_qp_state state)
+			enum ib_qp_state state, struct skiff_cause *why)
 {
 	u32 depth = skiff_responses_depth(skiff_responder_responses(&qp->responder));
+	u32 unsupported = mask & (~IB_QP_ATTR_STANDARD_BITS | IB_QP_ALT_PATH);
+	u32 active_mtu = READ_ONCE(qp->dev->port.mtu);
 	const struct {
-		int bit;
-		bool valid;
-	} checks[] = {
-		{ IB_QP_CUR_STATE, attr->cur_qp_state == qp->state },
-		{ IB_QP_PORT, attr->port_num == SKIFF_PORT_NUM },
-		{ IB_QP_PKEY_INDEX, attr->pkey_index < qp->dev->port.pkey_count },
-		{ IB_QP_PATH_MTU, attr->path_mtu >= IB_MTU_256 && attr->path_mtu <= IB_MTU_4096 },
-		{ IB_QP_DEST_QPN, attr->dest_qp_num <= SKIFF_QPN_MASK },
-		{ IB_QP_TIMEOUT, attr->timeout <= MAX_TIMER_CODE },
-		{ IB_QP_MIN_RNR_TIMER, attr->min_rnr_timer <= MAX_TIMER_CODE },
-		{ IB_QP_RETRY_CNT, attr->retry_cnt <= MAX_RETRIES },
-		{ IB_QP_RNR_RETRY, attr->rnr_retry <= MAX_RETRIES },
-		{ IB_QP_MAX_QP_RD_ATOMIC, attr->max_rd_atomic <= SKIFF_MAX_RD_ATOMIC },
+		u32 bit;
+		u32 value;
+		u32 least;
+		u32 most;
+	} ranges[] = {
+		{ IB_QP_CUR_STATE, attr->cur_qp_state, qp->state, qp->state },
+		{ IB_QP_PORT, attr->port_num, SKIFF_PORT_NUM, SKIFF_PORT_NUM },
+		{ IB_QP_PKEY_INDEX, attr->pkey_index, 0, qp->dev->port.pkey_count - 1 },
+		{ IB_QP_PATH_MTU, attr->path_mtu, IB_MTU_256, IB_MTU_4096 },
+		{ IB_QP_DEST_QPN, attr->dest_qp_num, 0, SKIFF_QPN_MASK },
+		{ IB_QP_TIMEOUT, attr->timeout, 0, MAX_TIMER_CODE },
+		{ IB_QP_MIN_RNR_TIMER, attr->min_rnr_timer, 0, MAX_TIMER_CODE },
+		{ IB_QP_RETRY_CNT, attr->retry_cnt, 0, MAX_RETRIES },
+		{ IB_QP_RNR_RETRY, attr->rnr_retry, 0, MAX_RETRIES },
+		{ IB_QP_MAX_QP_RD_ATOMIC, attr->max_rd_atomic, 0,
+		  skiff_limit(qp->dev, SKIFF_LIMIT_QP_INIT_RD_ATOM) },
 		/* A responder that is at work cannot be given a longer queue. */
-		{ IB_QP_MAX_DEST_RD_ATOMIC, attr->max_dest_rd_atomic <=
-			(qp->state == IB_QPS_INIT ? SKIFF_MAX_RD_ATOMIC : depth) },
-		{ IB_QP_PATH_MIG_STATE, attr->path_mig_state == IB_MIG_MIGRATED },
+		{ IB_QP_MAX_DEST_RD_ATOMIC, attr->max_dest_rd_atomic, 0,
+		  qp->state == IB_QPS_INIT ? skiff_limit(qp->dev, SKIFF_LIMIT_QP_RD_ATOM) : depth },
+		{ IB_QP_PATH_MIG_STATE, attr->path_mig_state, IB_MIG_MIGRATED, IB_MIG_MIGRATED },
 	};
 	unsigned int i;
 
-	if (mask & ~IB_QP_ATTR_STANDARD_BITS || mask & IB_QP_ALT_PATH)
-		return -EOPNOTSUPP;
-	if (state > IB_QPS_ERR || !ib_modify_qp_is_ok(qp->state, state, qp->type, mask))
+	if (unsupported)
+		return skiff_refuse(why, -EOPNOTSUPP, MASK_UNSUPPORTED, unsupported);
+	if ((u32)state > IB_QPS_ERR || !ib_modify_qp_is_ok(qp->state, state, qp->type, mask)) {
+		*why = modify_explain_mask(qp, state, mask);
 		return -EINVAL;
-	for (i = 0; i < ARRAY_SIZE(checks); i++)
-		if (mask & checks[i].bit && !checks[i].valid)
-			return -EINVAL;
+	}
+	for (i = 0; i < ARRAY_SIZE(ranges); i++)
+		if (mask & ranges[i].bit &&
+		    (ranges[i].value < ranges[i].least || ranges[i].value > ranges[i].most))
+			return skiff_refuse(why, -EINVAL, ATTRIBUTE, ranges[i].bit, ranges[i].value,
+					    ranges[i].least, ranges[i].most);
+
+	if (qp->strict && mask & IB_QP_PATH_MTU && ib_mtu_enum_to_int(attr->path_mtu) > active_mtu)
+		return skiff_refuse(why, -EINVAL, STRICT_MTU, ib_mtu_enum_to_int(attr->path_mtu),
+				    active_mtu);
 
 	/* Attributes change in SQD once it has drained. */
 	if (skiff_requester_is_draining(&qp->requester) && qp->state == IB_QPS_SQD &&
 	    state == IB_QPS_SQD && mask & ~IB_QP_STATE)
-		return -EINVAL;
+		return skiff_refuse(why, -EINVAL, DRAINING);
 	return 0;
 }
 
 static int modify_acquire(struct skiff_qp *qp, const struct ib_qp_attr *attr, int mask,
-			  struct ib_udata *udata, struct modify_resources *new)
+			  struct ib_udata *udata, struct modify_resources *new,
+			  struct skiff_cause *why)
 {
 	struct skiff_port *port = &qp->dev->port;
 
@@ -77,13 +126,16 @@ static int modify_acquire(struct skiff_qp *qp, const struct ib_qp_attr *attr, in
 		new->responses = skiff_responses_alloc(attr->max_dest_rd_atomic);
 		if (!new->responses)
 			return -ENOMEM;
+		if (skiff_quota_take(qp->dev, SKIFF_LIMIT_RES_RD_ATOM, attr->max_dest_rd_atomic))
+			return -EDQUOT;
+		new->rd_resources = attr->max_dest_rd_atomic;
 	}
 	if (!(mask & IB_QP_AV))
 		return 0;
 
 	/* The core creates an XRC target with no udata, as if it were the kernel's. */
 	return port->ops->resolve(port, &attr->ah_attr, qp->netns ?: skiff_caller_netns(udata),
-				  &new->address);
+				  &new->address, why);
 }
 
 static void modify_apply(struct skiff_qp *qp, const struct ib_qp_attr *attr, int mask,
@@ -121,9 +173,11 @@ static void modify_apply(struct skiff_qp *qp, const struct ib_qp_attr *attr, int
 	}
 	if (mask & IB_QP_RQ_PSN)
 		skiff_responder_start(&qp->responder, attr->rq_psn);
-	if (new->responses)
+	if (new->responses) {
 		skiff_responses_init(skiff_responder_responses(&qp->responder), &new->responses,
 				     attr->max_dest_rd_atomic);
+		swap(to->rd_resources, new->rd_resources);
+	}
 	if (mask & IB_QP_SQ_PSN)
 		skiff_requester_start(qp, attr->sq_psn);
 	if (mask & (IB_QP_TIMEOUT | IB_QP_RETRY_CNT | IB_QP_RNR_RETRY | IB_QP_MAX_QP_RD_ATOMIC))
@@ -135,6 +189,7 @@ static int skiff_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask
 {
 	struct skiff_qp_handle *handle = to_skiff_qp_handle(ibqp);
 	struct skiff_qp *qp = handle->qp;
+	struct skiff_verb verb = SKIFF_QP_VERB(MODIFY_QP, qp);
 	struct modify_resources new = {};
 	enum ib_qp_state state;
 	int err;
@@ -143,11 +198,12 @@ static int skiff_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask
 	skiff_engine_kick(qp);
 
 	guard(mutex)(&handle->pause_lock);
-	err = modify_acquire(qp, attr, mask, udata, &new);
+	verb.state = mask & IB_QP_STATE ? attr->qp_state : READ_ONCE(qp->state);
+	err = skiff_verb_begin(&verb) ?: modify_acquire(qp, attr, mask, udata, &new, &verb.why);
 
 	skiff_engine_pause(qp);
 	state = mask & IB_QP_STATE ? attr->qp_state : qp->state;
-	err = modify_check(qp, attr, mask, state) ?: err;
+	err = modify_check(qp, attr, mask, state, &verb.why) ?: err;
 	if (!err) {
 		guard(spinlock)(&handle->query_lock);
 		modify_apply(qp, attr, mask, &new);
@@ -169,7 +225,8 @@ static int skiff_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask
 		skiff_qp_settle(qp);
 	kfree(new.rd_atomics);
 	kfree(new.responses);
-	return err;
+	skiff_quota_return(qp->dev, SKIFF_LIMIT_RES_RD_ATOM, new.rd_resources);
+	return skiff_verb_end(&verb, err);
 }
 
 static int skiff_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
@@ -229,6 +286,36 @@ static int skiff_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 	return 0;
 }
 
+/* What modify_qp has set. Returns true if the message is full. */
+static bool query_put_connection(struct sk_buff *msg, const struct skiff_qp *qp)
+{
+	const struct skiff_address *address = &qp->path.address;
+	const struct skiff_qp_attr *attr = &qp->attr;
+	char peer[INET6_ADDRSTRLEN];
+
+	if (qp->strict && rdma_nl_put_driver_u32(msg, "strict", 1))
+		return true;
+	if (skiff_qp_is_datagram(qp) || !qp->path.remote_qpn)
+		return false;
+
+	if (ipv6_addr_v4mapped(&address->dest))
+		snprintf(peer, sizeof(peer), "%pI4", &address->dest.s6_addr32[3]);
+	else
+		snprintf(peer, sizeof(peer), "%pI6c", &address->dest);
+	if ((address->global && rdma_nl_put_driver_string(msg, "peer", peer)) ||
+	    (address->dlid && rdma_nl_put_driver_u32(msg, "peer_lid", address->dlid)) ||
+	    rdma_nl_put_driver_u32(msg, "path_mtu", skiff_qp_mtu(qp)) ||
+	    skiff_put_access(msg, attr->access))
+		return true;
+	return qp->reliable &&
+	       (rdma_nl_put_driver_u32(msg, "timeout", attr->recovery.timeout) ||
+		rdma_nl_put_driver_u32(msg, "retry_cnt", attr->recovery.retry_cnt) ||
+		rdma_nl_put_driver_u32(msg, "rnr_retry", attr->recovery.rnr_retry) ||
+		rdma_nl_put_driver_u32(msg, "min_rnr_timer", attr->min_rnr_timer) ||
+		rdma_nl_put_driver_u32(msg, "max_rd_atomic", attr->recovery.max_rd_atomic) ||
+		rdma_nl_put_driver_u32(msg, "max_dest_rd_atomic", attr->max_dest_rd_atomic));
+}
+
 /* The core shows the next PSN to send, and the next that is expected. Returns true if full. */
 static bool query_put_details(struct sk_buff *msg, struct skiff_qp *qp)
 {
@@ -268,8 +355,9 @@ static int skiff_fill_res_qp_entry(struct sk_buff *msg, struct ib_qp *ibqp)
 		return -EAGAIN;
 
 	nest = nla_nest_start_noflag(msg, RDMA_NLDEV_ATTR_DRIVER);
-	/* The figures are statistics, and need not be of one moment. */
-	if (!nest || data_race(query_put_details(msg, handle->qp))) {
+	if (!nest || query_put_connection(msg, handle->qp) ||
+	    /* The figures are statistics, and need not be of one moment. */
+	    data_race(query_put_details(msg, handle->qp))) {
 		nla_nest_cancel(msg, nest);
 		return -EMSGSIZE;
 	}

@@ -10,7 +10,7 @@ static bool qp_type_is_xrc(enum ib_qp_type type)
 	return type == IB_QPT_XRC_INI || type == IB_QPT_XRC_TGT;
 }
 
-static int qp_check_init_attr(struct ib_device *ibdev, const struct ib_qp_init_attr *init,
+static int qp_check_init_attr(struct skiff_verb *verb, const struct ib_qp_init_attr *init,
 			      struct ib_udata *udata)
 {
 	const struct ib_qp_cap *cap = &init->cap;
@@ -20,10 +20,12 @@ static int qp_check_init_attr(struct ib_device *ibdev, const struct ib_qp_init_a
 		      (!init->srq || init->srq->srq_type == IB_SRQT_BASIC);
 	switch (init->qp_type) {
 	case IB_QPT_SMI:
-		supported = rdma_protocol_ib(ibdev, SKIFF_PORT_NUM);
+		supported = rdma_protocol_ib(&verb->dev->port.ibdev, SKIFF_PORT_NUM);
 		break;
 	case IB_QPT_XRC_INI:
-		supported = skiff_caller_has(udata, SKIFF_FEATURE_XRC);
+		if (!skiff_caller_has(udata, SKIFF_FEATURE_XRC))
+			return skiff_refuse(&verb->why, -EOPNOTSUPP, NEEDS_PROVIDER);
+		supported = true;
 		has_objects = init->send_cq && !init->srq;
 		break;
 	case IB_QPT_XRC_TGT:
@@ -34,19 +36,20 @@ static int qp_check_init_attr(struct ib_device *ibdev, const struct ib_qp_init_a
 	default:
 		supported = init->qp_type <= IB_QPT_UD;
 	}
-	if (!supported || init->create_flags & ~IB_QP_CREATE_IPOIB_UD_LSO || init->rwq_ind_tbl)
-		return -EOPNOTSUPP;
+	if (!supported || init->rwq_ind_tbl)
+		return skiff_refuse(&verb->why, -EOPNOTSUPP, QP_TYPE, init->qp_type);
+	if (init->create_flags & ~IB_QP_CREATE_IPOIB_UD_LSO)
+		return skiff_refuse(&verb->why, -EOPNOTSUPP, FLAGS, init->create_flags);
 	if (!has_objects)
-		return -EINVAL;
+		return skiff_refuse(&verb->why, -EINVAL, QP_OBJECTS, init->qp_type);
 	if (init->qp_type == IB_QPT_XRC_TGT)
 		return 0;
 
-	if (cap->max_send_wr > SKIFF_MAX_WR || cap->max_send_sge > SKIFF_MAX_SGE ||
-	    cap->max_inline_data > SKIFF_MAX_INLINE)
-		return -EINVAL;
-	if (!init->srq && (cap->max_recv_wr > SKIFF_MAX_WR || cap->max_recv_sge > SKIFF_MAX_SGE))
-		return -EINVAL;
-	return 0;
+	return skiff_verb_check_size(verb, SKIFF_LIMIT_QP_WR,
+				     max(cap->max_send_wr, init->srq ? 0 : cap->max_recv_wr)) ?:
+	       skiff_verb_check_size(verb, SKIFF_LIMIT_SGE,
+				     max(cap->max_send_sge, init->srq ? 0 : cap->max_recv_sge)) ?:
+	       skiff_verb_check_size(verb, SKIFF_LIMIT_INLINE_DATA, cap->max_inline_data);
 }
 
 /* The core gives an XRC target its real handler only after we have made it. */
@@ -89,8 +92,14 @@ static void qp_init(struct skiff_qp *qp, struct ib_qp *ibqp, const struct ib_qp_
 		qp->sink.rq = init->srq ? NULL : &qp->rq;
 	}
 
+	if (qp->kernel)
+		skiff_creator_kernel(&qp->creator, ibqp->pd->res.kern_name);
+	else
+		skiff_creator_current(&qp->creator);
+
 	qp->attr.mtu_shift = ilog2(SKIFF_MAX_MTU);
 	skiff_engine_init(qp);
+	skiff_inject_init_qp(&qp->inject, skiff_rules_last_id(&qp->dev->port.rules));
 	skiff_doorbell_init(&qp->doorbell, qp->cap.max_send_wr);
 	skiff_events_init(&qp->events,
 			  (struct ib_event) { .device = ibqp->device, .element.qp = ibqp },
@@ -103,10 +112,15 @@ static int qp_create_queues(struct skiff_qp *qp, struct ib_udata *udata)
 	struct ib_ucontext *context = skiff_caller(udata);
 	struct rxe_create_qp_resp response = {};
 	struct ib_qp_cap none = {}, *cap = &qp->cap;
-	u32 recv_sges = SKIFF_MAX_SGE;
+	bool strict = READ_ONCE(qp->dev->strict) && qp->type > IB_QPT_GSI;
+	u32 max_wr = skiff_limit(qp->dev, SKIFF_LIMIT_QP_WR), recv_sges = SKIFF_MAX_SGE;
 	int err;
 
-	err = skiff_sq_init(&qp->sq, qp->xrcd ? &none : cap, context,
+	/* Strict mode has to see all that the ring holds. */
+	if (strict && context)
+		cap->max_send_wr = roundup_pow_of_two(cap->max_send_wr + 1) - 1;
+	err = skiff_sq_init(&qp->sq, qp->xrcd ? &none : cap,
+			    skiff_limit(qp->dev, SKIFF_LIMIT_SGE_RD), context,
 			    skiff_caller_has(udata, SKIFF_FEATURE_DOORBELL_THRESHOLD),
 			    &response.sq_mi);
 	if (err)
@@ -125,6 +139,17 @@ static int qp_create_queues(struct skiff_qp *qp, struct ib_udata *udata)
 			recv_sges = skiff_srq_max_sge(qp->sink.srq);
 	}
 
+	if (strict) {
+		qp->strict = skiff_strict_alloc(cap->max_send_wr);
+		if (!qp->strict)
+			return -ENOMEM;
+	}
+	/* Rounding up must not show more than the device allows. */
+	cap->max_send_wr = min(cap->max_send_wr, max_wr);
+	cap->max_recv_wr = min(cap->max_recv_wr, max_wr);
+	cap->max_inline_data = min_t(u32, cap->max_inline_data,
+				     skiff_limit(qp->dev, SKIFF_LIMIT_INLINE_DATA));
+
 	if (qp->type != IB_QPT_XRC_INI) {
 		qp->recv = kzalloc(struct_size(qp->recv, sge, recv_sges), GFP_KERNEL_ACCOUNT);
 		if (!qp->recv)
@@ -138,22 +163,28 @@ static void qp_free(struct skiff_qp *qp)
 	skiff_sq_destroy(&qp->sq);
 	skiff_rq_destroy(&qp->rq);
 	kfree(qp->recv);
+	kvfree(qp->strict);
 	skiff_qp_put(qp);
 }
 
 static int skiff_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_udata *udata)
 {
 	struct skiff_qp_handle *handle = to_skiff_qp_handle(ibqp);
+	struct skiff_verb verb = SKIFF_VERB(CREATE_QP, ibqp->device, udata);
 	struct skiff_qp *qp;
 	int err;
 
-	err = qp_check_init_attr(ibqp->device, init, udata);
+	verb.user |= init->qp_type == IB_QPT_XRC_TGT;
+	err = qp_check_init_attr(&verb, init, udata) ?: skiff_verb_begin(&verb) ?:
+	      skiff_quota_take(verb.dev, SKIFF_LIMIT_QP, 1);
 	if (err)
-		return err;
+		return skiff_verb_end(&verb, err);
 
 	qp = skiff_qp_alloc();
-	if (!qp)
-		return -ENOMEM;
+	if (!qp) {
+		err = -ENOMEM;
+		goto return_quota;
+	}
 
 	qp_init(qp, ibqp, init, udata);
 	qp->qpn = qp->type == IB_QPT_GSI;
@@ -164,7 +195,7 @@ static int skiff_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, str
 		      skiff_pool_reserve(&qp->dev->qps, &qp->qpn);
 	if (err) {
 		qp_free(qp);
-		return err;
+		goto return_quota;
 	}
 
 	init->cap = qp->cap;
@@ -174,6 +205,10 @@ static int skiff_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, str
 	spin_lock_init(&handle->query_lock);
 	skiff_pool_publish(&qp->dev->qps, qp->qpn, qp);
 	return 0;
+
+return_quota:
+	skiff_quota_return(verb.dev, SKIFF_LIMIT_QP, 1);
+	return skiff_verb_end(&verb, err);
 }
 
 /**
@@ -185,6 +220,7 @@ static int skiff_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, str
 void skiff_qp_reset(struct skiff_qp *qp)
 {
 	skiff_qp_set_state(qp, IB_QPS_RESET);
+	skiff_quota_return(qp->dev, SKIFF_LIMIT_RES_RD_ATOM, qp->attr.rd_resources);
 	qp->attr = (struct skiff_qp_attr) { .mtu_shift = ilog2(SKIFF_MAX_MTU) };
 	skiff_engine_reset(qp);
 	skiff_timer_reset(&qp->timer);
@@ -197,6 +233,9 @@ void skiff_qp_reset(struct skiff_qp *qp)
 	*skiff_output_limiter(&qp->output) = (struct skiff_limiter) {};
 	skiff_zerocopy_reset(&qp->zerocopy);
 	skiff_fault_reset(&qp->fault);
+	skiff_inject_reset(qp);
+	if (qp->strict)
+		skiff_strict_reset(qp);
 
 	/* Only userspace has XRC, and it keeps its completions. */
 	if (!qp_type_is_xrc(qp->type)) {
@@ -242,22 +281,34 @@ static int skiff_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	skiff_qp_settle(qp);
 
 	/* Freed. */
+	skiff_quota_return(qp->dev, SKIFF_LIMIT_QP, 1);
 	qp_free(qp);
 	return 0;
 }
 
 /* The WQEs are in the ring already. If they are refused, they must not be sent later. */
-static int qp_refuse_doorbell(struct skiff_qp *qp)
+static int qp_refuse_doorbell(struct skiff_qp *qp, struct skiff_cause *why)
 {
-	bool refused;
+	enum ib_qp_state state;
 
 	guard(mutex)(&to_skiff_qp_handle(qp->ibqp)->pause_lock);
 	skiff_engine_pause(qp);
-	refused = qp->state < IB_QPS_RTS;
-	if (refused)
+	state = qp->state;
+	if (state < IB_QPS_RTS) {
 		skiff_sq_reset(&qp->sq);
+		if (qp->strict)
+			skiff_strict_reset(qp);
+	}
 	skiff_engine_resume(qp);
-	return refused ? -EINVAL : 0;
+	return state < IB_QPS_RTS ? skiff_refuse(why, -EINVAL, POST_STATE, state) : 0;
+}
+
+static noinline int qp_report_post(struct skiff_qp *qp, enum skiff_verb_id id,
+				   const struct skiff_cause *why, int err)
+{
+	struct skiff_verb verb = { .dev = qp->dev, .qp = qp, .id = id, .why = *why };
+
+	return skiff_verb_end(&verb, err);
 }
 
 /* For userspace this is only a doorbell: its requests count only if they come through its ring. */
@@ -266,50 +317,65 @@ static int skiff_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 {
 	struct skiff_qp *qp = to_skiff_qp(ibqp);
 	bool user = skiff_sq_is_user(&qp->sq);
+	struct skiff_cause why __uninitialized;
 	int err = 0;
 
 	/* An XRC target has no ring, and yet it is userspace that calls. */
 	if (unlikely((user && wr) || qp->xrcd)) {
-		err = -EINVAL;
+		err = skiff_refuse(&why, -EINVAL, NO_QUEUE);
 	} else if (user && unlikely(READ_ONCE(qp->state) < IB_QPS_RTS)) {
-		err = qp_refuse_doorbell(qp);
+		err = qp_refuse_doorbell(qp, &why);
+	} else if (unlikely(qp->strict) && skiff_strict_is_jammed(qp->strict) &&
+		   READ_ONCE(qp->state) == IB_QPS_RTS) {
+		err = skiff_refuse(&why, -ENOMEM, QUEUE_FULL);
 	} else {
 		if (!user)
-			err = skiff_sq_post(&qp->sq, ibqp, &qp->state, &wr);
+			err = skiff_sq_post(&qp->sq, ibqp, &qp->state, &wr, &why);
 		skiff_engine_doorbell(qp);
 	}
+	if (likely(!err))
+		return 0;
 
-	if (unlikely(err))
-		*bad_wr = wr;
-	return err;
+	*bad_wr = wr;
+	return qp_report_post(qp, SKIFF_VERB_POST_SEND, &why, err);
 }
 
 static int skiff_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 			   const struct ib_recv_wr **bad_wr)
 {
 	struct skiff_qp *qp = to_skiff_qp(ibqp);
+	struct skiff_cause why __uninitialized;
 	int err;
 
 	if (unlikely(!qp->sink.rq || READ_ONCE(qp->state) == IB_QPS_RESET)) {
 		*bad_wr = wr;
-		return -EINVAL;
+		why = qp->sink.rq ? SKIFF_CAUSE(POST_STATE, IB_QPS_RESET) : SKIFF_CAUSE(NO_QUEUE);
+		return qp_report_post(qp, SKIFF_VERB_POST_RECV, &why, -EINVAL);
 	}
 
-	err = skiff_rq_post(&qp->rq, wr, bad_wr);
+	err = skiff_rq_post(&qp->rq, wr, bad_wr, &why);
 	smp_mb(); /* pairs with skiff_qp_set_state() */
 	if (unlikely(READ_ONCE(qp->state) == IB_QPS_ERR))
 		skiff_engine_kick(qp);
-	return err;
+	return unlikely(err) ? qp_report_post(qp, SKIFF_VERB_POST_RECV, &why, err) : 0;
 }
 
 static int skiff_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 {
-	return skiff_mcast_attach(to_skiff_qp(ibqp), gid);
+	struct skiff_qp *qp = to_skiff_qp(ibqp);
+	struct skiff_verb verb = SKIFF_QP_VERB(ATTACH_MCAST, qp);
+
+	return skiff_verb_end(&verb,
+			      skiff_verb_begin(&verb) ?: skiff_mcast_attach(qp, gid, &verb.why));
 }
 
 static int skiff_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 {
-	return skiff_mcast_detach(to_skiff_qp(ibqp), gid);
+	struct skiff_qp *qp = to_skiff_qp(ibqp);
+	struct skiff_verb verb = SKIFF_QP_VERB(DETACH_MCAST, qp);
+
+	verb.why = SKIFF_CAUSE(NOT_ATTACHED);
+	return skiff_verb_end(&verb, skiff_mcast_detach(qp, gid));
 }
 
 const struct ib_device_ops skiff_qp_verbs = {

@@ -80,11 +80,38 @@ static inline int skiff_respond(struct ib_udata *udata, const void *response, si
 	return udata->outlen < size ? -EINVAL : ib_copy_to_udata(udata, (void *)response, size);
 }
 
+/**
+ * struct skiff_verb - a call of a verb that can fail
+ * @dev: its device
+ * @qp: that it is for; or NULL
+ * @id: which verb
+ * @user: a process calls
+ * @state: for modify_qp, what is asked for
+ * @why: the reason if it fails; none if the errno says all
+ */
+struct skiff_verb {
+	struct skiff_device *dev;
+	const struct skiff_qp *qp;
+	enum skiff_verb_id id;
+	bool user;
+	enum ib_qp_state state;
+	struct skiff_cause why;
+};
+
+#define SKIFF_VERB(name, ibdev, udata) \
+	{ .dev = to_skiff_device(ibdev), .id = SKIFF_VERB_##name, .user = (udata) }
+#define SKIFF_QP_VERB(name, of)	{ .dev = (of)->dev, .qp = (of), .id = SKIFF_VERB_##name }
+
+int skiff_verb_begin(struct skiff_verb *verb);
+int skiff_verb_end(struct skiff_verb *verb, int err);
+int skiff_verb_check_size(struct skiff_verb *verb, enum skiff_limit limit, u64 size);
+
 /* With CONFIG_RDMA_SKIFF_IB. */
 extern const struct ib_device_ops skiff_teardown_verbs;
 int skiff_teardown_init(void);
 void skiff_teardown_exit(void);
 
+int skiff_put_access(struct sk_buff *msg, u32 access);
 void skiff_verbs_install(struct ib_device *ibdev);
 void skiff_qp_reset(struct skiff_qp *qp);
 void skiff_qp_settle(struct skiff_qp *qp);

@@ -240,6 +240,7 @@ const struct skiff_link_ops skiff_ib_ops = {
 	.transmit = skiff_ib_transmit,
 	.seed = skiff_ib_seed,
 	.from_peer = skiff_ib_from_peer,
+	.sender = skiff_ib_sender,
 	.serves = ib_link_serves,
 	.describe = skiff_ib_describe,
 	.describe_whole = skiff_ib_describe_whole,

@@ -13,7 +13,7 @@
 
 /* struct skiff_link_ops documents this, and all others here that have no kernel-doc. */
 int skiff_ib_resolve(struct skiff_port *port, const struct rdma_ah_attr *attr, u64 netns,
-		     struct skiff_address *address)
+		     struct skiff_address *address, struct skiff_cause *why)
 {
 	const struct ib_global_route *grh = rdma_ah_read_grh(attr);
 
@@ -23,11 +23,11 @@ int skiff_ib_resolve(struct skiff_port *port, const struct rdma_ah_attr *attr, u
 	address->path_bits = rdma_ah_get_path_bits(attr);
 	address->global = rdma_ah_get_ah_flags(attr) & IB_AH_GRH;
 	if (address->sl > FIELD_MAX(SKIFF_IB_LRH_SL))
-		return -EINVAL;
+		return skiff_refuse(why, -EINVAL, SL, address->sl);
+	if (address->global ? !grh->sgid_attr : skiff_ib_is_multicast(address->dlid))
+		return skiff_refuse(why, -EINVAL, NO_GRH);
 	if (!address->global)
-		return skiff_ib_is_multicast(address->dlid) ? -EINVAL : 0;
-	if (!grh->sgid_attr)
-		return -EINVAL;
+		return 0;
 
 	memcpy(&address->source, grh->sgid_attr->gid.raw, sizeof(address->source));
 	memcpy(&address->dest, grh->dgid.raw, sizeof(address->dest));
@@ -200,6 +200,11 @@ u32 skiff_ib_seed(const struct sk_buff *skb, u32 len, struct skiff_path *path)
 bool skiff_ib_from_peer(const struct sk_buff *skb, const struct skiff_address *address)
 {
 	return be16_to_cpu(skiff_ib_cb(skb)->lrh.slid) == address->dlid;
+}
+
+void skiff_ib_sender(const struct sk_buff *skb, struct skiff_address *from)
+{
+	from->dlid = be16_to_cpu(skiff_ib_cb(skb)->lrh.slid);
 }
 
 void skiff_ib_describe(const struct sk_buff *skb, u32 len, bool user, struct ib_wc *wc,

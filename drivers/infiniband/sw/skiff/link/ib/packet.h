@@ -52,12 +52,13 @@ u16 skiff_ib_source_lid(const struct skiff_port *port, const struct skiff_path *
 
 /* For struct skiff_link_ops. */
 int skiff_ib_resolve(struct skiff_port *port, const struct rdma_ah_attr *attr, u64 netns,
-		     struct skiff_address *address);
+		     struct skiff_address *address, struct skiff_cause *why);
 bool skiff_ib_reverse(struct skiff_port *port, const struct skiff_path *path,
 		      struct skiff_address *back);
 u32 skiff_ib_frame(struct skiff_port *port, const struct skiff_path *path, u32 len, u8 *bytes);
 u32 skiff_ib_seed(const struct sk_buff *skb, u32 len, struct skiff_path *path);
 bool skiff_ib_from_peer(const struct sk_buff *skb, const struct skiff_address *address);
+void skiff_ib_sender(const struct sk_buff *skb, struct skiff_address *from);
 void skiff_ib_describe(const struct sk_buff *skb, u32 len, bool user, struct ib_wc *wc,
 		       union rdma_network_hdr *grh);
 void skiff_ib_describe_whole(const struct skiff_address *from, u32 len, bool user, struct ib_wc *wc,

@@ -217,6 +217,22 @@ u32 skiff_builder_add(struct skiff_builder *builder, struct skiff_segment *seg,
 }
 
 /**
+ * skiff_builder_corrupt() - spoil the ICRC of the packet that was added last
+ * @builder: which has an open train
+ */
+void skiff_builder_corrupt(struct skiff_builder *builder)
+{
+	const struct skb_shared_info *info = skb_shinfo(builder->desc.skb);
+	const skb_frag_t *last;
+
+	if (!builder->desc.packets)
+		return;
+
+	last = &info->frags[info->nr_frags - 1];
+	((u8 *)skb_frag_address(last))[skb_frag_size(last) - 1] ^= 1;
+}
+
+/**
  * skiff_builder_send() - hand the open train to the link
  * @builder: which has an open train, perhaps an empty one
  *

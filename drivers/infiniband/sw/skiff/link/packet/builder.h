@@ -115,6 +115,7 @@ u32 skiff_builder_open(struct skiff_builder *builder, const struct skiff_segment
 		       u32 max_bytes, struct skiff_txq *txq);
 u32 skiff_builder_add(struct skiff_builder *builder, struct skiff_segment *seg,
 		      struct ubuf_info *ubuf);
+void skiff_builder_corrupt(struct skiff_builder *builder);
 struct skiff_train_size skiff_builder_send(struct skiff_builder *builder);
 
 #endif /* SKIFF_LINK_PACKET_BUILDER_H */

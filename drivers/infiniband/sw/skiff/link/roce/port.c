@@ -32,15 +32,14 @@ static enum ib_mtu roce_active_mtu(const struct skiff_nic *nic)
  */
 void skiff_roce_nic_changed(struct skiff_nic *nic)
 {
-	struct skiff_roce *roce = container_of(nic, struct skiff_roce, nic);
 	struct skiff_port *port = nic->port;
 	bool active = skiff_nic_is_up(nic);
 
 	WRITE_ONCE(port->mtu, ib_mtu_enum_to_int(roce_active_mtu(nic)));
-	if (active == roce->active)
+	if (active == !port->down)
 		return;
 
-	roce->active = active;
+	WRITE_ONCE(port->down, !active);
 	if (!active)
 		skiff_count(port, SKIFF_LINK_DOWNS);
 	port->calls->event(port, active ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR);

@@ -103,6 +103,14 @@ static bool roce_from_peer(const struct sk_buff *skb, const struct skiff_address
 	       ipv6_addr_equal(&ipv6_hdr(skb)->daddr, &address->source);
 }
 
+static void roce_sender(const struct sk_buff *skb, struct skiff_address *from)
+{
+	if (roce_is_ipv4(skb))
+		ipv6_addr_set_v4mapped(ip_hdr(skb)->saddr, &from->dest);
+	else
+		from->dest = ipv6_hdr(skb)->saddr;
+}
+
 /* struct skiff_link_ops documents this, and all others here that have no kernel-doc. */
 bool skiff_roce_serves(struct skiff_port *port, u64 netns, u64 user_netns)
 {
@@ -254,29 +262,29 @@ static void roce_receive(struct net *net, struct sk_buff *skb, int ifindex)
 }
 
 int skiff_roce_resolve(struct skiff_port *port, const struct rdma_ah_attr *attr, u64 netns,
-		       struct skiff_address *address)
+		       struct skiff_address *address, struct skiff_cause *why)
 {
 	const struct ib_global_route *grh = rdma_ah_read_grh(attr);
 	struct skiff_roce *roce = port->link;
 	struct net_device *ndev;
 
 	if (!(rdma_ah_get_ah_flags(attr) & IB_AH_GRH) || !grh->sgid_attr)
-		return -EINVAL;
+		return skiff_refuse(why, -EINVAL, NO_GRH);
 
 	memcpy(&address->source, grh->sgid_attr->gid.raw, sizeof(address->source));
 	memcpy(&address->dest, grh->dgid.raw, sizeof(address->dest));
 	if (ipv6_addr_v4mapped(&address->source) != ipv6_addr_v4mapped(&address->dest))
-		return -EINVAL;
+		return skiff_refuse(why, -EINVAL, GID_FAMILIES);
 	if (!ipv6_addr_v4mapped(&address->dest) && !skiff_roce_has_ipv6(roce))
-		return -EAFNOSUPPORT;
+		return skiff_refuse(why, -EAFNOSUPPORT, NO_IPV6);
 
 	guard(rcu)();
 	ndev = rcu_dereference(grh->sgid_attr->ndev);
 	if (!ndev)
-		return -ENODEV;
+		return skiff_refuse(why, -ENODEV, GID_GONE, grh->sgid_attr->index);
 	address->netns = dev_net(ndev)->net_cookie;
 	if (!skiff_gid_table_serves(&roce->gids, address->netns, netns))
-		return -EADDRNOTAVAIL;
+		return skiff_refuse(why, -EADDRNOTAVAIL, GID_FOREIGN, grh->sgid_attr->index);
 
 	address->ifindex = ndev->ifindex;
 	address->flow_label = grh->flow_label & IB_GRH_FLOWLABEL_MASK;
@@ -419,6 +427,7 @@ int skiff_roce_attach(struct skiff_port *port, struct net_device *ndev)
 	roce->nic.leaving = roce_nic_leaving;
 	skiff_priority_init(&roce->priority, &roce->nic);
 	port->link = roce;
+	port->down = true;
 	port->pkey_count = 1;
 	port->pkeys[0] = IB_DEFAULT_PKEY_FULL;
 	port->ibdev.node_guid = roce_node_guid(ndev);
@@ -510,6 +519,7 @@ const struct skiff_link_ops skiff_roce_ops = {
 	.transmit = roce_transmit,
 	.seed = roce_seed,
 	.from_peer = roce_from_peer,
+	.sender = roce_sender,
 	.serves = skiff_roce_serves,
 	.describe = roce_describe,
 	.describe_whole = skiff_roce_describe_whole,

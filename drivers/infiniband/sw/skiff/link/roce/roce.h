@@ -14,7 +14,6 @@
  * @udp: the sockets of its namespace; NULL on a TCP link
  * @gids: its addresses
  * @priority: what puts the SL in a VLAN tag
- * @active: the state last reported, under RTNL
  * @checksum: send UDP checksums, without which there are no trains
  */
 struct skiff_roce {
@@ -22,7 +21,6 @@ struct skiff_roce {
 	struct skiff_udp *udp;
 	struct skiff_gid_table gids;
 	struct skiff_priority priority;
-	bool active;
 	bool checksum;
 };
 
@@ -42,7 +40,7 @@ void skiff_roce_nic_changed(struct skiff_nic *nic);
 /* For struct skiff_link_ops. */
 void skiff_roce_close(struct skiff_port *port);
 int skiff_roce_resolve(struct skiff_port *port, const struct rdma_ah_attr *attr, u64 netns,
-		       struct skiff_address *address);
+		       struct skiff_address *address, struct skiff_cause *why);
 bool skiff_roce_reverse(struct skiff_port *port, const struct skiff_path *path,
 			struct skiff_address *back);
 bool skiff_roce_serves(struct skiff_port *port, u64 netns, u64 user_netns);

@@ -81,11 +81,13 @@ static void tcp_link_forget(struct skiff_port *port, struct skiff_path *path)
 }
 
 static int tcp_link_resolve(struct skiff_port *port, const struct rdma_ah_attr *attr, u64 netns,
-			    struct skiff_address *address)
+			    struct skiff_address *address, struct skiff_cause *why)
 {
-	int err = skiff_roce_resolve(port, attr, netns, address);
+	int err = skiff_roce_resolve(port, attr, netns, address, why);
 
-	return !err && rdma_is_multicast_addr(&address->dest) ? -EOPNOTSUPP : err;
+	if (!err && rdma_is_multicast_addr(&address->dest))
+		return skiff_refuse(why, -EOPNOTSUPP, NO_MULTICAST);
+	return err;
 }
 
 /**

@@ -1,0 +1,133 @@
+/* SPDX-License-Identifier: ((GPL-2.0 WITH Linux-syscall-note) OR BSD-3-Clause) */
+/* Do not edit directly, auto-generated from: */
+/*	Documentation/netlink/specs/skiff-diag.yaml */
+/* YNL-GEN uapi header */
+/* To regenerate run: tools/net/ynl/ynl-regen.sh */
+
+#ifndef _UAPI_LINUX_SKIFF_DIAG_H
+#define _UAPI_LINUX_SKIFF_DIAG_H
+
+#define SKIFF_DIAG_FAMILY_NAME		"skiff-diag"
+#define SKIFF_DIAG_FAMILY_VERSION	1
+
+/**
+ * enum skiff_diag_event
+ * @SKIFF_EVENT_VERB: A verb was refused. The operation is an enum
+ *   skiff_verb_id.
+ * @SKIFF_EVENT_REQUEST: A send request has failed. The operation is an enum
+ *   ib_wr_opcode.
+ * @SKIFF_EVENT_WARNING: A send request may go wrong on an adapter. The
+ *   operation is as for a failure.
+ * @SKIFF_EVENT_REFUSED: A peer's request got a NAK. The operation is its BTH
+ *   opcode.
+ * @SKIFF_EVENT_DROPPED: A packet that has arrived was dropped. The operation
+ *   is its BTH opcode.
+ * @SKIFF_EVENT_UNSENT: A packet was dropped on its way out. The operation is
+ *   its BTH opcode.
+ * @SKIFF_EVENT_QP: A QP has failed for another cause.
+ */
+enum skiff_diag_event {
+	SKIFF_EVENT_VERB,
+	SKIFF_EVENT_REQUEST,
+	SKIFF_EVENT_WARNING,
+	SKIFF_EVENT_REFUSED,
+	SKIFF_EVENT_DROPPED,
+	SKIFF_EVENT_UNSENT,
+	SKIFF_EVENT_QP,
+};
+
+enum skiff_diag_action {
+	SKIFF_ACTION_DROP,
+	SKIFF_ACTION_DUPLICATE,
+	SKIFF_ACTION_CORRUPT,
+	SKIFF_ACTION_DELAY,
+	SKIFF_ACTION_NAK,
+	SKIFF_ACTION_COMPLETE,
+	SKIFF_ACTION_QP_ERROR,
+	SKIFF_ACTION_CQ_ERROR,
+	SKIFF_ACTION_SRQ_ERROR,
+	SKIFF_ACTION_DEVICE_ERROR,
+	SKIFF_ACTION_PORT_DOWN,
+	SKIFF_ACTION_VERB,
+};
+
+enum skiff_diag_nak {
+	SKIFF_INJECT_NAK_RNR,
+	SKIFF_INJECT_NAK_SEQUENCE,
+	SKIFF_INJECT_NAK_INVALID,
+	SKIFF_INJECT_NAK_ACCESS,
+	SKIFF_INJECT_NAK_OPERATION,
+};
+
+enum skiff_diag_class {
+	SKIFF_CLASS_SEND,
+	SKIFF_CLASS_WRITE,
+	SKIFF_CLASS_READ,
+	SKIFF_CLASS_ATOMIC,
+	SKIFF_CLASS_RESPONSE,
+	SKIFF_CLASS_ACK,
+	SKIFF_CLASS_OTHER,
+};
+
+#define SKIFF_DIAG_MAX_DELAY_MS		60000
+#define SKIFF_DIAG_EVERY_OCCASION	1000000
+
+enum {
+	SKIFF_A_REPORT_DEVICE = 1,
+	SKIFF_A_REPORT_SERIAL,
+	SKIFF_A_REPORT_TIME_NS,
+	SKIFF_A_REPORT_COUNT,
+	SKIFF_A_REPORT_UID,
+	SKIFF_A_REPORT_PID,
+	SKIFF_A_REPORT_PROCESS,
+	SKIFF_A_REPORT_QPN,
+	SKIFF_A_REPORT_EVENT,
+	SKIFF_A_REPORT_OPERATION,
+	SKIFF_A_REPORT_STATE,
+	SKIFF_A_REPORT_WR_ID,
+	SKIFF_A_REPORT_PEER,
+	SKIFF_A_REPORT_LID,
+	SKIFF_A_REPORT_REASON,
+	SKIFF_A_REPORT_VALUES,
+
+	__SKIFF_A_REPORT_MAX,
+	SKIFF_A_REPORT_MAX = (__SKIFF_A_REPORT_MAX - 1)
+};
+
+enum {
+	SKIFF_A_RULE_DEVICE = 1,
+	SKIFF_A_RULE_ID,
+	SKIFF_A_RULE_ACTION,
+	SKIFF_A_RULE_DELAY_MS,
+	SKIFF_A_RULE_NAK,
+	SKIFF_A_RULE_STATUS,
+	SKIFF_A_RULE_VERB,
+	SKIFF_A_RULE_ERRNO,
+	SKIFF_A_RULE_QPN,
+	SKIFF_A_RULE_PID,
+	SKIFF_A_RULE_PROCESS,
+	SKIFF_A_RULE_PEER,
+	SKIFF_A_RULE_LID,
+	SKIFF_A_RULE_CLASS,
+	SKIFF_A_RULE_PPM,
+	SKIFF_A_RULE_SEED,
+	SKIFF_A_RULE_AFTER,
+	SKIFF_A_RULE_COUNT,
+	SKIFF_A_RULE_OCCASIONS,
+	SKIFF_A_RULE_HITS,
+
+	__SKIFF_A_RULE_MAX,
+	SKIFF_A_RULE_MAX = (__SKIFF_A_RULE_MAX - 1)
+};
+
+enum {
+	SKIFF_DIAG_CMD_REPORT_GET = 1,
+	SKIFF_DIAG_CMD_RULE_ADD,
+	SKIFF_DIAG_CMD_RULE_GET,
+	SKIFF_DIAG_CMD_RULE_CLEAR,
+
+	__SKIFF_DIAG_CMD_MAX,
+	SKIFF_DIAG_CMD_MAX = (__SKIFF_DIAG_CMD_MAX - 1)
+};
+
+#endif /* _UAPI_LINUX_SKIFF_DIAG_H */
