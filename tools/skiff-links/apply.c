@@ -106,6 +106,12 @@ static bool bring_up(const struct link *link, bool after_udev, char nic[IF_NAMES
 			    type_names[link->type], nic);
 	if (link->loopback_wire && !set_attribute(link, "loopback", "wire", problem))
 		return false;
+	if (link->strict && !set_attribute(link, "strict", "1", problem))
+		return false;
+	for (enum skiff_limit limit = 0; limit < SKIFF_LIMIT_COUNT; limit++)
+		if (*link->limits[limit] &&
+		    !set_attribute(link, limit_names[limit], link->limits[limit], problem))
+			return false;
 
 	switch (link->type) {
 	case TYPE_SKIFF:

@@ -8,6 +8,7 @@
  */
 #include <arpa/inet.h>
 #include <err.h>
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,6 +28,10 @@
 const char *const type_names[TYPES] = {
 	[TYPE_SKIFF] = "skiff", [TYPE_SKIFF_IB] = "skiff_ib", [TYPE_SKIFF_TCP] = "skiff_tcp",
 };
+
+#define LIMIT_NAME(id, name)	#name,
+
+const char *const limit_names[SKIFF_LIMIT_COUNT] = { SKIFF_LIMITS(LIMIT_NAME) };
 
 static bool consists_of(const char *text, const char *set)
 {
@@ -89,6 +94,11 @@ static bool set_tls(struct link *link, const char *value)
 	return set_flag(&link->tls, value);
 }
 
+static bool set_strict(struct link *link, const char *value)
+{
+	return set_flag(&link->strict, value);
+}
+
 static bool set_loopback(struct link *link, const char *value)
 {
 	link->loopback_wire = !strcasecmp(value, "wire");
@@ -113,7 +123,7 @@ static bool set_timeout(struct link *link, const char *value)
 	       seconds <= SKIFF_IB_MAX_TIMEOUT;
 }
 
-enum keyword { TYPE, NETDEV, MAC, UDP_CHECKSUM, TLS, LOOPBACK, CONNECT, TIMEOUT, KEYWORDS };
+enum keyword { TYPE, NETDEV, MAC, UDP_CHECKSUM, TLS, LOOPBACK, STRICT, CONNECT, TIMEOUT, KEYWORDS };
 
 static const struct {
 	const char *name;
@@ -128,6 +138,7 @@ static const struct {
 	[UDP_CHECKSUM] = { "udp_checksum", set_udp_checksum, TYPE_SKIFF, "on or off" },
 	[TLS] = { "tls", set_tls, TYPE_SKIFF_TCP, "on or off" },
 	[LOOPBACK] = { "loopback", set_loopback, TYPES, "direct or wire" },
+	[STRICT] = { "strict", set_strict, TYPES, "on or off" },
 	[CONNECT] = { "connect", set_connect, TYPE_SKIFF_IB,
 		      "an IPv4 or IPv6 address, with no port, zone or prefix length" },
 	[TIMEOUT] = { "timeout", set_timeout, TYPE_SKIFF_IB,
@@ -161,12 +172,41 @@ static bool parse_name(struct link *link, const char *name, struct problem *prob
 	return true;
 }
 
+/* Whether the number is in range is for the driver to say. */
+static bool parse_limit(struct link *link, enum skiff_limit limit, const char *value,
+			struct problem *problem)
+{
+	unsigned long long number;
+
+	if (*link->limits[limit])
+		return fail(problem, "\"%s\" is given twice", limit_names[limit]);
+	if (!value)
+		return fail(problem, "\"%s\" needs a number", limit_names[limit]);
+
+	errno = 0;
+	number = strtoull(value, NULL, 10);
+	if (errno || !consists_of(value, DIGITS))
+		return fail(problem, "\"%s\" takes a number of digits alone, not \"%s\"",
+			    limit_names[limit], value);
+	snprintf(link->limits[limit], LIMIT_SIZE, "%llu", number);
+	return true;
+}
+
 static bool parse_keywords(struct link *link, char *rest, bool *given, struct problem *problem)
 {
 	const char *word, *value;
 
 	while ((word = next_word(&rest))) {
+		enum skiff_limit limit = 0;
 		enum keyword key = 0;
+
+		while (limit < SKIFF_LIMIT_COUNT && strcasecmp(word, limit_names[limit]))
+			limit++;
+		if (limit < SKIFF_LIMIT_COUNT) {
+			if (!parse_limit(link, limit, next_word(&rest), problem))
+				return false;
+			continue;
+		}
 
 		while (key < KEYWORDS && strcasecmp(word, keywords[key].name))
 			key++;
@@ -312,6 +352,11 @@ void config_print(const struct config *config)
 			printf(" tls %s", link->tls ? "on" : "off");
 		if (link->loopback_wire)
 			printf(" loopback wire");
+		if (link->strict)
+			printf(" strict on");
+		for (enum skiff_limit limit = 0; limit < SKIFF_LIMIT_COUNT; limit++)
+			if (*link->limits[limit])
+				printf(" %s %s", limit_names[limit], link->limits[limit]);
 		if (*link->connect)
 			printf(" connect %s timeout %u", link->connect,
 			       link->timeout ?: SKIFF_IB_DEFAULT_TIMEOUT);

@@ -7,9 +7,12 @@
 #include <netinet/in.h>
 #include <stdbool.h>
 
+#include <rdma/skiff_diag.h>
+
 #define MAX_FILE_BYTES	65536
 #define MAX_FILE_LINKS	256
 #define NAME_SIZE	64
+#define LIMIT_SIZE	sizeof("18446744073709551615")
 #define MAC_SIZE	sizeof("00:00:00:00:00:00")
 
 enum link_type { TYPE_SKIFF, TYPE_SKIFF_IB, TYPE_SKIFF_TCP, TYPES };
@@ -24,6 +27,8 @@ struct link {
 	bool udp_checksum;
 	bool tls;
 	bool loopback_wire;
+	bool strict;
+	char limits[SKIFF_LIMIT_COUNT][LIMIT_SIZE];
 	char connect[INET6_ADDRSTRLEN];
 	unsigned int timeout;
 };
@@ -35,7 +40,7 @@ struct config {
 	struct link links[MAX_FILE_LINKS];
 };
 
-extern const char *const type_names[TYPES];
+extern const char *const type_names[TYPES], *const limit_names[SKIFF_LIMIT_COUNT];
 
 void config_read(struct config *config, const char *path);
 void config_print(const struct config *config);

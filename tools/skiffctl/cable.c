@@ -39,9 +39,7 @@ static int on_cable(const struct nlmsghdr *answer, void *data)
 		.sm_lid = netlink_number(attrs[SKIFF_A_SM_LID]),
 		.sa_valid = attrs[SKIFF_A_SA],
 	};
-	if (attrs[SKIFF_A_ADDRESS])
-		memcpy(&cable->address, mnl_attr_get_payload(attrs[SKIFF_A_ADDRESS]),
-		       sizeof(cable->address));
+	netlink_bytes(&cable->address, sizeof(cable->address), attrs[SKIFF_A_ADDRESS]);
 	if (attrs[SKIFF_A_SA])
 		netlink_index_nest(attrs[SKIFF_A_SA], sa, SKIFF_A_SA_MAX);
 	for (int i = 0; i <= SKIFF_A_SA_MAX; i++)

@@ -11,6 +11,7 @@
 /* The command line's. Each number may be NOT_GIVEN. */
 struct options {
 	bool json;
+	bool follow;
 	long timeout;
 	long interval;
 	long count;
@@ -21,7 +22,9 @@ struct options {
 int show(const char *device, const struct options *options);
 int top(const char *device, const struct options *options);
 int doctor(const char *peer, const struct options *options);
+int why(const char *device, const struct options *options);
 
+int inject(int argc, char **argv);
 int set(const char *device, const char *name, const char *word, const struct options *options);
 
 #endif

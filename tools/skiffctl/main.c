@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* skiffctl: the command line. */
-#include <arpa/inet.h>
 #include <err.h>
 #include <getopt.h>
 #include <limits.h>
@@ -12,7 +11,7 @@
 #include "cable.h"
 #include "commands.h"
 #include "device.h"
-#include "util.h"
+#include "reason.h"
 
 #define MAX_INTERVAL	3600
 
@@ -22,13 +21,19 @@ static void usage(FILE *out)
 		"Usage: skiffctl show [DEVICE] [--json]\n"
 		"       skiffctl top [DEVICE] [--interval SECONDS] [--count N] [--json]\n"
 		"       skiffctl doctor [PEER] [--gid-index N] [--timeout SECONDS] [--json]\n"
+		"       skiffctl why [DEVICE] [--follow] [--json]\n"
+		"       skiffctl reasons\n"
 		"       skiffctl set DEVICE [SETTING VALUE | --json]\n"
+		"       skiffctl inject DEVICE FAULT [OPTION...] | list | clear\n"
 		"       skiffctl connect DEVICE ADDRESS [--timeout SECONDS]\n"
 		"       skiffctl disconnect DEVICE\n\n"
 		"show        print a device's state and counters, or those of all\n"
 		"top         print the rates of devices and their QPs, again and again\n"
 		"doctor      say what keeps RDMA from working here, or to the IP address PEER\n"
+		"why         print the latest refused verbs, failed requests and dropped packets\n"
+		"reasons     list every reason for those, by its vendor_err\n"
 		"set         list a device's settings, or change one\n"
+		"inject      make a device fail: see \"skiffctl inject --help\"\n"
 		"connect     cable a skiff_ib port to the peer or skiff-switch at an IP address\n"
 		"disconnect  pull the cable\n\n"
 		"  -i, --interval SECONDS  between two reports (default %d)\n"
@@ -36,24 +41,11 @@ static void usage(FILE *out)
 		"  -g, --gid-index N       the GID index that your program uses to reach PEER\n"
 		"  -t, --timeout SECONDS   %d to %d: how long to wait for PEER (default %d), or\n"
 		"                          how long a cable's other end may be silent (default %d)\n"
+		"  -f, --follow            wait for more\n"
 		"  -j, --json              print JSON\n"
 		"  -h, --help              print this text\n",
 		TOP_INTERVAL, SKIFF_IB_MIN_TIMEOUT, SKIFF_IB_MAX_TIMEOUT, DOCTOR_TIMEOUT,
 		SKIFF_IB_DEFAULT_TIMEOUT);
-}
-
-static struct in6_addr parse_address(const char *text)
-{
-	struct in6_addr ipv6;
-	struct in_addr ipv4;
-
-	if (inet_pton(AF_INET, text, &ipv4) == 1)
-		return mapped_address(ipv4);
-	if (inet_pton(AF_INET6, text, &ipv6) == 1)
-		return ipv6;
-	if (strchr(text, '%'))
-		errx(2, "\"%s\": leave out the zone, which is always the port's own NIC", text);
-	errx(2, "\"%s\" is not an IPv4 or IPv6 address", text);
 }
 
 static long parse_number(const char *option, long least, long most, const char *unit)
@@ -71,6 +63,7 @@ static void parse_options(int argc, char **argv, struct options *options, char *
 {
 	static const struct option known[] = {
 		{ "count", required_argument, NULL, 'c' },
+		{ "follow", no_argument, NULL, 'f' },
 		{ "gid-index", required_argument, NULL, 'g' },
 		{ "help", no_argument, NULL, 'h' },
 		{ "interval", required_argument, NULL, 'i' },
@@ -80,10 +73,13 @@ static void parse_options(int argc, char **argv, struct options *options, char *
 	};
 	int option;
 
-	while ((option = getopt_long(argc, argv, "c:g:hi:jt:", known, NULL)) != -1) {
+	while ((option = getopt_long(argc, argv, "c:fg:hi:jt:", known, NULL)) != -1) {
 		switch (option) {
 		case 'c':
 			options->count = parse_number("count", 1, INT_MAX, "");
+			break;
+		case 'f':
+			options->follow = true;
 			break;
 		case 'g':
 			options->gid_index = parse_number("gid-index", 0, GID_TABLE_LEN - 1, "");
@@ -121,6 +117,12 @@ static int run(int count, char **word, const struct options *options, const char
 		return top(word[1], options);
 	if (!strcmp(command, "doctor") && count <= 2 && only(given, count == 2 ? "gjt" : "j"))
 		return doctor(word[1], options);
+	if (!strcmp(command, "why") && count <= 2 && only(given, "fj"))
+		return why(word[1], options);
+	if (!strcmp(command, "reasons") && count == 1 && !*given) {
+		reasons_list();
+		return 0;
+	}
 	if (!strcmp(command, "set") && count == 2 && only(given, "j"))
 		return set(word[1], NULL, NULL, options);
 	if (!strcmp(command, "set") && count == 4 && !*given)
@@ -141,14 +143,18 @@ static int run(int count, char **word, const struct options *options, const char
 
 int main(int argc, char **argv)
 {
-	struct options options = { false, NOT_GIVEN, NOT_GIVEN, NOT_GIVEN, NOT_GIVEN };
+	struct options options = { false, false, NOT_GIVEN, NOT_GIVEN, NOT_GIVEN, NOT_GIVEN };
 	char given[8] = "";
 	int status;
 
 	/* JSON is UTF-8 whatever the user's locale. Without this one, more is escaped. */
 	setlocale(LC_CTYPE, "C.UTF-8");
-	parse_options(argc, argv, &options, given);
-	status = run(argc - optind, argv + optind, &options, given);
+	if (argc > 1 && !strcmp(argv[1], "inject")) {
+		status = inject(argc, argv);
+	} else {
+		parse_options(argc, argv, &options, given);
+		status = run(argc - optind, argv + optind, &options, given);
+	}
 	if (fflush(stdout))
 		err(1, "cannot write the output");
 	return status;

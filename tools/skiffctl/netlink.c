@@ -58,6 +58,16 @@ const char *netlink_text(const struct nlattr *attr)
 	return attr ? mnl_attr_get_str(attr) : "";
 }
 
+/* Fill @size bytes with an attribute's, or with zeros where it has none. */
+void netlink_bytes(void *to, size_t size, const struct nlattr *attr)
+{
+	size_t len = attr ? mnl_attr_get_payload_len(attr) : 0;
+
+	memset(to, 0, size);
+	if (len)
+		memcpy(to, mnl_attr_get_payload(attr), len < size ? len : size);
+}
+
 struct mnl_socket *netlink_open(int bus)
 {
 	struct mnl_socket *channel = mnl_socket_open(bus);
@@ -73,7 +83,7 @@ struct mnl_socket *netlink_open(int bus)
 /* The request lasts until the next is started. */
 struct nlmsghdr *netlink_start(uint16_t type, uint16_t flags)
 {
-	static char buffer[256] __attribute__((__aligned__(NLMSG_ALIGNTO)));
+	static char buffer[512] __attribute__((__aligned__(NLMSG_ALIGNTO)));
 	struct nlmsghdr *request = mnl_nlmsg_put_header(memset(buffer, 0, sizeof(buffer)));
 
 	request->nlmsg_type = type;

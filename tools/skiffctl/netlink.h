@@ -19,6 +19,7 @@ uint16_t netlink_family(struct mnl_socket *channel, const char *name);
 void netlink_index(const struct nlmsghdr *answer, size_t offset, const struct nlattr **table,
 		   unsigned int max);
 void netlink_index_nest(const struct nlattr *nest, const struct nlattr **table, unsigned int max);
+void netlink_bytes(void *to, size_t size, const struct nlattr *attr);
 uint64_t netlink_number(const struct nlattr *attr);
 const char *netlink_text(const struct nlattr *attr);
 

@@ -20,22 +20,36 @@ _skiffctl()
 	COMPREPLY=()
 	case $3 in
 	-[cgit] | --count | --gid-index | --interval | --timeout) return ;;
+	--ms | --qp | --pid | --process | --peer | --lid | --percent | --seed | --after | --nth) return ;;
+	--code | --status | --name | --errno | --opcode) return ;;
 	esac
 
 	if ((COMP_CWORD == 1)); then
-		words='show top doctor set connect disconnect --help'
+		words='show top doctor why reasons set inject connect disconnect --help'
 	elif [[ $2 == -* ]]; then
 		case $command in
 		show | set) words='--json' ;;
 		top) words='--interval --count --json' ;;
 		doctor) words='--gid-index --timeout --json' ;;
+		why) words='--follow --json' ;;
+		inject)
+			words='--ms --code --status --name --errno --qp --pid --process --peer --lid'
+			words+=' --opcode --percent --seed --after --count --nth --json'
+			;;
 		connect) words='--timeout' ;;
 		esac
 	elif [[ $command == set && $COMP_CWORD == 3 ]]; then
-		words='loopback tls udp_checksum'
+		words=$(skiffctl set "${COMP_WORDS[2]}" 2>/dev/null | sed -n '2,$s/:.*//p')
 	elif [[ $command == set && $COMP_CWORD == 4 ]]; then
-		[[ $3 == loopback ]] && words='direct wire' || words='on off'
-	elif [[ $command != doctor && ($3 == "$command" || $3 == -j || $3 == --json) ]]; then
+		case $3 in
+		loopback) words='direct wire' ;;
+		max_*) words='default' ;;
+		*) words='on off' ;;
+		esac
+	elif [[ $command == inject && $COMP_CWORD == 3 ]]; then
+		words='drop duplicate corrupt delay nak complete qp-error cq-error srq-error'
+		words+=' device-error port-down verb list clear'
+	elif [[ $command != doctor && $command != reasons && ($3 == "$command" || $3 == -j || $3 == --json) ]]; then
 		_skiffctl_devices "$2"
 		return
 	fi

@@ -74,6 +74,21 @@ struct in6_addr mapped_address(struct in_addr address)
 	return (struct in6_addr){ .s6_addr32 = { 0, 0, htonl(0xffff), address.s_addr } };
 }
 
+/* From the command line. */
+struct in6_addr parse_address(const char *text)
+{
+	struct in6_addr ipv6;
+	struct in_addr ipv4;
+
+	if (inet_pton(AF_INET, text, &ipv4) == 1)
+		return mapped_address(ipv4);
+	if (inet_pton(AF_INET6, text, &ipv6) == 1)
+		return ipv6;
+	if (strchr(text, '%'))
+		errx(2, "\"%s\": leave out the zone, which is always the port's own NIC", text);
+	errx(2, "\"%s\" is not an IPv4 or IPv6 address", text);
+}
+
 uint64_t now_ms(void)
 {
 	struct timespec now;

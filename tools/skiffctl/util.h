@@ -22,6 +22,7 @@ struct words words(const char *format, ...) PRINTF_LIKE(1);
 struct words first_line(const char *format, ...) PRINTF_LIKE(1);
 struct words address_words(const struct in6_addr *address);
 struct in6_addr mapped_address(struct in_addr address);
+struct in6_addr parse_address(const char *text);
 uint64_t now_ms(void);
 
 #endif
