@@ -14,6 +14,7 @@ readonly PLAIN='link Ab0 type skiff netdev Eth0 udp_checksum on
 link b type skiff mac 52:54:00:ab:cd:ef udp_checksum off
 link c type skiff_ib netdev Eth0 connect 2001:db8::a timeout 15'
 readonly OVER_TCP='link d type skiff_tcp netdev Eth1 tls on loopback wire'
+readonly STRICT_LINK='link e type skiff netdev Eth2 udp_checksum on strict on max_qp 16 max_inline_data 0'
 
 reads_as_plain()
 {
@@ -34,6 +35,8 @@ spellings()
 		link c Connect 2001:DB8:0::A netdev Eth0 TYPE Skiff_IB'
 	echo 'link d Loopback WIRE TLS yes netdev Eth1 type Skiff_TCP' >"$FILE"
 	expect_eq "$(skiff-links check "$FILE")" "$OVER_TCP" "a TCP link"
+	echo 'link e Max_Inline_Data 0 netdev Eth2 MAX_QP 016 Strict Yes' >"$FILE"
+	expect_eq "$(skiff-links check "$FILE")" "$STRICT_LINK" "a strict link"
 }
 
 # wrong LINE PATTERN: it is named, and the lines around it still count.
@@ -72,6 +75,12 @@ errors()
 	wrong 'link b netdev n1 type rxe' 'skiff, skiff_ib or skiff_tcp'
 	wrong 'link b netdev n1 tls on' 'only for "type skiff_tcp"'
 	wrong 'link b netdev n1 loopback on' 'direct or wire'
+	wrong 'link b netdev n1 strict very' 'on or off'
+	wrong 'link b netdev n1 max_qp' '"max_qp" needs a number'
+	wrong 'link b netdev n1 max_qp 4k' 'digits alone, not "4k"'
+	wrong 'link b netdev n1 max_qp -1' 'digits alone'
+	wrong 'link b netdev n1 max_qp 99999999999999999999' 'digits alone'
+	wrong 'link b netdev n1 max_qp 8 max_qp 9' 'given twice'
 	wrong 'link b netdev n0 type skiff_tcp' 'line 1 gives this NIC a skiff link'
 	wrong 'link b netdev n1 udp_checksum 2' 'on or off'
 	wrong 'link b netdev n1 connect 192.0.2.1' 'only for "type skiff_ib"'
@@ -113,7 +122,7 @@ applied()
 	ip_on a link add borrower address $mac type bridge
 	cat >"$FILE" <<-END
 	link ${TAG}x netdev absent
-	link $roce mac $mac udp_checksum off
+	link $roce mac $mac udp_checksum off strict on max_qp_rd_atom 16
 	link $ib type skiff_ib netdev ${NIC[a]} connect ${IP4[b]}
 	END
 	defer delete_link a "$roce"
@@ -121,6 +130,7 @@ applied()
 	refused ':1: .* no NIC is called absent' on a skiff-links apply "$FILE"
 	expect_eq "$(<"/sys/class/infiniband/$roce/parent")" "${NIC[a]}" "the NIC"
 	expect_eq "$(<"/sys/class/infiniband/$roce/udp_checksum")" 0 "udp_checksum"
+	says 'strict: +on.*max_qp_rd_atom: +16' on a skiffctl set "$roce"
 	[[ $(on a skiffctl show "$ib") == *"${IP4[b]}"* ]]
 
 	sed -i 1d "$FILE"

@@ -112,29 +112,34 @@ reliable_traffic()
 	transfer a b -o send,write,read,atomic -s 1,3000,60000,9,1024,70001 -n "$rounds"
 }
 
-# survives COUNTER NETEM-OPTION...: single packets are hit, in both directions.
+# survives COUNTER FAULT...: single packets are hit, in both directions, and the same in each run.
 survives()
 {
 	local name=$1 host
 
 	shift
+	need_skiff
+	need skiffctl
+	two_hosts
+	for host in a b; do
+		on "$host" skiffctl inject "${DEV[$host]}" "$@" --seed "${SEED:-1}"
+	done
+	# a sends the requests, and b sees what became of them.
+	[[ $name == rx_* ]] && host=b || host=a
+	rises "$host" "$name" 1 reliable_traffic
+}
+
+loses_bursts()
+{
+	local host
+
 	two_switched_hosts
 	for host in a b; do
 		offloads "$host" off
 		NIC[s]=${TAG}s$host
-		disturb s "$@"
+		disturb s loss gemodel 2% 50%
 	done
-	# A packet with a wrong UDP checksum would not get as far as its ICRC. netem changes
-	# only the linear part of an skb, so the payload has to be there.
-	if [[ $name == rx_bad_icrc ]]; then
-		need_skiff
-		on a ethtool -K "${NIC[a]}" sg off
-		on b ethtool -K "${NIC[b]}" sg off
-		tee "/sys/class/infiniband/"{"${DEV[a]}","${DEV[b]}"}/udp_checksum <<<0
-	fi
-	# a sends the requests, and b sees what became of them.
-	[[ $name == rx_* ]] && host=b || host=a
-	rises "$host" "$name" 1 reliable_traffic
+	rises a retransmits 1 reliable_traffic
 }
 
 loses_trains()
@@ -186,10 +191,10 @@ check "IPv4 packets that come alone are merged" merged 4
 check "IPv6 packets that come alone are merged" merged 6
 check "udp_checksum=0 sends every packet alone" without_udp_checksum
 check "large messages of real-time processes" real_time
-check "lost packets" survives retransmits loss 3%
-check "bursts of lost packets" survives retransmits loss gemodel 2% 50%
+check "lost packets" survives retransmits drop --percent 3
+check "bursts of lost packets" loses_bursts
 check "lost trains" loses_trains
-check "reordered packets" survives rx_kept_early delay 2ms reorder 90%
-check "duplicated packets" survives rx_duplicate duplicate 10%
-check "corrupted packets" survives rx_bad_icrc corrupt 3%
+check "reordered packets" survives rx_kept_early delay --ms 2 --percent 10
+check "duplicated packets" survives rx_duplicate duplicate --percent 10
+check "corrupted packets" survives rx_bad_icrc corrupt --percent 3
 check "an outage" outage

@@ -15,6 +15,7 @@
 # Environment:
 #	DRIVER		link type under test: skiff (default), skiff_tcp, skiff_tls or rxe
 #	LOOPBACK	wire keeps traffic within a device on its link
+#	STRICT		on puts each link into strict mode
 #	PROVIDER	skiff has programs use our own provider, and not librxe
 #	SOAK		1 runs the exhaustive variants
 #	LENGTH		makes their seeded and repeated parts this many times as long

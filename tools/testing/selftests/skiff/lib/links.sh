@@ -24,6 +24,7 @@ add_link()
 	on "$1" rdma link add "${DEV[$1]}" type "$type" netdev "${NIC[$1]}"
 	defer delete_link "$1" "${DEV[$1]}"
 	[[ -z ${LOOPBACK:-} ]] || write_to "/sys/class/infiniband/${DEV[$1]}/loopback" "$LOOPBACK"
+	[[ -z ${STRICT:-} ]] || write_to "/sys/class/infiniband/${DEV[$1]}/strict" "$STRICT"
 }
 
 # port_attribute HOST FILE
