@@ -32,8 +32,9 @@ capture()
 	wait_for has_marker
 	stop "$pid"
 	# For root it loads no scripts.
-	HOME=/nonexistent on a setpriv --reuid 65534 tshark -n -X "lua_script:$DISSECTORS" -r - \
-		-T fields "${FIELDS[@]/#/-e}" <"$TMP/capture" >"$TMP/frames"
+	HOME=/nonexistent on a setpriv --reuid 65534 --regid 65534 --clear-groups \
+		tshark -n -X "lua_script:$DISSECTORS" -r - -T fields "${FIELDS[@]/#/-e}" \
+		<"$TMP/capture" >"$TMP/frames"
 	expect_eq "$(values _ws.malformed)$(values _ws.lua.error)" "" "complaints of tshark"
 }
 
