@@ -77,7 +77,13 @@ static inline u64 skiff_limit(const struct skiff_device *dev, enum skiff_limit l
 	return READ_ONCE(dev->limits[limit]);
 }
 
-/* Undo skiff_quota_take(). */
+/* As skiff_quota_take(), whatever the limit. */
+static inline void skiff_quota_exceed(struct skiff_device *dev, enum skiff_limit limit, u32 amount)
+{
+	atomic_add(amount, &dev->in_use[limit]);
+}
+
+/* Undo either. */
 static inline void skiff_quota_return(struct skiff_device *dev, enum skiff_limit limit, u32 amount)
 {
 	atomic_sub(amount, &dev->in_use[limit]);

@@ -52,6 +52,12 @@ strictly()
 	STRICT=on on_link "$@"
 }
 
+with_provider()
+{
+	use_provider skiff
+	on_link "$1" -k provider "${@:2}"
+}
+
 act_pull_cable()
 {
 	ip_on b link set "${NIC[b]}" down
@@ -194,6 +200,7 @@ check "strict mode within a device" strictly one_device strict
 check "strict mode on TCP" strictly tcp strict
 check "strict mode on InfiniBand" strictly infiniband strict
 check "lowered limits" on_link roce lowered
+check "reregistering under a lowered limit" with_provider roce lowered_rereg
 for link in roce one_device tcp infiniband; do
 	check "injected faults: $link" on_link "$link" inject
 done

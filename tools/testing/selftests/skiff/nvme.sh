@@ -75,6 +75,22 @@ under_load()
 	wait "$load"
 }
 
+# A failed CQ would hang the host's recovery, so the first rule must pass it over.
+fail_qps()
+{
+	skiffctl inject "${DEV[a]}" cq-error
+	skiffctl inject "${DEV[a]}" qp-error --process nvme_rdma
+	says 'cq-error: hit 0 .*qp-error.*: hit [1-9]' skiffctl inject "${DEV[a]}" list
+	skiffctl inject "${DEV[a]}" clear
+}
+
+injected_errors()
+{
+	need_skiff
+	need skiffctl
+	connected under_load fail_qps
+}
+
 need_nvme rdma
 server_and_client
 client_in_initial_namespace
@@ -82,4 +98,5 @@ at b start_nvme_target rdma
 check "fio verifies what it wrote" connected fio_verifies
 check "data outlasts repeated reconnects" connected reconnects
 check "controller resets under load" connected under_load reset_controller
+check "QPs fail under load" injected_errors
 check "the target restarts under load" connected under_load at b restart_nvme_port

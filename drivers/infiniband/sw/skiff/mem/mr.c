@@ -64,18 +64,23 @@ EXPORT_SYMBOL_IF_SKIFF_TESTS(skiff_rights_explain);
  * skiff_mr_create() - make a free MR, which no key finds until skiff_mr_publish()
  * @pd: its PD
  * @ops: its kind
+ * @successor: it is to replace another, so the limit on MRs does not stand in its way
  *
  * Context: process.
  * Return: the MR or an ERR_PTR(): -EDQUOT if the device may have no more.
  */
-struct skiff_mr *skiff_mr_create(struct ib_pd *pd, const struct skiff_mr_ops *ops)
+struct skiff_mr *skiff_mr_create(struct ib_pd *pd, const struct skiff_mr_ops *ops, bool successor)
 {
 	struct skiff_mr *mr __free(kfree) = kzalloc(sizeof(*mr), GFP_KERNEL_ACCOUNT);
 	struct skiff_device *dev = to_skiff_device(pd->device);
-	int err = mr ? skiff_quota_take(dev, SKIFF_LIMIT_MR, 1) : -ENOMEM;
+	int err;
 
-	if (err)
-		return ERR_PTR(err);
+	if (!mr)
+		return ERR_PTR(-ENOMEM);
+	if (successor)
+		skiff_quota_exceed(dev, SKIFF_LIMIT_MR, 1);
+	else if (skiff_quota_take(dev, SKIFF_LIMIT_MR, 1))
+		return ERR_PTR(-EDQUOT);
 
 	err = skiff_pool_reserve(&dev->mrs, &mr->index);
 	if (err) {
@@ -292,13 +297,15 @@ static int pinned_pin(struct skiff_mr *mr, u64 start, u64 length, u32 access)
  * @length: in bytes
  * @iova: how requests name @start
  * @access: enum ib_access_flags
+ * @successor: as for skiff_mr_create()
  *
  * Context: process.
  * Return: an MR that is not yet published, or an ERR_PTR().
  */
-struct skiff_mr *skiff_pinned_create(struct ib_pd *pd, u64 start, u64 length, u64 iova, u32 access)
+struct skiff_mr *skiff_pinned_create(struct ib_pd *pd, u64 start, u64 length, u64 iova, u32 access,
+				     bool successor)
 {
-	struct skiff_mr *mr = skiff_mr_create(pd, &pinned_ops);
+	struct skiff_mr *mr = skiff_mr_create(pd, &pinned_ops, successor);
 
 	if (IS_ERR(mr))
 		return mr;
@@ -325,7 +332,7 @@ static const struct skiff_mr_ops dma_ops = {
 /* Make an MR of all memory, for a kernel PD. */
 struct ib_mr *skiff_dma_create(struct ib_pd *pd, int access)
 {
-	struct skiff_mr *mr = skiff_mr_create(pd, &dma_ops);
+	struct skiff_mr *mr = skiff_mr_create(pd, &dma_ops, false);
 
 	if (!IS_ERR(mr))
 		skiff_mr_set_rights(mr, access, 0, U64_MAX, 0);
@@ -359,7 +366,7 @@ static const struct skiff_mr_ops fast_ops = {
 /* Make an MR for fast registration, of up to SKIFF_MAX_FAST_PAGES. */
 struct ib_mr *skiff_fast_create(struct ib_pd *pd, u32 max_pages)
 {
-	struct skiff_mr *mr = skiff_mr_create(pd, &fast_ops);
+	struct skiff_mr *mr = skiff_mr_create(pd, &fast_ops, false);
 
 	if (IS_ERR(mr))
 		return ERR_CAST(mr);

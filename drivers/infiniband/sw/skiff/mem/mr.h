@@ -245,7 +245,7 @@ static inline void skiff_mr_lend(struct skiff_mr *mr)
 struct skiff_cause skiff_rights_explain(const struct skiff_rights *rights, u32 key,
 					const struct ib_pd *pd, u64 qp_serial, u32 access, u64 iova,
 					u64 length);
-struct skiff_mr *skiff_mr_create(struct ib_pd *pd, const struct skiff_mr_ops *ops);
+struct skiff_mr *skiff_mr_create(struct ib_pd *pd, const struct skiff_mr_ops *ops, bool successor);
 void skiff_mr_set_rights(struct skiff_mr *mr, u32 access, u64 iova, u64 length, u64 origin);
 struct skiff_mr *skiff_mr_or_error(struct skiff_mr *mr, int err);
 struct ib_mr *skiff_mr_publish(struct skiff_mr *mr);
@@ -254,7 +254,8 @@ int skiff_mr_replace(struct skiff_mr *old, struct skiff_mr *new);
 void skiff_mr_put(struct skiff_mr *mr);
 int skiff_mr_destroy(struct skiff_mr *mr);
 
-struct skiff_mr *skiff_pinned_create(struct ib_pd *pd, u64 start, u64 length, u64 iova, u32 access);
+struct skiff_mr *skiff_pinned_create(struct ib_pd *pd, u64 start, u64 length, u64 iova, u32 access,
+				     bool successor);
 struct ib_mr *skiff_dma_create(struct ib_pd *pd, int access);
 struct ib_mr *skiff_fast_create(struct ib_pd *pd, u32 max_pages);
 int skiff_fast_map(struct ib_mr *ibmr, struct scatterlist *sg, int count, unsigned int *offset);

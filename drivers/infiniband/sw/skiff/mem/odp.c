@@ -487,13 +487,15 @@ static int odp_watch(struct skiff_mr *mr, u64 start, u64 length)
  * @length: in bytes
  * @iova: how requests name @start
  * @access: enum ib_access_flags
+ * @successor: as for skiff_mr_create()
  *
  * Context: process.
  * Return: an MR that is not yet published, or an ERR_PTR().
  */
-struct skiff_mr *skiff_odp_create(struct ib_pd *pd, u64 start, u64 length, u64 iova, u32 access)
+struct skiff_mr *skiff_odp_create(struct ib_pd *pd, u64 start, u64 length, u64 iova, u32 access,
+				  bool successor)
 {
-	struct skiff_mr *mr = skiff_mr_create(pd, &odp_ops);
+	struct skiff_mr *mr = skiff_mr_create(pd, &odp_ops, successor);
 
 	if (IS_ERR(mr))
 		return mr;

@@ -47,7 +47,8 @@ static inline void skiff_fault_reset(struct skiff_fault *fault)
 }
 
 #ifdef CONFIG_INFINIBAND_ON_DEMAND_PAGING
-struct skiff_mr *skiff_odp_create(struct ib_pd *pd, u64 start, u64 length, u64 iova, u32 access);
+struct skiff_mr *skiff_odp_create(struct ib_pd *pd, u64 start, u64 length, u64 iova, u32 access,
+				  bool successor);
 int skiff_fault_request(struct skiff_fault *fault, struct skiff_mr *mr, u64 position, u32 length,
 			bool write);
 void skiff_fault_resolve(struct skiff_fault *fault);
@@ -56,7 +57,7 @@ int skiff_odp_prefetch(struct ib_pd *pd, const struct ib_sge *sge,
 		       struct uverbs_attr_bundle *attrs);
 #else
 static inline struct skiff_mr *skiff_odp_create(struct ib_pd *pd, u64 start, u64 length, u64 iova,
-						u32 access)
+						u32 access, bool successor)
 {
 	return ERR_PTR(-EOPNOTSUPP);
 }

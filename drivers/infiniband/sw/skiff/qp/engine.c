@@ -518,15 +518,14 @@ void skiff_engine_receive_whole(struct skiff_port *port, struct skiff_whole *who
 		engine_release(qp, false, true);
 }
 
-/* The verb may end the connection, whose peer must still learn what has arrived. */
-static noinline void engine_send_delayed_ack(struct skiff_qp *qp)
+/* A turn of one stage, by a verb that has paused the QP. */
+static noinline void engine_run_stage(struct skiff_qp *qp, void (*stage)(struct skiff_turn *turn))
 {
-	struct skiff_turn turn = { .qp = qp };
+	struct skiff_turn turn = { .qp = qp, .budget = SKIFF_BUDGET };
 
 	engine_begin_turn(&turn, qp);
 	this_cpu_write(engine_cpu.running, true);
-	skiff_responder_repeat_ack(&qp->responder);
-	skiff_responder_send(&turn);
+	stage(&turn);
 	skiff_output_flush(&turn);
 	skiff_cursor_release(&turn.cursor);
 	this_cpu_write(engine_cpu.running, false);
@@ -552,8 +551,24 @@ void skiff_engine_pause(struct skiff_qp *qp)
 	while (!atomic_try_cmpxchg(owner, &old, old ? old | ENGINE_WANTED : ENGINE_OWNED))
 		;
 	atomic_cond_read_acquire(owner, !(VAL & ENGINE_WANTED));
-	if (skiff_responder_delays_ack(&qp->responder))
-		engine_send_delayed_ack(qp);
+
+	/* The verb may end the connection, whose peer must still learn what has arrived. */
+	if (skiff_responder_delays_ack(&qp->responder)) {
+		skiff_responder_repeat_ack(&qp->responder);
+		engine_run_stage(qp, skiff_responder_send);
+	}
+}
+
+/**
+ * skiff_engine_send_delayed() - send what rules have delayed, as far as one turn's budget goes
+ * @qp: which the caller has paused, and is about to reset
+ *
+ * Packets that were slow on a real path would outlast their QP.
+ */
+void skiff_engine_send_delayed(struct skiff_qp *qp)
+{
+	if (skiff_inject_end_delays(qp))
+		engine_run_stage(qp, skiff_inject_send_delayed);
 }
 
 /**

@@ -27,6 +27,7 @@ void skiff_engine_receive(struct skiff_port *port, struct sk_buff *skb, u32 qpn)
 void skiff_engine_receive_whole(struct skiff_port *port, struct skiff_whole *whole);
 void skiff_engine_end_batch(void);
 void skiff_engine_pause(struct skiff_qp *qp);
+void skiff_engine_send_delayed(struct skiff_qp *qp);
 void skiff_engine_resume(struct skiff_qp *qp);
 void skiff_engine_reset(struct skiff_qp *qp);
 void skiff_engine_stop(struct skiff_qp *qp);

@@ -37,7 +37,8 @@ static struct skiff_occasion inject_occasion(const struct skiff_qp *qp, u32 acti
 {
 	if (!qp->sink.srq)
 		actions &= ~SKIFF_ACTS(SRQ_ERROR);
-	if (!qp->send_cq)
+	/* ib_drain_qp() would wait for ever for a completion, and the core reuses its CQs. */
+	if (!qp->send_cq || qp->kernel)
 		actions &= ~SKIFF_ACTS(CQ_ERROR);
 
 	return (struct skiff_occasion) {
@@ -192,10 +193,11 @@ static void inject_arm(struct skiff_qp *qp)
 	skiff_timer_set(&qp->timer, SKIFF_TIMER_DELAY, first ? first->due : 0);
 }
 
-static void inject_delay(struct skiff_turn *turn, const struct skiff_header *header,
-			 const void *data, u32 ms)
+/* Returns NULL, and counts a drop, if there is no room. */
+static struct inject_packet *inject_copy(struct skiff_turn *turn, const struct skiff_header *header,
+					 const void *data)
 {
-	struct inject_packet *earlier, *packet = NULL;
+	struct inject_packet *packet = NULL;
 	u32 size = struct_size(packet, payload, header->payload_len);
 	struct skiff_qp *qp = turn->qp;
 
@@ -204,15 +206,29 @@ static void inject_delay(struct skiff_turn *turn, const struct skiff_header *hea
 		if (!packet)
 			skiff_qp_uncharge(qp, size);
 	}
-	if (!packet)
-		return skiff_drop(turn->port, SKIFF_TX_NO_MEMORY, 1);
+	if (!packet) {
+		skiff_drop(turn->port, SKIFF_TX_NO_MEMORY, 1);
+		return NULL;
+	}
 
-	packet->due = ktime_add_ms(skiff_now(turn), ms);
+	INIT_LIST_HEAD(&packet->node);
 	packet->address = qp->path.address;
 	packet->header = *header;
 	if (header->payload_len)
 		memcpy(packet->payload, data, header->payload_len);
+	return packet;
+}
 
+static void inject_delay(struct skiff_turn *turn, const struct skiff_header *header,
+			 const void *data, u32 ms)
+{
+	struct inject_packet *earlier, *packet = inject_copy(turn, header, data);
+	struct skiff_qp *qp = turn->qp;
+
+	if (!packet)
+		return;
+
+	packet->due = ktime_add_ms(skiff_now(turn), ms);
 	list_for_each_entry_reverse(earlier, &qp->inject.delayed, node)
 		if (!ktime_after(earlier->due, packet->due))
 			break;
@@ -231,6 +247,20 @@ static void inject_send(struct skiff_turn *turn, const struct skiff_header *head
 		skiff_output_corrupt(turn, &seg);
 	else
 		skiff_output_control(turn, &seg);
+}
+
+/* Within a device the receiver runs at once, and may need the CPU's buffer that @data is in. */
+static void inject_duplicate(struct skiff_turn *turn, const struct skiff_header *header,
+			     const void *data)
+{
+	struct inject_packet *packet = inject_copy(turn, header, data);
+
+	if (!packet)
+		return;
+
+	inject_send(turn, header, packet->payload, false);
+	inject_send(turn, header, packet->payload, false);
+	inject_free(turn->qp, packet);
 }
 
 /* Subnet management still answers for a port that is down. */
@@ -264,6 +294,21 @@ void skiff_inject_send_delayed(struct skiff_turn *turn)
 	inject_arm(qp);
 }
 
+/**
+ * skiff_inject_end_delays() - make all delayed packets due
+ * @qp: the QP
+ *
+ * Return: true if there are any.
+ */
+bool skiff_inject_end_delays(struct skiff_qp *qp)
+{
+	struct inject_packet *packet;
+
+	list_for_each_entry(packet, &qp->inject.delayed, node)
+		packet->due = 0;
+	return !list_empty(&qp->inject.delayed);
+}
+
 /* Deal with a packet that a rule has hit, or that cannot leave the port. */
 static void inject_packet(struct skiff_turn *turn, const struct skiff_header *header,
 			  const void *data, struct skiff_verdict verdict)
@@ -277,8 +322,7 @@ static void inject_packet(struct skiff_turn *turn, const struct skiff_header *he
 
 	switch (verdict.action) {
 	case SKIFF_ACTION_DUPLICATE:
-		inject_send(turn, header, data, false);
-		inject_send(turn, header, data, false);
+		inject_duplicate(turn, header, data);
 		break;
 	case SKIFF_ACTION_DELAY:
 		inject_delay(turn, header, data, verdict.argument);
@@ -359,7 +403,7 @@ void skiff_inject_control(struct skiff_turn *turn, struct skiff_segment *seg)
 }
 
 /**
- * skiff_inject_reset() - lose the packets that are delayed
+ * skiff_inject_reset() - lose the packets that are still delayed
  * @qp: the QP
  */
 void skiff_inject_reset(struct skiff_qp *qp)

@@ -47,6 +47,7 @@ static inline void skiff_inject_received(struct skiff_inject *inject)
 
 void skiff_inject_reset(struct skiff_qp *qp);
 void skiff_inject_turn(struct skiff_turn *turn);
+bool skiff_inject_end_delays(struct skiff_qp *qp);
 void skiff_inject_send_delayed(struct skiff_turn *turn);
 bool skiff_inject_request(struct skiff_turn *turn, struct skiff_send_wqe *wqe);
 struct skiff_verdict skiff_inject_nak(struct skiff_qp *qp, const struct skiff_header *header);

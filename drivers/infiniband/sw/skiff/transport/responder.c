@@ -320,8 +320,14 @@ static bool responder_drain_responses(struct skiff_turn *turn)
 {
 	struct skiff_responder *resp = &turn->qp->responder;
 
-	return skiff_responses_are_empty(&resp->responses) ||
-	       skiff_responses_send(turn, &resp->responses, resp->msn);
+	if (skiff_responses_are_empty(&resp->responses))
+		return true;
+	if (!skiff_responses_send(turn, &resp->responses, resp->msn))
+		return false;
+
+	if (unlikely(turn->qp->strict))
+		skiff_strict_responded(turn->qp->strict);
+	return true;
 }
 
 static void responder_nak_gap(struct skiff_turn *turn)
@@ -751,8 +757,8 @@ void skiff_responder_send(struct skiff_turn *turn)
 	lockdep_assert_held(turn->qp);
 	if (unlikely(!skiff_reorder_is_empty(&resp->early)))
 		responder_resume(turn);
-	if (unlikely(turn->qp->strict) &&
-	    skiff_strict_holds_responses(turn, !skiff_responses_are_empty(&resp->responses)))
+	if (unlikely(turn->qp->strict) && !skiff_responses_are_empty(&resp->responses) &&
+	    skiff_strict_holds_responses(turn))
 		return;
 	if (responder_drain_responses(turn) && resp->ack_due &&
 	    !(turn->qp->kernel && responder_delay_ack(turn)))

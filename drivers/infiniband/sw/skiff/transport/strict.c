@@ -355,19 +355,22 @@ void skiff_strict_complete(struct skiff_qp *qp, u32 index)
 /**
  * skiff_strict_holds_responses() - do the queued responses have to wait?
  * @turn: the turn
- * @any: there are some
  *
  * Return: true if so.
  */
-bool skiff_strict_holds_responses(struct skiff_turn *turn, bool any)
+bool skiff_strict_holds_responses(struct skiff_turn *turn)
 {
 	struct skiff_strict *strict = turn->qp->strict;
 
-	if (!any)
-		strict->respond_at = 0;
-	else if (!strict->respond_at)
+	if (!strict->respond_at)
 		strict->respond_at = ktime_add_ns(skiff_now(turn), DELAY_NS);
-	return any && strict_waits(turn, strict->respond_at);
+	return strict_waits(turn, strict->respond_at);
+}
+
+/* The responder has no response queued, so the next one waits again. */
+void skiff_strict_responded(struct skiff_strict *strict)
+{
+	strict->respond_at = 0;
 }
 
 /* Copy the last @len bytes of a segment's payload. */
@@ -444,8 +447,8 @@ void skiff_strict_reset(struct skiff_qp *qp)
 	struct skiff_strict *strict = qp->strict;
 	u32 next = skiff_sq_head(&qp->sq);
 
-	if (qp->send_cq && strict_is_full(qp, strict->inspected) && !strict->has_polled &&
-	    !strict->jammed && !strict->warned)
+	if (qp->send_cq && qp->cap.max_send_wr && strict_is_full(qp, strict->inspected) &&
+	    !strict->has_polled && !strict->jammed && !strict->warned)
 		skiff_report_qp(qp, SKIFF_EVENT_WARNING,
 				&SKIFF_CAUSE(UNPOLLED, qp->cap.max_send_wr));
 

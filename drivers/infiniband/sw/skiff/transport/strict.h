@@ -21,7 +21,8 @@ bool skiff_strict_may_start(struct skiff_turn *turn, struct skiff_send_wqe *wqe)
 void skiff_strict_finish(struct skiff_turn *turn, u32 index);
 void skiff_strict_complete(struct skiff_qp *qp, u32 index);
 
-bool skiff_strict_holds_responses(struct skiff_turn *turn, bool any);
+bool skiff_strict_holds_responses(struct skiff_turn *turn);
+void skiff_strict_responded(struct skiff_strict *strict);
 int skiff_strict_write_last(struct skiff_turn *turn, const struct skiff_sgl *sgl, u32 offset,
 			    const struct skiff_segment *seg);
 

@@ -16,6 +16,7 @@ static struct ib_mr *memory_end(struct skiff_verb *verb, struct ib_mr *ibmr)
 static struct skiff_mr *memory_create_mr(struct skiff_verb *verb, struct ib_pd *pd, u64 start,
 					 u64 length, u64 iova, u32 access)
 {
+	bool successor = verb->id == SKIFF_VERB_REREG_MR;
 	bool on_demand = access & IB_ACCESS_ON_DEMAND;
 	struct skiff_mr *mr;
 
@@ -28,8 +29,8 @@ static struct skiff_mr *memory_create_mr(struct skiff_verb *verb, struct ib_pd *
 	    skiff_verb_check_size(verb, SKIFF_LIMIT_MR_SIZE, length))
 		return ERR_PTR(-EINVAL);
 
-	mr = on_demand ? skiff_odp_create(pd, start, length, iova, access) :
-			 skiff_pinned_create(pd, start, length, iova, access);
+	mr = on_demand ? skiff_odp_create(pd, start, length, iova, access, successor) :
+			 skiff_pinned_create(pd, start, length, iova, access, successor);
 	if (!IS_ERR(mr)) {
 		mr->start = start;
 		mr->ibmr.iova = iova;

@@ -219,6 +219,7 @@ return_quota:
  */
 void skiff_qp_reset(struct skiff_qp *qp)
 {
+	skiff_engine_send_delayed(qp);
 	skiff_qp_set_state(qp, IB_QPS_RESET);
 	skiff_quota_return(qp->dev, SKIFF_LIMIT_RES_RD_ATOM, qp->attr.rd_resources);
 	qp->attr = (struct skiff_qp_attr) { .mtu_shift = ilog2(SKIFF_MAX_MTU) };

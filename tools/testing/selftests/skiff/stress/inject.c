@@ -95,6 +95,41 @@ TEST_CASE(inject, delay, 0)
 	check(memchr(arrived, 1, DATAGRAMS / 2 - 1) && !memchr(arrived, 0, DATAGRAMS / 2 - 1));
 }
 
+/* The READ's response is duplicated while the WRITE is. */
+TEST_CASE(inject, duplicates_keep_their_bytes, 0)
+{
+	struct qp *qp = fresh_pair(NULL);
+	struct op ops[] = {
+		op_fresh(qp, IBV_WR_RDMA_READ, 900), op_fresh(qp, IBV_WR_RDMA_WRITE, 900)
+	};
+	struct ibv_sge sges[2][SPANS_MAX];
+	struct ibv_send_wr wrs[2], *bad;
+
+	inject(end_a, "duplicate --qp %u", QPN(qp));
+	inject(end_b, "duplicate --qp %u", QPN(qp->peer));
+	for (int i = 0; i < 2; i++)
+		op_to_wr(qp, &ops[i], &wrs[i], sges[i]);
+	wrs[0].next = &wrs[1];
+	check_ok(ibv_post_send(qp->ibv, wrs, &bad));
+	array_for_each(op, ops)
+		op_finish(qp, op);
+	buf_check(ops[1].remote.at->buf);
+}
+
+TEST_CASE(inject, delayed_ack_outlasts_its_qp, 0)
+{
+	struct qp *qp = fresh_pair(NULL);
+	struct op op = op_fresh(qp, IBV_WR_RDMA_WRITE, 8);
+
+	inject(end_b, "delay --ms 60000 --opcode ack --qp %u", QPN(qp->peer));
+	qp->attr.timeout = 0;
+	qp_reconnect(qp);
+	op_post(qp, &op);
+	wait_until(hits(end_b));
+	qp_move(qp->peer, IBV_QPS_RESET);
+	op_finish(qp, &op);
+}
+
 /* The second packet of a train, or of what would be one record or one copy. */
 TEST_CASE(inject, one_packet_of_a_message, 0)
 {

@@ -52,6 +52,17 @@ TEST_CASE(lowered, counts, 0)
 	EXHAUST(max_ah, ibv_create_ah(end_a->pd, &path));
 }
 
+TEST_CASE(lowered_rereg, takes_no_further_region, PROVIDER)
+{
+	static char bytes[2];
+	struct ibv_mr *mr = must(ibv_reg_mr(end_a->pd, bytes, 1, 0));
+
+	LOWER(max_mr, 1);
+	check_ok(ibv_rereg_mr(mr, IBV_REREG_MR_CHANGE_TRANSLATION, NULL, bytes, 2, 0));
+	check_refused(ibv_reg_mr(end_a->pd, bytes, 1, 0), ENOMEM);
+	skiffctl(end_a, "set", "max_mr default");
+}
+
 TEST_CASE(lowered, multicast, 0)
 {
 	union ibv_gid group = { .raw = { 0xff, 0x0e, [15] = 1 } };

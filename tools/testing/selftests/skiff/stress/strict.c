@@ -41,6 +41,9 @@ TEST_CASE(strict, a_right_program_has_no_line, 0)
 {
 	struct qp *qp = small_pair();
 	struct op op = op_fresh(qp, IBV_WR_RDMA_WRITE, 64);
+	struct ibv_qp_init_attr receive_only = {
+		.qp_type = IBV_QPT_RC, .send_cq = qp->ibv->send_cq, .recv_cq = qp->ibv->recv_cq,
+	};
 
 	qp_exercise(qp);
 	for (int i = 1; i <= 10 * DEPTH; i++) {
@@ -49,6 +52,7 @@ TEST_CASE(strict, a_right_program_has_no_line, 0)
 		if (op.flags)
 			op_finish(qp, &op);
 	}
+	check_ok(ibv_destroy_qp(must(ibv_create_qp(end_a->pd, &receive_only))));
 	expect_no_why(end_a);
 	expect_no_why(end_b);
 }
@@ -192,6 +196,7 @@ TEST_CASE(strict, more_reads_than_the_peer_takes, 0)
 
 	qp->attr.max_rd_atomic = 4;
 	qp_reconnect(qp);
+	check(reads_pass(qp, &op, 1));
 	wait_until(!reads_pass(qp, &op, 8));
 	expect_why(end_b, "more are outstanding than the QP's max_dest_rd_atomic (3)");
 }
