@@ -19,7 +19,7 @@ PROGRAM_HEADERS := gnutls/gnutls.h infiniband/umad_sm.h libmnl/libmnl.h rdma/rdm
 	systemd/sd-device.h
 
 .PHONY: all modules headers programs provider tools selftests install uninstall deb clean help
-.PHONY: demo demo-ipoib shell netlink lint test test-install test-ports soak bench python3
+.PHONY: demo demo-ipoib shell netlink docs lint check test test-install test-ports soak bench python3
 
 # The module is of use without the programs.
 all: modules
@@ -75,12 +75,13 @@ deb:
 clean:
 	find drivers -type f \( -name '*.o' -o -name '*.ko' -o -name '*.mod' -o -name '*.mod.c' -o \
 		-name '.*.cmd' -o -name '.*.d' -o -name Module.symvers -o -name modules.order \) -delete
+	$(RM) -r html
 	$(MAKE) -C tools clean
 	$(MAKE) -C $(SELFTESTS) clean
 
 # The rest runs in QEMU guests, never on this machine: see Documentation/testing.rst.
 
-demo demo-ipoib shell netlink lint test test-install test-ports soak bench: python3
+demo demo-ipoib shell netlink docs lint check test test-install test-ports soak bench: python3
 
 python3:
 	@command -v python3 >/dev/null || { \
@@ -100,8 +101,15 @@ shell:
 netlink:
 	@scripts/rig chroot -- scripts/guest/netlink-gen
 
+docs:
+	@scripts/rig chroot -- scripts/guest/docs html
+	@echo "The manual is in html/index.html."
+
 lint:
 	@scripts/rig lint $(FILES)
+
+check:
+	@scripts/rig test --lint --kernel 7.3 kunit "single verbs.sh"
 
 test:
 	@scripts/rig test --lint $(TESTS)
@@ -132,7 +140,9 @@ help:
 	@echo 'make demo-ipoib  run OpenSM and IPoIB between two guests'
 	@echo 'make shell       a prompt in a guest'
 	@echo 'make netlink     generate the netlink code from Documentation/netlink/specs'
+	@echo 'make docs        build the manual, in html/'
 	@echo 'make lint        run the linters (FILES=...)'
+	@echo 'make check       the linters, KUnit and the verbs tests, on one kernel'
 	@echo 'make test        the linters, KUnit and the selftests, across two kernels (TESTS=...)'
 	@echo 'make test-install  install on a clean guest, from packages and from source'
 	@echo 'make test-ports  build in kernel trees for other machines, and test on arm64'

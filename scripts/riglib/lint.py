@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import tempfile
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -136,6 +137,11 @@ def _netlink(_files: list[str]) -> str:
     return _in_chroot("scripts/guest/netlink-gen", "--check")
 
 
+def _docs(_files: list[str]) -> str:
+    with tempfile.TemporaryDirectory(dir=CACHE) as html:
+        return _in_chroot("scripts/guest/docs", root.inside(Path(html)))
+
+
 def _shellcheck(files: list[str]) -> str:
     return _in_chroot("shellcheck", "--external-sources", "--format=gcc", "--", *files)
 
@@ -186,6 +192,7 @@ def run(kernel_names: Sequence[str], paths: Sequence[Path]) -> Tally:
         *((f"W=1 on {name}", partial(_compile_only, name), built) if name in kernels.COMPILED_ONLY
           else (f"sparse and W=1 on {name}", partial(_compile, name), built)
           for name in kernel_names),
+        ("docs", _docs, [name for name in languages if name.startswith("Documentation/")]),
         ("shellcheck", _shellcheck, shell),
         ("ruff", _ruff, python),
         ("mypy", _mypy, [name for name in python if not name.startswith(TESTS)]),

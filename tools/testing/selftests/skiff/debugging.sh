@@ -142,6 +142,18 @@ manual_lists_the_reasons()
 	diff <(sed -n 's/^    //p' "$page") <(skiffctl reasons)
 }
 
+manual_lists_the_files()
+{
+	local page=$HERE/../../../../Documentation/ABI/testing/sysfs-class-infiniband-skiff
+
+	[[ -e $page ]] || skip "the manual is not here"
+	roce
+	# Those that are left out are the RDMA core's, and a TCP link's.
+	diff <(sed -n 's,^What:.*/,,p' "$page" | grep -vx tls | sort) \
+		<(find "/sys/class/infiniband/${DEV[a]}/" -maxdepth 1 -type f -printf '%f\n' |
+		  grep -Evx 'fw_ver|node_(desc|guid|type)|sys_image_guid|uevent' | sort)
+}
+
 wrong_commands()
 {
 	local -a inject=(skiffctl inject)
@@ -195,6 +207,7 @@ check "a user sees their own reports, which outlast a flood" whose_reports
 check "why --follow" following
 check "reasons are traced" traced
 check "the manual lists the reasons" manual_lists_the_reasons
+check "the manual lists the files in sysfs" manual_lists_the_files
 check "strict mode on RoCE" strictly roce strict strict_script
 check "strict mode within a device" strictly one_device strict
 check "strict mode on TCP" strictly tcp strict
