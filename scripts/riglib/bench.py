@@ -38,7 +38,7 @@ def _run_section(section: str, machine: Machine, env: Sequence[str], log: list[s
     def show(line: str) -> None:
         lines.append(line)
         if figure := PROGRESS.search(line):
-            if figure[2] not in ("goal", "floor"):
+            if figure[2] != "floor":
                 print(f"  {figure[2]:5} {figure[1]}: {figure[3]}", flush=True)
         elif not ROUTINE.match(line):
             print(line, flush=True)

@@ -20,13 +20,9 @@ def _figure(values: list[float]) -> str:
 
 
 def _cells(table: Table, row: Row) -> dict[str, str]:
-    cells = {column: _figure(values) for column, values in row.items()
-             if column not in ("goal", "floor")}
+    cells = {column: _figure(values) for column, values in row.items() if column != "floor"}
     if against_rxe := table.advantage(row, "rxe"):
         cells["vs rxe"] = f"{against_rxe:.2f}"
-        if "goal" in row:
-            goal = row["goal"][0]
-            cells["goal"] = f"{goal:.2f}" + (" missed" if against_rxe < goal else "")
     if with_provider := table.advantage(row, "rxe", "provider"):
         cells["provider vs rxe"] = f"{with_provider:.2f}"
     if against_tcp := table.advantage(row, "tcp"):
