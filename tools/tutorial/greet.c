@@ -10,9 +10,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#define WORDS	12
-#define SIZE	16
-#define PORT	1
+#define WORDS		12
+#define IN_FLIGHT	3
+#define SIZE		16
+#define PORT		1
 
 static const char *const greeting[WORDS] = {
 	"hello", "from", "one", "queue", "pair", "to", "another", "in", "twelve", "small", "RDMA",
@@ -127,10 +128,12 @@ int main(int argc, char **argv)
 
 	connect_qp(sender, receiver);
 	connect_qp(receiver, sender);
-	for (int i = 0; i < WORDS; i++)
-		write_word(sender, mr, i);
-	for (int i = 0; i < WORDS; i++)
-		wait_for_word(cq);
+	for (int first = 0; first < WORDS; first += IN_FLIGHT) {
+		for (int i = 0; i < IN_FLIGHT; i++)
+			write_word(sender, mr, first + i);
+		for (int i = 0; i < IN_FLIGHT; i++)
+			wait_for_word(cq);
+	}
 
 	for (int i = 0; i < WORDS; i++)
 		if (strcmp(memory.received[i], greeting[i]))

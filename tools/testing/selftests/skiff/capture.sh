@@ -14,7 +14,7 @@ readonly FIELDS=(_ws.malformed _ws.lua.error skiff_ib.type skiff_tcp.type skiff_
 
 has_marker()
 {
-	[[ $(tcpdump -r "$TMP/capture" -n icmp 2>/dev/null) ]]
+	[[ $(tcpdump -r "$TMP/capture" -n 'icmp[icmptype] == icmp-echoreply' 2>/dev/null) ]]
 }
 
 # capture COMMAND...: leave a line of FIELDS for each frame in $TMP/frames.

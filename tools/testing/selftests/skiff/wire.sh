@@ -47,6 +47,8 @@ need nft
 load_module 8021q
 two_switched_hosts 4200
 add_peer_network
+NIC[s]=${TAG}sa
+keep_flows_in_order s
 if [[ $DRIVER == skiff_tcp ]]; then
 	check "the stream is as documented, and nothing in it does harm" wire
 else
