@@ -711,6 +711,7 @@ void skiff_conn_close(struct skiff_conn *conn)
 		sk_clear_memalloc(sk);
 		release_sock(sk);
 	}
+	/* Not fput(): the socket has no reference to its namespace, which may be ending. */
 	if (conn->tls)
 		__fput_sync(conn->sock->file);
 	else

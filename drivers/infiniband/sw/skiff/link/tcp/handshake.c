@@ -41,6 +41,12 @@ struct file *skiff_handshake_file(struct socket *sock, const struct in6_addr *pe
 				       peer->s6_addr[i] >> 4);
 		seq_buf_printf(&text, "ip6.arpa");
 	}
+
+	/*
+	 * The manager closes the file, and RTNL's holder may wait for the manager. Packet sockets
+	 * take RTNL inside this lock as they close, but TCP's never do.
+	 */
+	lockdep_set_subclass(&SOCK_INODE(sock)->i_rwsem, SINGLE_DEPTH_NESTING);
 	return sock_alloc_file(sock, 0, seq_buf_str(&text));
 }
 
