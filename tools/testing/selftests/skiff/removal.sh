@@ -115,9 +115,10 @@ deleted_nic()
 	wait_for is_gone a
 }
 
-# Its name is all that keeps a namespace; the link must not.
+# Its name and its processes are all that keep a namespace; the link must not.
 replace_namespace()
 {
+	[[ $DRIVER != skiff_tls ]] || stop_tlshd a
 	ip netns delete "${NS[a]}"
 	ip netns add "${NS[a]}"
 	wait_for is_gone a
