@@ -53,11 +53,12 @@ def _add_run(coverage: Coverage, archive: Path, built: Path) -> None:
     run.mkdir()
     output(["tar", "-C", run, "-xf", archive])
     counts = sorted((run / "skiff" / DRIVER).rglob("*.gcda"))
-    if not counts:
+    notes = [path.with_suffix(".gcno").relative_to(run / "skiff") for path in counts]
+    # A guest that has run the released module has counts for other files than ours.
+    if not notes or not all((built / path).exists() for path in notes):
         return
-    for path in counts:
-        notes = path.with_suffix(".gcno")
-        shutil.copy(built / notes.relative_to(run / "skiff"), notes)
+    for path in notes:
+        shutil.copy(built / path, run / "skiff" / path)
     reports = output(root.chroot(["gcov", "--json-format", "--stdout", *map(root.inside, counts)]))
     ours = {name.removeprefix(f"{DRIVER}/") for name in tree.sources() if name.startswith(DRIVER)}
     for report in reports.splitlines():
