@@ -97,9 +97,9 @@ def other(name: str) -> Path:
     return top
 
 
-def prepare() -> None:
-    """Bring the root and its image up to this checkout's list of packages."""
-    wanted = read_list(CHECKOUT / "scripts/guest/packages")
+def prepare(name: str = "packages") -> None:
+    """Bring the root and its image up to this checkout's list scripts/guest/NAME."""
+    wanted = read_list(CHECKOUT / "scripts/guest" / name)
     if IMAGE.exists() and set(wanted) <= set(read_list(INSTALLED)):
         return
     with lock("root"):
@@ -109,6 +109,9 @@ def prepare() -> None:
         missing = [package for package in wanted if package not in installed]
         if missing:
             install(ROOT, missing)
+            # Some test programs are built only where their libraries are.
+            for mark in CACHE.glob("trees/*/.rig/built"):
+                mark.unlink(missing_ok=True)
         if missing or not IMAGE.exists():
             say("packing the guest's disk")
             make_image(ROOT, IMAGE, "8G", 200_000)

@@ -166,6 +166,8 @@ def run(kernels: Sequence[str], only: Sequence[str], env: Sequence[str], timeout
     ]
     # A pair waits for the machine to empty, so it wastes least at the end.
     tests.sort(key=lambda test: test.machine.pair)
+    if any("WHEN=soak" in test.name for test in tests):
+        root.prepare("packages-soak")
     for name in kernels:
         say(f"building for Linux {name}")
         tree.build(kernel.prepare(name))
