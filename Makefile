@@ -10,8 +10,10 @@ override RDMA_CORE := $(abspath $(RDMA_CORE))
 DRIVER := drivers/infiniband/sw/skiff
 SELFTESTS := tools/testing/selftests/skiff
 MODULE := $(DRIVER)/rdma_skiff.ko
-# The kernel that the module was built for.
-RELEASE = $(shell tr '\0' '\n' <$(MODULE) | LC_ALL=C sed -n 's/^vermagic=\([^ ]*\).*/\1/p')
+AS_RXE := $(DRIVER)-as-rxe/rdma_rxe.ko
+# The kernel that a module was built for.
+release-of = $(shell tr '\0' '\n' <$(1) | LC_ALL=C sed -n 's/^vermagic=\([^ ]*\).*/\1/p')
+RELEASE = $(call release-of,$(MODULE))
 
 # What gets installed, and the headers that it needs.
 PROGRAMS := skiffctl skiff-links skiff-switch
@@ -19,6 +21,7 @@ PROGRAM_HEADERS := gnutls/gnutls.h infiniband/umad_sm.h libmnl/libmnl.h rdma/rdm
 	systemd/sd-device.h
 
 .PHONY: all modules headers programs provider tools selftests install uninstall deb clean help
+.PHONY: as-rxe install-as-rxe uninstall-as-rxe
 .PHONY: demo demo-ipoib shell netlink docs lint check test test-install test-ports soak bench python3
 
 # The module is of use without the programs.
@@ -35,6 +38,9 @@ modules: headers
 	$(MAKE) -C $(KDIR) M=$(CURDIR)/$(DRIVER) CONFIG_RDMA_SKIFF=m \
 		CONFIG_RDMA_SKIFF_IB=$(CONFIG_RDMA_SKIFF_IB) \
 		CONFIG_RDMA_SKIFF_TCP=$(CONFIG_RDMA_SKIFF_TCP) modules
+
+as-rxe: headers
+	$(MAKE) -C $(KDIR) M=$(CURDIR)/$(DRIVER)-as-rxe modules
 
 headers:
 	@test -e $(KDIR)/Makefile || { \
@@ -62,7 +68,19 @@ ifneq ($(wildcard $(MODULE)),)
 endif
 	$(MAKE) -C tools install
 
-uninstall:
+# A directory of its own tells it from an rxe that someone has built and put in updates/.
+install-as-rxe:
+	@test -e $(AS_RXE) || { echo 'Run "make as-rxe" first.' >&2; exit 1; }
+	install -D -m 644 -t $(DESTDIR)/lib/modules/$(call release-of,$(AS_RXE))/updates/skiff-as-rxe \
+		$(AS_RXE)
+	$(if $(DESTDIR),,depmod $(call release-of,$(AS_RXE)))
+
+uninstall-as-rxe:
+	for dir in $(wildcard $(DESTDIR)/lib/modules/*/updates/skiff-as-rxe); do \
+		rm -r $$dir $(if $(DESTDIR),,&& depmod $$(basename $${dir%/updates/*})) || exit; \
+	done
+
+uninstall: uninstall-as-rxe
 	$(MAKE) -C tools uninstall
 	for module in $(wildcard $(DESTDIR)/lib/modules/*/updates/$(notdir $(MODULE))); do \
 		rm $$module $(if $(DESTDIR),,&& depmod $$(basename $${module%/updates/*})) || exit; \
@@ -134,6 +152,8 @@ help:
 	@echo 'make selftests   the programs and the module that the selftests use'
 	@echo 'make install     install what has been built (DESTDIR, PREFIX)'
 	@echo 'make uninstall   remove all that "make install" can install (DESTDIR, PREFIX)'
+	@echo 'make as-rxe      build a module that puts skiff in place of rxe (KDIR)'
+	@echo 'make install-as-rxe  install it, as "make install" never does; likewise uninstall-as-rxe'
 	@echo 'make deb         build Debian packages, in packages/'
 	@echo 'make clean       remove what has been built'
 	@echo 'make demo        run perftest between two guests'

@@ -107,7 +107,7 @@ def _compile(name: str, _files: list[str]) -> str:
         # Only the newer Kbuild runs in the driver's directory, which is what semind indexes.
         indexing = name == kernels.SUPPORTED[-1]
         command += [INDEXER] if indexing else []
-        found = _complaints(root.chroot([*command, "modules", "selftests"], copy))
+        found = _complaints(root.chroot([*command, "modules", "as-rxe", "selftests"], copy))
         found = SPARSE_PROBE.sub("", found)
         return found or (_boundaries(copy / layers.DRIVER) if indexing else "")
 

@@ -28,6 +28,7 @@
  * @group_count: how many groups there are
  * @member_count: how many members they have
  * @node: in skiff_devices
+ * @as_rxe: it was added as type rxe, and goes when skiff-as-rxe unloads
  * @remove_work: unregisters the device and drops the module's reference
  * @removing: @remove_work has been queued
  * @unregistering: its clients are being removed
@@ -55,6 +56,7 @@ struct skiff_device {
 	unsigned int member_count;
 
 	struct list_head node;
+	bool as_rxe;
 	struct work_struct remove_work;
 	bool removing;
 	bool unregistering;

@@ -11,6 +11,7 @@
 #include <linux/pci.h>
 #include <rdma/ib_cache.h>
 #include <rdma/rdma_netlink.h>
+#include <rdma/skiff_as_rxe.h>
 
 #include "base/compat.h"
 #include "base/rxe_pin.h"
@@ -29,6 +30,10 @@
 #include "sysfs.h"
 #include "verbs/verbs.h"
 #include "wire/header.h"
+
+/* Options of skiff_device_add_link(). */
+#define ADD_TLS		BIT(0)
+#define ADD_AS_RXE	BIT(1)
 
 /* Once any call of skiff_device_remove_soon() has returned, a flush finds the work. */
 static DEFINE_SPINLOCK(skiff_removing_lock);
@@ -179,7 +184,7 @@ unpin:
 }
 
 static int skiff_device_add_link(const char *name, struct net_device *ndev,
-				 const struct skiff_link_ops *ops, bool tls)
+				 const struct skiff_link_ops *ops, unsigned int flags)
 {
 	struct skiff_device *dev;
 	int err;
@@ -189,8 +194,9 @@ static int skiff_device_add_link(const char *name, struct net_device *ndev,
 		return -ENOMEM;
 
 	dev->port.ops = ops;
-	dev->port.tls = tls;
+	dev->port.tls = flags & ADD_TLS;
 	dev->port.calls = &link_calls;
+	dev->as_rxe = flags & ADD_AS_RXE;
 	skiff_inject_init(dev);
 	INIT_LIST_HEAD(&dev->node);
 	INIT_WORK(&dev->remove_work, skiff_device_remove_work);
@@ -210,13 +216,37 @@ static int skiff_device_add_link(const char *name, struct net_device *ndev,
 
 static int skiff_device_add_roce(const char *name, struct net_device *ndev)
 {
-	return skiff_device_add_link(name, ndev, &skiff_roce_ops, false);
+	return skiff_device_add_link(name, ndev, &skiff_roce_ops, 0);
 }
+
+static int skiff_device_add_as_rxe(const char *name, struct net_device *ndev)
+{
+	return skiff_device_add_link(name, ndev, &skiff_roce_ops, ADD_AS_RXE);
+}
+
+static void skiff_devices_remove_as_rxe(void)
+{
+	struct skiff_device *dev;
+
+	scoped_guard(mutex, &skiff_devices_lock)
+		list_for_each_entry(dev, &skiff_devices, node)
+			if (dev->as_rxe)
+				skiff_device_remove_soon(&dev->port);
+
+	flush_workqueue(skiff_slow_wq);
+}
+
+const struct skiff_as_rxe_ops skiff_as_rxe = {
+	.attach = skiff_rxe_exempt,
+	.add_link = skiff_device_add_as_rxe,
+	.remove_links = skiff_devices_remove_as_rxe,
+};
+EXPORT_SYMBOL_GPL(skiff_as_rxe);
 
 #ifdef CONFIG_RDMA_SKIFF_IB
 static int skiff_device_add_ib(const char *name, struct net_device *ndev)
 {
-	return skiff_device_add_link(name, ndev, &skiff_ib_ops, false);
+	return skiff_device_add_link(name, ndev, &skiff_ib_ops, 0);
 }
 
 static int __init skiff_infiniband_init(void)
@@ -247,12 +277,12 @@ static void skiff_infiniband_exit(void) { }
 #ifdef CONFIG_RDMA_SKIFF_TCP
 static int skiff_device_add_tcp(const char *name, struct net_device *ndev)
 {
-	return skiff_device_add_link(name, ndev, &skiff_tcp_ops, false);
+	return skiff_device_add_link(name, ndev, &skiff_tcp_ops, 0);
 }
 
 static int skiff_device_add_tls(const char *name, struct net_device *ndev)
 {
-	return skiff_device_add_link(name, ndev, &skiff_tcp_ops, true);
+	return skiff_device_add_link(name, ndev, &skiff_tcp_ops, ADD_TLS);
 }
 
 MODULE_ALIAS_RDMA_LINK("skiff_tcp");

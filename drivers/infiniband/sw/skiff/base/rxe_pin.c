@@ -5,6 +5,8 @@
  * As it unloads, it unregisters every device with its driver ID, which is ours too.
  * So we hold a reference to it from our first device to our last, whichever module
  * was loaded first. We never load it.
+ *
+ * skiff-as-rxe has the same name, but removes only its own links, and is not pinned.
  */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
@@ -15,10 +17,12 @@
 
 #define RXE_MODULE_NAME	"rdma_rxe"
 
-/* Covers the two variables below. */
+/* Covers the three variables below. */
 static DEFINE_MUTEX(rxe_pin_lock);
 static unsigned int rxe_pin_devices;
 static struct module *rxe_pin_module;
+/* The latest rdma_rxe to load is skiff-as-rxe. This stays set while that unloads. */
+static bool rxe_pin_exempt;
 
 /* find_module() is not exported, but every module is our sibling in /sys/module. */
 static struct kobject *rxe_pin_find(void)
@@ -45,7 +49,7 @@ int skiff_rxe_pin(void)
 	int err = 0;
 
 	guard(mutex)(&rxe_pin_lock);
-	kobj = rxe_pin_module ? NULL : rxe_pin_find();
+	kobj = rxe_pin_module || rxe_pin_exempt ? NULL : rxe_pin_find();
 	/* The kobject keeps the module's memory. A built-in rxe has no module. */
 	rxe = kobj ? container_of(kobj, struct module_kobject, kobj)->mod : NULL;
 	if (try_module_get(rxe)) {
@@ -78,6 +82,18 @@ void skiff_rxe_unpin(void)
 		rxe_pin_drop();
 }
 
+/**
+ * skiff_rxe_exempt() - let the rdma_rxe that is being loaded unload at any time
+ *
+ * Context: that module's init function.
+ */
+void skiff_rxe_exempt(void)
+{
+	guard(mutex)(&rxe_pin_lock);
+	rxe_pin_exempt = true;
+	rxe_pin_drop();
+}
+
 static int rxe_pin_event(struct notifier_block *block, unsigned long state, void *data)
 {
 	struct module *module = data;
@@ -86,10 +102,13 @@ static int rxe_pin_event(struct notifier_block *block, unsigned long state, void
 		return NOTIFY_DONE;
 
 	guard(mutex)(&rxe_pin_lock);
+	if (state == MODULE_STATE_COMING)
+		rxe_pin_exempt = false;
+
 	/* It goes in spite of us if its init function fails, or by "rmmod -f". */
 	if (state == MODULE_STATE_GOING)
 		rxe_pin_drop();
-	else if (rxe_pin_devices && !rxe_pin_module && try_module_get(module))
+	else if (rxe_pin_devices && !rxe_pin_module && !rxe_pin_exempt && try_module_get(module))
 		rxe_pin_module = module;
 	return NOTIFY_OK;
 }
