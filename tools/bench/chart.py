@@ -4,7 +4,7 @@
 import statistics
 from html import escape
 
-from figures import Table, short
+from figures import Table, ratio, short
 
 COLOURS = {"skiff": "#0072b2", "provider": "#56b4e9", "rxe": "#d55e00", "tcp": "#999999"}
 LABEL_WIDTH, BAR_WIDTH, WIDTH = 300, 400, 840
@@ -41,8 +41,8 @@ def draw(table: Table) -> str:
         for driver, value in values.items():
             width = BAR_WIDTH * value / (max(values.values()) or 1)
             label = short(value)
-            if driver == "skiff" and (ratio := table.advantage(row, "rxe")):
-                label += f" ({ratio:.1f}x against rxe)"
+            if driver == "skiff" and (gain := ratio(row, table.advantage("skiff", "rxe"))):
+                label += f" ({short(gain)}x against rxe)"
             parts += [_bar(LABEL_WIDTH, y, width, driver),
                       _text(LABEL_WIDTH + width + 4, y + 10, label, 'font-size="11"')]
             y += BAR_HEIGHT

@@ -5,6 +5,7 @@ import re
 import statistics
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from decimal import Decimal
 
 RECORD = re.compile(r"# (table|result)\|(.*)")
 
@@ -17,13 +18,17 @@ class Table:
     lower_is_better: bool
     rows: dict[str, Row] = field(default_factory=dict)
 
-    def advantage(self, row: Row, rival: str, column: str = "skiff") -> float | None:
-        """Return how many times better than a rival skiff is."""
-        if column not in row or rival not in row:
-            return None
-        ours, theirs = statistics.median(row[column]), statistics.median(row[rival])
-        over, under = (theirs, ours) if self.lower_is_better else (ours, theirs)
-        return over / under if under else None
+    def advantage(self, column: str, rival: str) -> str:
+        """Name the ratio that says how many times better a column is than its rival."""
+        return f"{rival}/{column}" if self.lower_is_better else f"{column}/{rival}"
+
+
+def ratio(row: Row, name: str) -> float | None:
+    """For "a/b", divide the median of column a by that of column b."""
+    over, _, under = name.partition("/")
+    if over not in row or under not in row or not statistics.median(row[under]):
+        return None
+    return statistics.median(row[over]) / statistics.median(row[under])
 
 
 def parse(lines: Iterable[str]) -> list[Table]:
@@ -40,9 +45,5 @@ def parse(lines: Iterable[str]) -> list[Table]:
 
 
 def short(value: float) -> str:
-    """Spell a figure with three significant digits."""
-    value = float(f"{value:.3g}")
-    for suffix, unit, least in (("G", 1e9, 1e9), ("M", 1e6, 1e6), ("K", 1e3, 1e4)):
-        if value >= least:
-            return f"{value / unit:g}{suffix}"
-    return f"{value:g}"
+    """Spell a figure with two significant digits."""
+    return f"{Decimal(f'{value:.1e}'):,f}" if value else "0"
