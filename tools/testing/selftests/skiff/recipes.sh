@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 #
-# The commands of Documentation/recipes.rst, as they are written there. They
+# The commands of the manual's recipes, as they are written there. They
 # change their machines for good, so this is only for the rig's guests.
 
 OWN_MOUNTS=1
@@ -12,7 +12,7 @@ source "$HERE/lib/nfs.sh"
 # shellcheck source=tools/testing/selftests/skiff/lib/nvme.sh
 source "$HERE/lib/nvme.sh"
 
-readonly PAGE=$HERE/../../../../Documentation/recipes.rst
+readonly PAGES=("$HERE"/../../../../Documentation/{recipes,storage,infiniband}.rst)
 declare -rA HOSTS=([server]=b [client]=a [both]="b a")
 
 # commands TITLE: the lines of that section that have a prompt.
@@ -20,7 +20,7 @@ commands()
 {
 	TITLE=$1 awk '/^=+$/ { inside = previous == ENVIRON["TITLE"] }
 		inside && /^    [a-z]+# / { print substr($0, 5) }
-		{ previous = $0 }' "$PAGE"
+		{ previous = $0 }' "${PAGES[@]}"
 }
 
 # type_in HOST COMMAND: a user would wait for a server to say that it listens.
@@ -141,7 +141,7 @@ containers()
 }
 
 need_skiff
-[[ -e $PAGE && ${RIG_NIC:-} == eth0 && ${RIG_ADDR:-} == 192.0.2.[12] ]] ||
+[[ -e ${PAGES[0]} && ${RIG_NIC:-} == eth0 && ${RIG_ADDR:-} == 192.0.2.[12] ]] ||
 	skip "needs the manual, and its two machines"
 pair_up
 DEV[a]=skiff0
