@@ -105,16 +105,18 @@ python3:
 	@command -v python3 >/dev/null || { \
 		echo "Installing on this machine: python3"; \
 		sudo=$$(test $$(id -u) = 0 || echo sudo); \
-		$$sudo apt-get update && $$sudo apt-get install -y --no-install-recommends python3; }
+		log=$$(mktemp --tmpdir skiff-apt.XXXXXX); \
+		{ $$sudo apt-get update && $$sudo apt-get install -y --no-install-recommends python3; \
+		} >$$log 2>&1 || { tail $$log; exit 1; }; }
 
 demo:
-	@scripts/rig run --pair -- scripts/guest/demo
+	@scripts/demo
 
 demo-ipoib:
 	@scripts/rig run --pair -- scripts/guest/demo-ipoib
 
 shell:
-	@scripts/rig shell --cpus 2 --nic virtio
+	@tools/skiff-run/skiff-run --nodes 2
 
 netlink:
 	@scripts/rig chroot -- scripts/guest/netlink-gen
@@ -156,9 +158,9 @@ help:
 	@echo 'make install-as-rxe  install it, as "make install" never does; likewise uninstall-as-rxe'
 	@echo 'make deb         build Debian packages, in packages/'
 	@echo 'make clean       remove what has been built'
-	@echo 'make demo        run perftest between two guests'
+	@echo 'make demo        run perftest on skiff and on rxe, in a guest'
 	@echo 'make demo-ipoib  run OpenSM and IPoIB between two guests'
-	@echo 'make shell       a prompt in a guest'
+	@echo 'make shell       a prompt in a guest with two nodes'
 	@echo 'make netlink     generate the netlink code from Documentation/netlink/specs'
 	@echo 'make docs        build the manual, in html/'
 	@echo 'make lint        run the linters (FILES=...)'

@@ -9,10 +9,11 @@ import sys
 from collections.abc import Sequence
 from dataclasses import replace
 
-from . import guest
-from .qemu import Machine
+from skiffrun.util import CHECKOUT, Failure, read, say
+
+from . import guest, unprivileged
+from .machine import Machine
 from .suite import MACHINES, judge
-from .util import CHECKOUT, RigError, read, say
 
 SECTIONS = "tools/bench/sections"
 RESULTS = CHECKOUT / "bench-results"
@@ -21,17 +22,20 @@ PROGRESS = re.compile(r"# result\|(.*)\|(.*)\|(.*)")
 ROUTINE = re.compile(r"(\w: )?(KTAP version|ok \d|1\.\.\d|# table\|)")
 
 
-def _machine(section: str) -> Machine:
+def _machine(section: str, kernel: str) -> Machine | None:
+    """None is this machine, for a section that boots its own guests."""
     # A neighbour would disturb the wall clock, but not a count of instructions.
     kinds = {name: replace(machine, alone=True) for name, machine in MACHINES.items()}
     kinds["icount"] = Machine(icount=True)
     asked = re.search(r"^# machine: (\w+)$", read(CHECKOUT / SECTIONS / section), re.MULTILINE)
+    if asked and asked[1] == "host":
+        return None
     if not asked or asked[1] not in kinds:
-        raise RigError(f"{SECTIONS}/{section} must say '# machine: {'|'.join(kinds)}'")
-    return kinds[asked[1]]
+        raise Failure(f"{SECTIONS}/{section} must say '# machine: {'|'.join(kinds)}|host'")
+    return replace(kinds[asked[1]], kernel=kernel)
 
 
-def _run_section(section: str, machine: Machine, env: Sequence[str], log: list[str]) -> list[str]:
+def _run_section(section: str, kernel: str, env: Sequence[str], log: list[str]) -> list[str]:
     """Add a section's output to the log, and return its failures."""
     lines: list[str] = []
 
@@ -44,9 +48,12 @@ def _run_section(section: str, machine: Machine, env: Sequence[str], log: list[s
             print(line, flush=True)
 
     say(f"benchmark: {section}")
-    outcome = guest.run(machine, ["env", *env, f"{SECTIONS}/{section}"], TIMEOUT, show)
+    machine = _machine(section, kernel)
+    command = ["env", *env, f"{SECTIONS}/{section}"]
+    outcome = (guest.run(machine, command, TIMEOUT, show) if machine
+               else unprivileged.run(command, TIMEOUT, show, alone=True))
     log += lines
-    return judge(lines, outcome, machine.pair).within(section).failed
+    return judge(lines, outcome, bool(machine and machine.pair)).within(section).failed
 
 
 def _report(log: list[str]) -> int:
@@ -68,11 +75,10 @@ def _report(log: list[str]) -> int:
 def run(kernel: str, sections: Sequence[str], env: Sequence[str]) -> int:
     known = sorted(path.name for path in (CHECKOUT / SECTIONS).iterdir())
     if unknown := set(sections) - set(known):
-        raise RigError(f"no section {min(unknown)!r}: there are {', '.join(known)}")
+        raise Failure(f"no section {min(unknown)!r}: there are {', '.join(known)}")
     log: list[str] = []
     failures = [failure for section in sections or known
-                for failure in _run_section(section, replace(_machine(section), kernel=kernel),
-                                            env, log)]
+                for failure in _run_section(section, kernel, env, log)]
     status = _report(log)
     for failure in failures:
         say(f"FAILED: {failure}")

@@ -8,10 +8,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-from . import bench, guest, host, install, kernel, lint, ports, qemu, root, soak, suite, tree
+from skiffrun.util import CHECKOUT, Failure, say
+
+from . import bench, guest, host, install, kernel, lint, ports, root, soak, suite, tree
 from .ktap import Tally
-from .qemu import Machine
-from .util import CHECKOUT, RigError, say
+from .machine import NICS, Machine
 
 
 def positive(text: str) -> int:
@@ -26,13 +27,13 @@ def add_machine_options(parser: argparse.ArgumentParser) -> None:
     add("--cpus", type=positive, default=Machine.cpus, metavar="N")
     add("--memory", type=positive, default=Machine.memory, metavar="MIB")
     add("--icount", action="store_true", help="one CPU, whose nanoseconds count instructions")
-    add("--nic", choices=qemu.NICS, help="the pair's NIC; a lone guest gets two, cabled together")
+    add("--nic", choices=NICS, help="the pair's NIC; a lone guest gets two, cabled together")
     add("--append", default="", metavar="ARGS", help="more for the kernel's command line")
 
 
 def machine_of(args: argparse.Namespace) -> Machine:
     if args.icount and (args.cpus > 1 or args.pair):
-        raise RigError("--icount counts the instructions of one guest with one CPU")
+        raise Failure("--icount counts the instructions of one guest with one CPU")
     return Machine(args.kernel, args.cpus, args.memory, args.icount, args.nic, args.pair,
                    args.append)
 
@@ -172,7 +173,7 @@ def main() -> int:
         host.prepare()
         root.prepare()
         return int(args.action(args))
-    except RigError as error:
+    except Failure as error:
         say(str(error))
         return 1
     except KeyboardInterrupt:

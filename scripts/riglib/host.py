@@ -8,12 +8,15 @@ import shutil
 import sys
 from pathlib import Path
 
-from .util import CACHE, RigError, lock, output, read_list, run, say
+from skiffrun.qemu import QEMU
+from skiffrun.util import Failure, output, say
 
-QEMU = "qemu-system-x86_64"
+from .util import CACHE, lock, read_list, run_logged
+
 # Older versions emulate the CRC instructions several times more slowly.
 QEMU_MAJOR = 10
-PROGRAMS = {"git": "git", "mke2fs": "e2fsprogs", "mmdebstrap": "mmdebstrap", "mount": "mount"}
+PROGRAMS = {"git": "git", "mke2fs": "e2fsprogs", "mmdebstrap": "mmdebstrap", "modprobe": "kmod",
+            "mount": "mount"}
 APT_INSTALL = ["apt-get", "install", "-y", "--no-install-recommends"]
 
 
@@ -21,7 +24,7 @@ def become_root() -> None:
     """Start again under sudo if need be: chroots and mounts take root."""
     if os.geteuid():
         if not shutil.which("sudo"):
-            raise RigError("the guests are built in a chroot: run this as root, or install sudo")
+            raise Failure("the guests are built in a chroot: run this as root, or install sudo")
         say("the guests are built in a chroot, which takes root: using sudo")
         os.execvp("sudo", ["sudo", "env", f"SKIFF_CACHE={CACHE}", f"PATH={os.environ['PATH']}",
                            sys.executable, *sys.argv])
@@ -34,7 +37,7 @@ def mirror() -> str:
     """Return the Debian mirror that this machine's apt uses."""
     for refresh in (False, True):
         if refresh:
-            run(["apt-get", "update"])
+            run_logged(["apt-get", "update"])
         found = output(["apt-get", "indextargets", "--format", "$(REPO_URI)",
                         "Origin: Debian", "Label: Debian"]).split()
         if not found:
@@ -43,7 +46,11 @@ def mirror() -> str:
         if scheme == "mirror+file":  # Debian's cloud images name a list of mirrors.
             return read_list(Path(path))[0].split()[0]
         return found[0]
-    raise RigError("apt has no Debian mirror configured")
+    raise Failure("apt has no Debian mirror configured")
+
+
+def proxies() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name.endswith("_proxy")}
 
 
 def apt_proxies() -> list[str]:
@@ -60,7 +67,7 @@ def _qemu_is_recent() -> bool:
 def _install_qemu() -> None:
     if platform.freedesktop_os_release().get("VERSION_CODENAME") != "bookworm":
         say("installing on this machine: qemu-system-x86")
-        run([*APT_INSTALL, "qemu-system-x86"])
+        run_logged([*APT_INSTALL, "qemu-system-x86"])
         return
     suite = "bookworm-backports"
     say(f"installing on this machine: qemu-system-x86 from {suite}")
@@ -68,25 +75,27 @@ def _install_qemu() -> None:
         sources = Path("/etc/apt/sources.list.d/skiff-backports.list")
         say(f"adding {sources}")
         sources.write_text(f"deb {mirror()} {suite} main\n")
-        run(["apt-get", "update"])
-    run([*APT_INSTALL, "-t", suite, "qemu-system-x86"])
+        run_logged(["apt-get", "update"])
+    run_logged([*APT_INSTALL, "-t", suite, "qemu-system-x86"])
+
+
+def install(packages: list[str]) -> None:
+    with lock("host"):
+        say(f"installing on this machine: {' '.join(packages)}")
+        run_logged(["apt-get", "update"])
+        run_logged([*APT_INSTALL, *packages])
 
 
 def prepare() -> None:
     """Install the few programs that run outside the chroot."""
     if platform.machine() != "x86_64":
-        raise RigError("the rig needs an x86-64 machine")
+        raise Failure("the rig needs an x86-64 machine")
+    missing = [package for name, package in PROGRAMS.items() if not shutil.which(name)]
+    if _qemu_is_recent() and not missing:
+        return
+    if not shutil.which("apt-get"):
+        raise Failure("the rig needs Debian 12 or later")
+    install([*missing, "debian-archive-keyring"])  # An old one lacks the guest's keys.
     with lock("host"):
-        missing = [package for name, package in PROGRAMS.items() if not shutil.which(name)]
-        recent = _qemu_is_recent()
-        if recent and not missing:
-            return
-        if not shutil.which("apt-get"):
-            raise RigError("the rig needs Debian 12 or later")
-        run(["apt-get", "update"])
-        if missing:
-            missing.append("debian-archive-keyring")  # An old one lacks the guest's keys.
-            say(f"installing on this machine: {' '.join(missing)}")
-            run([*APT_INSTALL, *missing])
-        if not recent:
+        if not _qemu_is_recent():
             _install_qemu()

@@ -8,12 +8,12 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from . import guest, qemu, root, tree
-from .kernel import Kernel
+from skiffrun.util import Failure, say
+
+from . import guest, root, tree
 from .ktap import Tally
-from .qemu import Machine
-from .util import CACHE, RigError, make_image, say
-from .util import run as run_command
+from .machine import Machine, bare_args, disk_args, nic_args
+from .util import CACHE, make_image, run_logged
 
 MACHINE = Machine(cpus=2, append="root=/dev/vda rw systemd.unit=rig.service "
                                  "systemd.show_status=no systemd.log_target=journal")
@@ -22,7 +22,7 @@ BOOT_SECONDS = 600
 
 def _step(top: Path, sources: Path, *words: str) -> None:
     say(" ".join(words))
-    run_command(root.chroot(["scripts/package/step", *words], sources, top))
+    run_logged(root.chroot(["scripts/package/step", *words], sources, top), "install")
 
 
 def _releases(top: Path) -> set[str]:
@@ -30,16 +30,13 @@ def _releases(top: Path) -> set[str]:
 
 
 def _boot(top: Path, sources: Path, releases: set[str], title: str) -> Tally:
-    job = top.parent
-    disk = job / "disk.img"
+    disk = top.parent / "disk.img"
     _step(top, sources, "prepare_boot")
     make_image(top, disk, "8G", 200_000)
     tally = Tally()
     for release in sorted(releases):
-        shutil.copy(top / f"boot/vmlinuz-{release}", job / "vmlinux")
-        shutil.copy(top / f"boot/rig-{release}", job / "initramfs")
-        args = [*qemu.bare(MACHINE, Kernel(release, job)), *qemu.disk(disk),
-                *qemu.nic("virtio", "hubport,hubid=0", 1)]
+        args = [*bare_args(MACHINE, top / f"boot/vmlinuz-{release}", top / f"boot/rig-{release}"),
+                *disk_args(disk), *nic_args("virtio", "hubport,hubid=0", 1)]
         outcome = guest.boot(args, BOOT_SECONDS, lambda line: print(line, flush=True))
         name = f"{title} on {release}: {outcome.fault or f'exit status {outcome.status}'}"
         tally += Tally(failed=[name]) if outcome.status else Tally(passed=1)
@@ -54,13 +51,13 @@ def run(build_only: bool) -> Tally:
             return Tally(passed=1)
 
         top = Path(job) / "root"
-        run_command(["cp", "-a", root.other("clean"), top])
+        run_logged(["cp", "-a", root.other("clean"), top])
         shutil.copyfile("/etc/resolv.conf", top / "etc/resolv.conf")
         _step(top, sources, "install_packages")
         first = _releases(top)
         _step(top, sources, "add_kernel", f"{root.SUITE}-backports")
         if not (second := _releases(top) - first):
-            raise RigError("Debian's backports have no second kernel")
+            raise Failure("Debian's backports have no second kernel")
         # The mirror may have had a newer kernel than the clean root, whose own has no headers.
         built = {name for name in first if (top / f"usr/src/linux-headers-{name}").exists()}
         tally = Tally(passed=1) + _boot(top, sources, built | second, "the packages")

@@ -18,8 +18,10 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from skiffrun.util import CHECKOUT, Failure, digest, output, read, say
+
 from . import root
-from .util import CACHE, CHECKOUT, RigError, digest, lock, make_image, output, read, run, say
+from .util import CACHE, lock, make_image, run_logged
 
 SUPPORTED = ("6.12", "7.3")
 # The linters compile the module for these too. They need no recipe, as nothing boots them.
@@ -31,6 +33,10 @@ RECIPES = CHECKOUT / "scripts/kernels"
 class Kernel:
     name: str
     directory: Path
+
+    @property
+    def image(self) -> Path:
+        return self.directory / "vmlinux"
 
     @property
     def modules(self) -> Path:
@@ -53,33 +59,24 @@ def _recipe(path: Path) -> str:
     return text + "".join(map(_recipe, named))
 
 
-def _make_initramfs(kernel: Kernel) -> None:
-    stamp = kernel.directory / "initramfs.key"
-    key = digest(*(read(CHECKOUT / "scripts/guest" / name)
-                   for name in ("mkinitramfs", "initramfs-init")))
-    if read(stamp) != key:
-        command = ["scripts/guest/mkinitramfs", str(root.inside(kernel.directory)), kernel.release]
-        output(root.chroot(command, CHECKOUT))
-        stamp.write_text(key)
-
-
 def prepare(name: str) -> Kernel:
     """Return a kernel that is ready to boot, making it first if need be."""
     recipe = RECIPES / name
     known = sorted(path.name for path in RECIPES.iterdir() if path.stat().st_mode & 0o100)
     if name not in known:
-        raise RigError(f"no kernel {name!r}: there are {', '.join(known)}")
+        raise Failure(f"no kernel {name!r}: there are {', '.join(known)}")
     kernel = Kernel(name, CACHE / "kernels" / f"{name}-{digest(_recipe(recipe))}")
     image = kernel.directory / "modules.img"
     with lock(f"kernel-{name}"):
         if not image.exists():
-            say(f"preparing the kernel {name}")
+            say(f"preparing the kernel {name}; its log is {CACHE}/logs/kernel.log")
+            if "kernels/source.sh" in read(recipe):
+                say("it is compiled here: about 20 minutes on two cores, once")
             kernel.directory.mkdir(parents=True, exist_ok=True)
             shutil.rmtree(kernel.directory / "lib", ignore_errors=True)
             target = root.inside(kernel.directory)
-            run(root.chroot([recipe.relative_to(CHECKOUT), target], CHECKOUT))
+            run_logged(root.chroot([recipe.relative_to(CHECKOUT), target], CHECKOUT), "kernel")
             make_image(kernel.modules.parent, image, "2G", 16_000)
-        _make_initramfs(kernel)
     return kernel
 
 

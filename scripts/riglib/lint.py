@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The linters. Each passes only in silence, and all but ruff run in the chroot."""
+"""The linters. Each passes only in silence, and all but ruff and actionlint run in the chroot."""
 
 import os
 import re
@@ -11,10 +11,12 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+from skiffrun.util import CHECKOUT, Command, Failure, digest, output, read, say
+
 from . import boundaries, layers, root, tree
 from . import kernel as kernels
 from .ktap import Tally
-from .util import CACHE, CHECKOUT, Command, RigError, digest, lock, output, read, say
+from .util import CACHE, lock
 
 CHECKPATCH = ["--no-tree", "--file", "--strict", "--terse", "--no-summary", "--show-types",
               # The first needs a kernel tree, no iterator macro can satisfy the second,
@@ -43,6 +45,8 @@ INDEXER = "CHECK=/skiff/scripts/guest/check-source -include /skiff/scripts/spars
 SPARSE_PROBE = re.compile(r".*(checker-valid\.sh|is not available or not up to date).*\n")
 TESTS = ("tools/testing/", "scripts/tests/")
 RUFF = "ruff=0.14"
+ACTIONLINT = "actionlint=1.7"
+EXAMPLE_WORKFLOW = "Documentation/workflow.yml"
 
 
 class Unavailable(Exception):
@@ -146,26 +150,42 @@ def _shellcheck(files: list[str]) -> str:
     return _in_chroot("shellcheck", "--external-sources", "--format=gcc", "--", *files)
 
 
+def _from_conda_forge(package: str) -> str:
+    """Return the path of a linter that Debian does not have."""
+    name = package.partition("=")[0]
+    prefix = CACHE / package.replace("=", "-")
+    with lock(name):
+        if not (prefix / "bin" / name).exists():
+            if not shutil.which("micromamba"):
+                if found := shutil.which(name):
+                    return found
+                raise Unavailable(f"install {name}, or micromamba to fetch it")
+            say(f"installing in {prefix}: {package} from conda-forge")
+            output(["micromamba", "create", "-y", "-p", prefix, "-c", "conda-forge", package])
+    return str(prefix / "bin" / name)
+
+
 def _ruff(files: list[str]) -> str:
-    """Debian has no ruff, so it comes from conda-forge."""
-    prefix = CACHE / RUFF.replace("=", "-")
-    ruff: str | None = str(prefix / "bin/ruff")
-    with lock("ruff"):
-        if not (prefix / "bin/ruff").exists():
-            if shutil.which("micromamba"):
-                say(f"installing in {prefix}: {RUFF} from conda-forge")
-                output(["micromamba", "create", "-y", "-p", prefix, "-c", "conda-forge", RUFF])
-            else:
-                ruff = shutil.which("ruff")
-    if not ruff:
-        raise Unavailable("install ruff, or micromamba to fetch it")
-    return _complaints([ruff, "check", "--quiet", "--no-cache", "--output-format=concise", *files])
+    return _complaints([_from_conda_forge(RUFF), "check", "--quiet", "--no-cache",
+                        "--output-format=concise", *files])
+
+
+def _actionlint(_files: list[str]) -> str:
+    """It checks an action only by way of a workflow that uses it, in a repository."""
+    with tempfile.TemporaryDirectory(dir=CACHE) as top:
+        workflow = Path(top) / ".github/workflows/example.yml"
+        workflow.parent.mkdir(parents=True)
+        (Path(top) / ".git").mkdir()
+        shutil.copy(CHECKOUT / EXAMPLE_WORKFLOW, workflow)
+        (Path(top) / "skiff").symlink_to(CHECKOUT)
+        return _complaints([_from_conda_forge(ACTIONLINT), "-oneline", workflow])
 
 
 def _mypy(files: list[str]) -> str:
     cache = root.inside(CACHE / "mypy" / digest(str(CHECKOUT)))
-    return _in_chroot("MYPYPATH=scripts", "mypy", "--strict", "--python-version=3.11",
-                      "--scripts-are-modules", "--no-error-summary", f"--cache-dir={cache}", *files)
+    return _in_chroot("MYPYPATH=scripts:tools/skiff-run", "mypy", "--strict",
+                      "--python-version=3.11", "--scripts-are-modules", "--no-error-summary",
+                      f"--cache-dir={cache}", *files)
 
 
 def _select(paths: Sequence[Path]) -> list[str]:
@@ -174,7 +194,7 @@ def _select(paths: Sequence[Path]) -> list[str]:
     for path in paths:
         found = [name for name in names if (CHECKOUT / name).is_relative_to(path.resolve())]
         if not found:
-            raise RigError(f"{path}: no source file of this checkout")
+            raise Failure(f"{path}: no source file of this checkout")
         chosen.update(found)
     return sorted(chosen) if paths else names
 
@@ -194,6 +214,8 @@ def run(kernel_names: Sequence[str], paths: Sequence[Path]) -> Tally:
           for name in kernel_names),
         ("docs", _docs, [name for name in languages if name.startswith("Documentation/")]),
         ("shellcheck", _shellcheck, shell),
+        ("actionlint", _actionlint,
+         [name for name in languages if name in ("action.yml", EXAMPLE_WORKFLOW)]),
         ("ruff", _ruff, python),
         ("mypy", _mypy, [name for name in python if not name.startswith(TESTS)]),
     ]

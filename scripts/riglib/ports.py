@@ -6,10 +6,12 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from . import guest, host, ktap, root, slots, tree
+from skiffrun.guest import KERNEL_FAULT
+from skiffrun.util import CHECKOUT, Command, Failure, digest, say
+
+from . import host, ktap, root, slots, tree
 from .ktap import Tally
-from .util import CACHE, CHECKOUT, Command, RigError, digest, lock, read_list, say
-from .util import run as run_command
+from .util import CACHE, lock, read_list, run_logged
 
 PORTS = ("arm", "ppc64", "arm64")
 BOOT = "arm64-boot"
@@ -23,7 +25,7 @@ def _userland() -> Path:
     if not top.exists():
         new = top.with_suffix(".new")
         shutil.rmtree(new, ignore_errors=True)
-        run_command(["unshare", "--mount", "mmdebstrap", "--variant=extract", "--arch=arm64",
+        run_logged(["unshare", "--mount", "mmdebstrap", "--variant=extract", "--arch=arm64",
                      "--skip=check/qemu", f"--include={','.join(packages)}",
                      *(f"--aptopt={line}" for line in host.apt_proxies()),
                      root.SUITE, new, f"deb {host.mirror()} {root.SUITE} main"])
@@ -39,7 +41,7 @@ def _boot(command: Command) -> Tally:
             print(line, end="", flush=True)
             lines.append(line.rstrip())
     tally = ktap.count(lines)
-    tally.failed += filter(guest.KERNEL_FAULT.search, lines)
+    tally.failed += filter(KERNEL_FAULT.search, lines)
     if process.returncode:
         tally.failed.append(f"exit status {process.returncode}")
     return tally.within(BOOT)
@@ -47,7 +49,7 @@ def _boot(command: Command) -> Tally:
 
 def run(steps: Sequence[str], env: Sequence[str]) -> Tally:
     if unknown := set(steps) - set(STEPS):
-        raise RigError(f"no step {unknown.pop()!r}: there are {', '.join(STEPS)}")
+        raise Failure(f"no step {unknown.pop()!r}: there are {', '.join(STEPS)}")
     top = root.other("cross")
     WORK.mkdir(exist_ok=True)
     work = root.inside(WORK)

@@ -5,12 +5,13 @@ The root only ever gains packages, so checkouts whose lists differ can share it.
 Checks that "make test" does not run have roots of their own, to keep this one small.
 """
 
-import os
 import shutil
 from pathlib import Path
 
+from skiffrun.util import CHECKOUT, Command, say
+
 from . import host
-from .util import CACHE, CHECKOUT, Command, lock, make_image, read_list, run, say
+from .util import CACHE, lock, make_image, read_list, run_logged
 
 SUITE = "trixie"
 ROOT = CACHE / "root"
@@ -38,7 +39,7 @@ ENVIRONMENT = [
 
 def chroot(command: Command, tree: Path = ROOT / "skiff", top: Path = ROOT) -> Command:
     """Wrap a command to run in a root, with the cache at /cache and a tree at /skiff."""
-    proxies = [f"{name}={value}" for name, value in os.environ.items() if name.endswith("_proxy")]
+    proxies = [f"{name}={value}" for name, value in host.proxies().items()]
     return ["unshare", "--mount", "sh", "-ec", ENTER, "sh", top, CACHE, tree,
             "-i", *ENVIRONMENT, *proxies, "env", "--", *command]
 
@@ -54,7 +55,7 @@ def _bootstrap(top: Path) -> None:
     new = top.with_suffix(".new")
     shutil.rmtree(new, ignore_errors=True)
     top.with_suffix(".packages").unlink(missing_ok=True)
-    run(["unshare", "--mount", "mmdebstrap", "--variant=apt", "--include=ca-certificates",
+    run_logged(["unshare", "--mount", "mmdebstrap", "--variant=apt", "--include=ca-certificates",
          "--dpkgopt=force-unsafe-io", *(f"--aptopt={line}" for line in host.apt_proxies()),
          SUITE, new, f"deb {mirror} {SUITE} main", f"deb {mirror} {SUITE}-backports main"])
     for name in ("cache", "skiff", "shared"):
@@ -68,9 +69,9 @@ def _bootstrap(top: Path) -> None:
 
 def install(top: Path, packages: list[str]) -> None:
     def apt(*command: str) -> None:
-        run(chroot(command, top=top))
+        run_logged(chroot(command, top=top))
 
-    say(f"installing in {top}: {' '.join(packages)}")
+    say(f"installing {len(packages)} packages in {top}; apt writes to {CACHE}/logs/apt.log")
     shutil.copyfile("/etc/resolv.conf", top / "etc/resolv.conf")
     apt("dpkg", "--configure", "--pending")
     apt("apt-get", "update")

@@ -12,7 +12,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from .util import CACHE, lock, pause, say
+from skiffrun.util import pause, say
+
+from .util import CACHE, lock
 
 SLOTS = max(2, len(os.sched_getaffinity(0)))
 QUEUE = CACHE / "queue"

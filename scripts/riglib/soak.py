@@ -9,9 +9,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from skiffrun.util import CHECKOUT, output
+
 from . import kernel, root, suite, tree
 from .ktap import Tally
-from .util import CACHE, CHECKOUT, output
+from .util import CACHE
 
 # Only the first looks for leaks and counts lines.
 KERNELS = ("debug", "kcsan")

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 """Run KUnit and the selftests, each in a guest of its own."""
 
-import re
 import shutil
 import subprocess
 import sys
@@ -13,10 +12,13 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from . import guest, kernel, ktap, root, slots, tree
+from skiffrun.guest import Outcome, is_emulator_crash
+from skiffrun.util import CANCELLED, CHECKOUT, Command, Failure, output, say
+
+from . import guest, kernel, ktap, root, slots, tree, unprivileged
 from .ktap import Tally
-from .qemu import Machine
-from .util import CACHE, CANCELLED, CHECKOUT, Command, RigError, lock, output, read_list, say
+from .machine import Machine
+from .util import CACHE, lock, read_list
 
 SELFTESTS = "tools/testing/selftests/skiff"
 EXIT_SKIP = 4
@@ -40,6 +42,7 @@ class Test:
     command: list[str]
     # Fills the shared directory before the guest boots, and returns whether it could.
     stage: Callable[[kernel.Kernel, Path], bool] | None = None
+    on_host: bool = False  # It boots its own guests, with a kernel of its own.
 
 
 def _install_kselftest(linux: kernel.Kernel, shared: Path) -> bool:
@@ -71,11 +74,14 @@ def _build_release(linux: kernel.Kernel, shared: Path) -> bool:
 
 def _listed() -> list[Test]:
     tests = [Test("kunit", Machine(), ["scripts/guest/kunit"]),
-             Test("kselftest", Machine(cpus=2), ["scripts/guest/kselftest"], _install_kselftest)]
+             Test("kselftest", Machine(cpus=2), ["scripts/guest/kselftest"], _install_kselftest),
+             Test("WHEN=7.3 skiff-run", Machine(), ["tools/testing/skiff-run/main.py"],
+                  on_host=True),
+             Test("WHEN=6.12 action", Machine(cpus=2), ["scripts/guest/action"])]
     for line in read_list(CHECKOUT / SELFTESTS / "tests"):
         kind, *words = line.split()
         if kind not in MACHINES:
-            raise RigError(f"{SELFTESTS}/tests: no machine of the kind {kind!r}")
+            raise Failure(f"{SELFTESTS}/tests: no machine of the kind {kind!r}")
         script = " ".join(words)
         tests.append(Test(f"{kind} {script}", MACHINES[kind], [f"{SELFTESTS}/run.sh", script],
                           _build_release if "release.sh" in words else None))
@@ -86,9 +92,9 @@ def is_due(test: Test, kernel_name: str, env: Sequence[str]) -> bool:
     """WHEN=soak in the list keeps a test for a soak, and WHEN=KERNEL for that kernel too."""
     marks = {word.removeprefix("WHEN=") for word in test.name.split() if word.startswith("WHEN=")}
     if not marks <= {"soak", *kernel.SUPPORTED}:
-        raise RigError(f"{test.name}: WHEN must be soak, {' or '.join(kernel.SUPPORTED)}")
+        raise Failure(f"{test.name}: WHEN must be soak, {' or '.join(kernel.SUPPORTED)}")
     if "SOAK=1" in env:
-        return " ONLY" not in test.name
+        return " ONLY" not in test.name and not test.on_host
     return not marks or kernel_name in marks
 
 
@@ -99,12 +105,12 @@ def choose(tests: Sequence[Test], kernels: Sequence[str], only: Sequence[str],
     chosen = []
     for word in only or [""]:
         if not (named := [(test, name) for test, name in runs if word in test.name]):
-            raise RigError(f"no test has {word!r} in its name")
+            raise Failure(f"no test has {word!r} in its name")
         chosen += [(test, name) for test, name in named if is_due(test, name, env)] or named
     return [pair for pair in runs if pair in chosen]
 
 
-def judge(lines: list[str], outcome: guest.Outcome, pair: bool) -> Tally:
+def judge(lines: list[str], outcome: Outcome, pair: bool) -> Tally:
     if pair:  # Both ends report each case: it passes once, and fails if either says so.
         a, b = (ktap.count(line[3:] for line in lines if line.startswith(f"{role}: "))
                 for role in guest.ADDRESSES)
@@ -121,17 +127,18 @@ def judge(lines: list[str], outcome: guest.Outcome, pair: bool) -> Tally:
     return tally
 
 
-def is_emulator_crash(lines: list[str]) -> bool:
-    """With several CPUs, QEMU now and then runs a stale translation of text that the kernel
-    is patching, and so meets a breakpoint that is no longer there."""
-    log = "\n".join(lines)
-    first = guest.KERNEL_FAULT.search(log)
-    return bool(first and re.match(r"Oops: int3.*\n(.*\n)*?.*RIP: ", log[first.start():])
-                and not re.search(r"RIP: .*skiff", log))
+def _report(title: str, lines: list[str], outcome: Outcome, pair: bool) -> tuple[Tally, str]:
+    tally = judge(lines, outcome, pair).within(title)
+    verdict = "FAILED" if tally.failed else "ok"
+    return tally, "\n".join([f"{title}: {verdict} in {outcome.seconds:.0f} s", *lines])
 
 
 def _run_one(test: Test, timeout: int, shared: Path | None) -> tuple[Tally, str]:
     lines: list[str] = []
+    if test.on_host:
+        outcome = unprivileged.run(test.command, timeout, lines.append)
+        return _report(test.name.split()[-1], lines, outcome, pair=False)
+
     title = f"Linux {test.machine.kernel}, {test.name}"
     with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
         shared = shared or Path(scratch)
@@ -143,9 +150,7 @@ def _run_one(test: Test, timeout: int, shared: Path | None) -> tuple[Tally, str]
         if is_emulator_crash(lines) or (outcome.failed_to_boot and "systemd" not in test.name):
             lines = [f"# second boot, as the emulator crashed the first: {outcome.fault}"]
             outcome = guest.run(test.machine, test.command, timeout, lines.append, shared)
-    tally = judge(lines, outcome, test.machine.pair).within(title)
-    verdict = "FAILED" if tally.failed else "ok"
-    return tally, "\n".join([f"{title}: {verdict} in {outcome.seconds:.0f} s", *lines])
+    return _report(title, lines, outcome, test.machine.pair)
 
 
 def run_own_tests() -> Tally:

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 """A built copy of the checkout, one for each kernel, kept in the cache."""
 
-import filecmp
 import os
 import re
 import shutil
@@ -11,9 +10,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from skiffrun.util import CHECKOUT, Failure, digest, mirror_sources, output, read
+
 from . import root
 from .kernel import Kernel
-from .util import CACHE, CHECKOUT, RigError, digest, lock, make_image, output, read
+from .util import CACHE, lock, make_image
 
 JOBS = f"-j{os.cpu_count()}"
 MODULE_FACT = re.compile(rb"\b(?:name|alias|depends|softdep)=[^\0]*")
@@ -32,34 +33,13 @@ def sources() -> list[str]:
     return sorted(name for name in names if (CHECKOUT / name).is_file())
 
 
-def _same(a: Path, b: Path) -> bool:
-    return b.exists() and a.stat().st_mode == b.stat().st_mode and filecmp.cmp(a, b, shallow=False)
-
-
-def _sync(tree: Path) -> None:
-    """Copy what differs, with a new time stamp for make, and drop what is gone."""
-    manifest = tree / ".rig/sources"
-    manifest.parent.mkdir(parents=True, exist_ok=True)
-    names = sources()
-    gone = set(read(manifest).splitlines()) - set(names)
-    changed = [name for name in names if not _same(CHECKOUT / name, tree / name)]
-    if gone or changed:
-        (tree / ".rig/built").unlink(missing_ok=True)
-    for name in gone:
-        (tree / name).unlink(missing_ok=True)
-    for name in changed:
-        (tree / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(CHECKOUT / name, tree / name)
-    manifest.write_text("\n".join(names))
-
-
 @contextmanager
 def copy(purpose: str) -> Iterator[Path]:
     """Hold an up-to-date copy of the checkout, with what was built there before."""
     name = f"{CHECKOUT.name}-{digest(str(CHECKOUT))[:8]}-{purpose}"
     with lock(name):
         tree = CACHE / "trees" / name
-        _sync(tree)
+        mirror_sources(sources(), tree, tree / ".rig/built")
         yield tree
 
 
@@ -102,7 +82,7 @@ def _build(tree: Path, kernel: Kernel) -> None:
     shutil.rmtree(tree / ".rig/install", ignore_errors=True)
     command = root.chroot(["scripts/guest/build", kernel.release, *make(kernel)], tree)
     if subprocess.run(command, stdin=subprocess.DEVNULL, stdout=sys.stderr, check=False).returncode:
-        raise RigError(f"the build for {kernel.name} failed")
+        raise Failure(f"the build for {kernel.name} failed")
     _index_modules(tree, kernel)
 
 

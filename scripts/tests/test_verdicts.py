@@ -7,9 +7,9 @@ from pathlib import Path
 from unittest import TestCase
 
 from riglib import boundaries, ktap, layers, suite
-from riglib.guest import Guest, Outcome
 from riglib.suite import judge
-from riglib.util import RigError
+from skiffrun.guest import Guest, Outcome, is_emulator_crash
+from skiffrun.util import Failure
 
 REPORT = """\
 KTAP version 1
@@ -98,14 +98,14 @@ class Judging(TestCase):
         ):
             with tempfile.TemporaryDirectory() as job:
                 guest = Guest(Path(job), "", lambda line: None)
-                guest.console.path.write_text(f"rig: started\n{line}\nrig: exit status 0\n")
+                guest.console.path.write_text(f"job: started\n{line}\njob: exit status 0\n")
                 guest.relay()
                 self.assertEqual((guest.status, bool(guest.fault)), (0, faulty), line)
 
     def test_only_a_fault_before_the_command_is_a_failed_boot(self):
         stall = "rcu: INFO: rcu_preempt detected stalls on CPUs/tasks:"
-        for console, failed in ((f"{stall}\n", True), (f"{stall}\nrig: started\n", True),
-                                (f"rig: started\n{stall}\n", False), ("booting\n", False)):
+        for console, failed in ((f"{stall}\n", True), (f"{stall}\njob: started\n", True),
+                                (f"job: started\n{stall}\n", False), ("booting\n", False)):
             with tempfile.TemporaryDirectory() as job:
                 guest = Guest(Path(job), "", lambda line: None)
                 guest.console.path.write_text(console)
@@ -121,7 +121,7 @@ class Judging(TestCase):
             (["BUG: KASAN: use-after-free", int3, elsewhere], False),
             ([int3], False),
         ):
-            self.assertEqual(suite.is_emulator_crash(lines), excused, lines)
+            self.assertEqual(is_emulator_crash(lines), excused, lines)
 
 
 class Choosing(TestCase):
@@ -142,11 +142,11 @@ class Choosing(TestCase):
         for only, wanted in (([], [x]), (["y.sh"], [y]), (["y.sh", "x.sh", "x."], [x, y])):
             chosen = suite.choose([x, long_x, y], ["7.3"], only, [])
             self.assertEqual([test for test, _ in chosen], wanted)
-        self.assertRaises(RigError, suite.choose, [x], ["7.3"], ["x.sh", "z.sh"], [])
+        self.assertRaises(Failure, suite.choose, [x], ["7.3"], ["x.sh", "z.sh"], [])
 
     def test_a_misspelt_mark_is_refused(self):
         test = suite.Test("single WHEN=7.33 x.sh", suite.MACHINES["single"], [])
-        self.assertRaises(RigError, suite.is_due, test, "7.3", [])
+        self.assertRaises(Failure, suite.is_due, test, "7.3", [])
 
 
 class Boundaries(TestCase):
