@@ -23,17 +23,46 @@ commands()
 		{ previous = $0 }' "${PAGES[@]}"
 }
 
+listens_after()
+{
+	[[ $("$@" rdma resource show cm_id) =~ LISTEN[^$'\n']*:18515 ]]
+}
+
+restart_server()
+{
+	stop "$server"
+	type_in b "$server_command"
+}
+
+# run_perftest HOST COMMAND: perftest() in lib/traffic.sh says why it may be refused.
+run_perftest()
+{
+	local report tries
+
+	for tries in 2 1 0; do
+		report=$(at "$1" try_in "$1" "$2")
+		[[ $report == *FAILED ]] || break
+		[[ $tries != 0 && $report == *'EVENT_REJECTED; error: 8.'* ]] || fail "$report"
+		at b restart_server
+	done
+	echo "$report"
+}
+
+try_in()
+{
+	on "$1" bash -c "$2" 2>&1 || echo FAILED
+}
+
 # type_in HOST COMMAND: a user would wait for a server to say that it listens.
 type_in()
 {
-	local namespace=
-
 	if [[ $2 == cd\ * || $2 == export\ * ]]; then
 		eval "$2"
 	elif [[ $2 == *\& ]]; then
 		daemon "$1" bash -c "exec ${2%&}"
-		[[ ! $2 =~ ^ip\ netns\ exec\ ([a-z]+) ]] || namespace=${BASH_REMATCH[1]}
-		[[ $2 != *ib_write_bw* ]] || NS[$1]=$namespace wait_for cm_listening "$1" 18515
+		server=$! server_command=$2
+		# shellcheck disable=SC2086 # what comes before the program enters a namespace
+		[[ $2 != *ib_write_bw* ]] || wait_for listens_after ${2%ib_write_bw*}
 	else
 		on "$1" bash -c "$2"
 	fi
@@ -49,7 +78,11 @@ follow()
 	for line in "${lines[@]}"; do
 		echo "$line"
 		for host in ${HOSTS[${line%%#*}]}; do
-			at "$host" type_in "$host" "${line#*# }"
+			if [[ $line == *ib_write_bw*[^\&] ]]; then
+				run_perftest "$host" "${line#*# }"
+			else
+				at "$host" type_in "$host" "${line#*# }"
+			fi
 		done
 	done
 }

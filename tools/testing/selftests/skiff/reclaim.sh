@@ -72,10 +72,14 @@ hog()
 	expect_eq "$(counter a tx_no_memory)" 0 "packets not sent for want of memory"
 }
 
+# The target posts each reply behind the READs of all the commands that it has by then.
+# Reclaim submits the whole hog at once, which a slow guest cannot read within NVMe's
+# time-out. So only 1 MiB is in flight, and the rest waits in the block layer.
 swap_on_nvme()
 {
 	need mkswap swapon
-	connect_nvme rdma
+	connect_nvme rdma --queue-size 16 --nr-io-queues 1
+	write_to "/sys/block/${DISK##*/}/queue/max_sectors_kb" 64
 	mkswap -q "$DISK"
 	swapon "$DISK"
 	defer swapoff "$DISK"

@@ -72,14 +72,14 @@ find_nvme_disk()
 	find_disk "$1/nvme*n1" || find_disk "$1/nvme*/nvme*n1"
 }
 
-# connect_nvme rdma|tcp: set DISK.
+# connect_nvme rdma|tcp [OPTION...]: set DISK.
 connect_nvme()
 {
 	local id=5d0b6a40-4791-4791-8000-000000000001 subsystem
 
 	on a nvme connect --transport "$1" --traddr "${IP4[b]}" --trsvcid 4420 --nqn "$NQN" \
 		--hostnqn "nqn.2014-08.org.nvmexpress:uuid:$id" --hostid "$id" \
-		--reconnect-delay 1 --keep-alive-tmo 60
+		--reconnect-delay 1 --keep-alive-tmo 60 "${@:2}"
 	defer disconnect_nvme
 	subsystem=$(dirname "$(grep -lxF "$NQN" /sys/class/nvme-subsystem/*/subsysnqn)")
 	wait_for find_nvme_disk "$subsystem"
