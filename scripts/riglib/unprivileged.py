@@ -16,7 +16,7 @@ from .util import CACHE
 USER = "nobody"
 NEEDED = NEEDS | NEEDS_FOR_INFINIBAND | {
     "/usr/bin/python3": "python3", "ib_send_bw": "perftest", "ibv_devices": "ibverbs-utils",
-    "rping": "rdmacm-utils", "ping": "iputils-ping",
+    "rping": "rdmacm-utils",
 }
 
 

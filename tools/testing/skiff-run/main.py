@@ -154,7 +154,7 @@ class Nodes(Case):
 
     def test_a_bad_network(self):
         self.script("--nodes 2 --delay 2ms --loss 2% --rate 50mbit", RPING + """
-            tc -n switch qdisc show dev port$SKIFF_NODE >qdisc$SKIFF_NODE
+            skiff-node 0 tc -n switch qdisc show dev port$SKIFF_NODE >qdisc$SKIFF_NODE
             cat /sys/class/infiniband/*/ports/1/hw_counters/retransmits >again$SKIFF_NODE""")
         self.assertEqual(self.text_of("pings1"), "20")
         self.assertGreater(int(self.text_of("again0")) + int(self.text_of("again1")), 0)
