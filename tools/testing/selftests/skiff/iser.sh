@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 #
 # SCSI over iSER, looped back on one machine or between two.
+# The target is the kernel's, or with TARGET=tgt the one in userspace.
 
 OWN_MOUNTS=1
 # shellcheck source=tools/testing/selftests/skiff/lib.sh
@@ -11,11 +12,15 @@ source "$(dirname "$0")/lib.sh"
 source "$HERE/lib/disk.sh"
 
 readonly IQN=iqn.2014-08.org.example:skiff-selftest
+: "${TARGET:=lio}"
 
-start_target()
+start_lio()
 {
 	local iscsi=$CONFIG/target/iscsi group
 
+	load_module target_core_file
+	load_module ib_isert
+	need_configfs
 	group=$iscsi/$IQN/tpgt_1
 	[[ -d $iscsi ]] || configure "$iscsi"
 	configure "$iscsi/$IQN"
@@ -24,6 +29,28 @@ start_target()
 	configure "$group/np/${IP4[b]}:3260" iser=1
 	set_attribute "$group/enable" 1
 	defer set_attribute "$group/enable" 0
+}
+
+tgt_admin()
+{
+	on b tgtadm --control-port 4791 --lld iser "$@"
+}
+
+# tgtd ignores SIGTERM, keeps LUN 0 for itself, and for iSER wants both kinds of ACL.
+start_tgt()
+{
+	need tgtd tgtadm
+	make_image
+	export TGT_IPC_SOCKET=$TMP/tgtd
+	daemon b tgtd --foreground --control-port 4791 --iscsi portal=127.0.0.1:18605 \
+		--iser pool_sz_mb=128
+	wait_for unix_listening b "$TGT_IPC_SOCKET"
+	defer tgt_admin --mode system --op delete
+	tgt_admin --mode target --op new --tid 1 --targetname "$IQN"
+	defer tgt_admin --mode target --op delete --tid 1 --force
+	tgt_admin --mode logicalunit --op new --tid 1 --lun 1 --backing-store "$IMAGE"
+	tgt_admin --mode target --op bind --tid 1 --initiator-address ALL
+	tgt_admin --mode target --op bind --tid 1 --initiator-name "$IQN.initiator"
 }
 
 node()
@@ -63,7 +90,7 @@ log_in()
 
 	node --login
 	defer log_out
-	wait_for find_disk "$(dirname "$(session)")/device/target*/*:0/block/*"
+	wait_for find_disk "$(dirname "$(session)")/device/target*/*/block/*"
 
 	# Linux warns if a logout meets the target's runtime power management at work.
 	for control in "$(dirname "$(session)")"/device/target*/power/control; do
@@ -72,14 +99,11 @@ log_in()
 }
 
 need iscsid iscsiadm
-not iscsid_is_ready || skip "this machine runs iscsid already"
+not grep -qF @ISCSIADM /proc/net/unix || skip "this machine runs iscsid already"
 load_module sd_mod
-load_module target_core_file
-load_module ib_isert
 load_module ib_iser
-need_configfs
 server_and_client
 client_in_initial_namespace
-at b start_target
+at b "start_$TARGET"
 start_initiator
 check_scsi_sessions

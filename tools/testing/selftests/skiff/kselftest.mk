@@ -30,7 +30,7 @@ sources:
 
 $(PROGRAM_DIRS): sources
 	$(Q)$(MAKE) -C $(OUTPUT)/$@ UAPI=../include CC="$(CC)" MPICC=$(CROSS_COMPILE)mpicc \
-		CFLAGS="-O2 -g $(USERCFLAGS)" LDFLAGS="$(LDFLAGS)"
+		CXX=$(CROSS_COMPILE)g++ CFLAGS="-O2 -g $(USERCFLAGS)" LDFLAGS="$(LDFLAGS)"
 
 $(MODULE_DIRS): sources
 	$(Q)unset sub_make_done; $(MAKE) -C $(OUTPUT)/$@ KDIR=$(KDIR)
