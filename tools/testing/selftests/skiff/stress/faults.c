@@ -7,7 +7,6 @@
 
 /* The local ACK time-out is 4.096 us << exponent. */
 #define TIMEOUT_268MS	16
-#define TIMEOUT_2S	19
 #define TIMEOUT_73MIN	30
 
 static double timeout_seconds(int exponent)

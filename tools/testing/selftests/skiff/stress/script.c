@@ -54,7 +54,12 @@ bool act_is_done(void)
 	return true;
 }
 
+bool soaking(void)
+{
+	return !strcmp(getenv("SOAK") ?: "0", "1");
+}
+
 unsigned long scaled(unsigned long brief, unsigned long soak)
 {
-	return strcmp(getenv("SOAK") ?: "0", "1") ? brief : soak * atol(getenv("LENGTH") ?: "1");
+	return soaking() ? soak * atol(getenv("LENGTH") ?: "1") : brief;
 }

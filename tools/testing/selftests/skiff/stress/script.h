@@ -7,6 +7,7 @@
 
 /* The local ACK time-out that perftest sets. */
 #define TIMEOUT_67MS	14
+#define TIMEOUT_2S	19
 
 /* Has the script run its function act_NAME with arguments, and waits for that. */
 [[gnu::format(printf, 1, 2)]] void act(const char *fmt, ...);
@@ -16,6 +17,7 @@ bool act_is_done(void);
 
 /* @brief, or with SOAK=1, @soak times LENGTH. */
 unsigned long scaled(unsigned long brief, unsigned long soak);
+bool soaking(void);
 
 static inline bool one_in(unsigned int n)
 {

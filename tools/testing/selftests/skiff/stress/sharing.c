@@ -61,7 +61,8 @@ static void incast(enum ibv_wr_opcode opcode)
 	array_for_each(stream, streams) {
 		struct qp *qp = pair_new(NULL);
 
-		qp->attr.timeout = TIMEOUT_67MS;
+		/* Under the checkers, a packet for each QP takes the CPU longer than 8 x 67 ms. */
+		qp->attr.timeout = soaking() ? TIMEOUT_2S : TIMEOUT_67MS;
 		qp_connect(qp, qp->peer);
 		*stream = stream_of(qp, opcode, 2 * KiB);
 		(*stream)->depth = 4;
