@@ -6,8 +6,14 @@
 #ifndef SKIFF_BASE_COMPAT_H
 #define SKIFF_BASE_COMPAT_H
 
+/* Kbuild then includes us first, so printk.h must not pick a pr_fmt() that a file redefines. */
+#if !defined(SKIFF_HAVE_SPINLOCK_BH_GUARD) && !defined(pr_fmt)
+#define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
+#endif
+
 #include <linux/export.h>
 #include <linux/hrtimer.h>
+#include <linux/spinlock.h>
 #include <linux/stringify.h>
 #include <rdma/ib_umem.h>
 #include <rdma/ib_verbs.h>
@@ -28,6 +34,10 @@ static inline void hrtimer_setup(struct hrtimer *timer,
 	hrtimer_init(timer, clock, mode);
 	timer->function = function;
 }
+#endif
+
+#ifndef SKIFF_HAVE_SPINLOCK_BH_GUARD
+DEFINE_LOCK_GUARD_1(spinlock_bh, spinlock_t, spin_lock_bh(_T->lock), spin_unlock_bh(_T->lock))
 #endif
 
 #ifndef SKIFF_HAVE_UMEM_GET_VA
