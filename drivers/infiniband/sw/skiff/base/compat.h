@@ -6,11 +6,6 @@
 #ifndef SKIFF_BASE_COMPAT_H
 #define SKIFF_BASE_COMPAT_H
 
-/* Kbuild then includes us first, so printk.h must not pick a pr_fmt() that a file redefines. */
-#if !defined(SKIFF_HAVE_SPINLOCK_BH_GUARD) && !defined(pr_fmt)
-#define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
-#endif
-
 #include <linux/export.h>
 #include <linux/hrtimer.h>
 #include <linux/spinlock.h>

@@ -8,7 +8,7 @@ static void report_add(struct skiff_qp *qp, struct skiff_report *report,
 	report->cause = *cause;
 	report->creator = qp->creator;
 	report->qpn = qp->qpn;
-	if (qp->kernel || !report->has_wr_id) {
+	if (qp->kernel) {
 		report->has_wr_id = false;
 		report->wr_id = 0;
 	}

@@ -14,6 +14,7 @@
 #include <linux/random.h>
 #include <net/addrconf.h>
 
+#include "base/compat.h"
 #include "base/work.h"
 #include "link/ib/port.h"
 

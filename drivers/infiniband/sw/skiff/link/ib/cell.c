@@ -11,6 +11,7 @@
  */
 #include <linux/hash.h>
 
+#include "base/compat.h"
 #include "link/ib/port.h"
 
 #define ASSEMBLY_TIMEOUT HZ

@@ -20,6 +20,7 @@
 #include <linux/sched/mm.h>
 #include <net/tcp.h>
 
+#include "base/compat.h"
 #include "base/work.h"
 #include "link/packet/skb.h"
 #include "link/tcp/conn.h"

@@ -16,6 +16,7 @@
 #include <linux/sched/mm.h>
 #include <net/l3mdev.h>
 
+#include "base/compat.h"
 #include "link/packet/skb.h"
 #include "link/roce/roce.h"
 #include "link/tcp/endpoint.h"

@@ -14,6 +14,7 @@
 #include <linux/random.h>
 #include <net/inet_dscp.h>
 
+#include "base/compat.h"
 #include "link/tcp/lane.h"
 
 #define MIN_BACKOFF		(HZ / 50)
