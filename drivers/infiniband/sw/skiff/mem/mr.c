@@ -132,7 +132,7 @@ struct skiff_mr *skiff_mr_or_error(struct skiff_mr *mr, int err)
 	if (!err)
 		return mr;
 
-	skiff_mr_destroy(mr);
+	skiff_mr_destroy(mr, NULL);
 	return ERR_PTR(err);
 }
 
@@ -224,11 +224,12 @@ void skiff_mr_put(struct skiff_mr *mr)
 /**
  * skiff_mr_destroy() - deregister an MR
  * @mr: published or not
+ * @recall: asks for the pages that trains still have; NULL where that cannot be done
  *
  * Context: process. Waits for trains that have its pages, for a bounded time.
  * Return: 0, or -EBUSY if an MW is bound to it.
  */
-int skiff_mr_destroy(struct skiff_mr *mr)
+int skiff_mr_destroy(struct skiff_mr *mr, void (*recall)(const struct skiff_mr *mr))
 {
 	int err = mr_invalidate(mr);
 	unsigned long age;
@@ -237,6 +238,11 @@ int skiff_mr_destroy(struct skiff_mr *mr)
 		return err;
 	skiff_pool_remove(&to_skiff_device(mr->ibmr.device)->mrs, mr->index);
 	skiff_quota_return(to_skiff_device(mr->ibmr.device), SKIFF_LIMIT_MR, 1);
+
+	if (recall && refcount_read(&mr->refs) > 1) {
+		recall(mr);
+		mr->lent_at = jiffies; /* so that the wait outlasts the recall */
+	}
 
 	/* An skb that outlasts this wait has references to its pages. */
 	age = min_t(unsigned long, jiffies - mr->lent_at, SKIFF_ZEROCOPY_PATIENCE);

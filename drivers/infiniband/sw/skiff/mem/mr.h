@@ -252,7 +252,7 @@ struct ib_mr *skiff_mr_publish(struct skiff_mr *mr);
 int skiff_mr_change_rights(struct skiff_mr *mr, const struct ib_pd *pd, u32 access);
 int skiff_mr_replace(struct skiff_mr *old, struct skiff_mr *new);
 void skiff_mr_put(struct skiff_mr *mr);
-int skiff_mr_destroy(struct skiff_mr *mr);
+int skiff_mr_destroy(struct skiff_mr *mr, void (*recall)(const struct skiff_mr *mr));
 
 struct skiff_mr *skiff_pinned_create(struct ib_pd *pd, u64 start, u64 length, u64 iova, u32 access,
 				     bool successor);

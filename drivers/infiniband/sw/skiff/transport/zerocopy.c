@@ -160,8 +160,8 @@ static bool zerocopy_all_released(const struct skiff_zerocopy *zerocopy)
 }
 
 /**
- * skiff_zerocopy_recall() - the QP has failed or is reset: have a stream give its pages back
- * @qp: whose path is connected
+ * skiff_zerocopy_recall() - have a stream give a QP's pages back
+ * @qp: which has failed, is being reset, or has sent from an MR that is being deregistered
  *
  * A peer that stops reading could else keep them in the stream for longer than we wait, and
  * then get their later contents. The wait begins anew, so that it outlasts the recall.
@@ -180,6 +180,26 @@ void skiff_zerocopy_recall(struct skiff_qp *qp)
 	zerocopy->recalled = true;
 	zerocopy_train(zerocopy, zerocopy->tail - 1)->sent_at = jiffies;
 	port->ops->recall(port, &qp->path);
+}
+
+/**
+ * skiff_zerocopy_want_back() - ask a QP's owner for a recall, if it has sent an MR's pages
+ * @zerocopy: any QP's
+ * @mr: which is no longer valid, so that no further train takes its pages
+ *
+ * Context: any.
+ * Return: true if a train still has them. The caller must then have the QP run.
+ */
+bool skiff_zerocopy_want_back(struct skiff_zerocopy *zerocopy, const struct skiff_mr *mr)
+{
+	for (unsigned int i = 0; i < ARRAY_SIZE(zerocopy->trains); i++) {
+		/* The owner may be filling this entry, but with another MR. */
+		if (data_race(zerocopy->trains[i].mr) == mr) {
+			WRITE_ONCE(zerocopy->wanted_back, true);
+			return true;
+		}
+	}
+	return false;
 }
 
 /**

@@ -26,6 +26,7 @@ struct skiff_zerocopy {
 	u32 tail;
 	bool waiting;			/* a completion waits, so a release must run the QP */
 	bool recalled;			/* the link has been asked for the latest train */
+	bool wanted_back;		/* a deregistration asks the owner for a recall */
 	unsigned long paused_until;	/* jiffies before which payloads are copied; or 0 */
 	struct skiff_zerocopy_train trains[SKIFF_MAX_ZEROCOPY_TRAINS];
 };
@@ -35,6 +36,7 @@ bool __skiff_zerocopy_holds(struct skiff_zerocopy *zerocopy, u32 wqe);
 void skiff_zerocopy_pause(struct skiff_zerocopy *zerocopy);
 long skiff_zerocopy_patience(struct skiff_zerocopy *zerocopy);
 void skiff_zerocopy_recall(struct skiff_qp *qp);
+bool skiff_zerocopy_want_back(struct skiff_zerocopy *zerocopy, const struct skiff_mr *mr);
 void skiff_zerocopy_wait(struct skiff_zerocopy *zerocopy);
 
 /* The rest is for the QP's owner. */
@@ -52,6 +54,16 @@ static inline bool skiff_zerocopy_holds(struct skiff_zerocopy *zerocopy, u32 wqe
 static inline bool skiff_zerocopy_is_waiting(const struct skiff_zerocopy *zerocopy)
 {
 	return zerocopy->waiting;
+}
+
+/* If so, skiff_zerocopy_recall() is due. */
+static inline bool skiff_zerocopy_is_wanted_back(struct skiff_zerocopy *zerocopy)
+{
+	if (likely(!READ_ONCE(zerocopy->wanted_back)))
+		return false;
+
+	WRITE_ONCE(zerocopy->wanted_back, false);
+	return true;
 }
 
 /* No completion is waiting any more. */

@@ -178,12 +178,31 @@ static int skiff_advise_mr(struct ib_pd *pd, enum ib_uverbs_advise_mr_advice adv
 	return skiff_verb_end(&verb, err);
 }
 
+/* A peer that has stopped reading a stream would get whatever is written to the pages later. */
+static void memory_recall(const struct skiff_mr *mr)
+{
+	struct skiff_device *dev = to_skiff_device(mr->ibmr.device);
+
+	for (unsigned long qpn = 0;; qpn++, cond_resched()) {
+		struct skiff_qp *qp;
+
+		guard(rcu)();
+		qp = skiff_pool_next(&dev->qps, &qpn);
+		if (!qp)
+			return;
+		if (skiff_zerocopy_want_back(&qp->zerocopy, mr))
+			skiff_engine_kick(qp);
+	}
+}
+
 static int skiff_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 {
 	struct skiff_verb verb = SKIFF_VERB(DEREG_MR, ibmr->device, udata);
+	bool stream = skiff_port_is_stream(&verb.dev->port);
 
 	verb.why = SKIFF_CAUSE(WINDOW_BOUND, ibmr->lkey);
-	return skiff_verb_end(&verb, skiff_mr_destroy(to_skiff_mr(ibmr)));
+	return skiff_verb_end(&verb,
+			      skiff_mr_destroy(to_skiff_mr(ibmr), stream ? memory_recall : NULL));
 }
 
 /**

@@ -10,6 +10,7 @@ import unittest
 import pyverbs.enums as e
 import stream
 from ends import BUFFER_SIZE, FIRST_PSN, TRAFFIC_CLASS, A, End, connected_ends, generator, wait_for
+from pyverbs.mr import MR
 from stream import ASK, OPEN, YES, Peer, is_reset, read, record, reth
 
 PEER_QPN = 0x123456
@@ -194,14 +195,31 @@ class Records(Case):
 
 
 class StalledPeer(Case):
-    def test_it_holds_up_nobody_and_never_gets_later_contents(self):
+    def stall(self):
         peer = Peer(self)
         end = self.end_for(peer)
+        # pyverbs frees a buffer with the region that allocated it.
+        self.allocation = end.mr
+        end.mr = MR(end.pd, BUFFER_SIZE, 0, address=end.mr.buf)
         ctypes.memset(end.mr.buf, 0xAA, BUFFER_SIZE)
         with self.counts("tx_attached_bytes", BUFFER_SIZE):
             for _ in range(24):
                 post_write(end, BUFFER_SIZE)
-        connection, _ = peer.answer_call()
+        return end, peer.answer_call()[0]
+
+    def assert_no_later_contents(self, connection):
+        ctypes.memset(self.allocation.buf, 0xBB, BUFFER_SIZE)
+        received = read(connection, 1 << 24)
+        self.assertIn(b"\xaa" * 64, received)
+        self.assertNotIn(b"\xbb" * 64, received)
+
+    def test_it_gets_no_later_contents_of_a_deregistered_region(self):
+        end, connection = self.stall()
+        end.mr.close()
+        self.assert_no_later_contents(connection)
+
+    def test_it_holds_up_nobody_and_never_gets_later_contents(self):
+        end, connection = self.stall()
         self.assert_others_are_served()
 
         attr = end.qp.query(e.IBV_QP_STATE)[0]
@@ -209,7 +227,4 @@ class StalledPeer(Case):
         end.qp.modify(attr, e.IBV_QP_STATE)
         for _ in range(24):
             wait_for(lambda: end.cq.poll(1)[0], "a flush")
-        ctypes.memset(end.mr.buf, 0xBB, BUFFER_SIZE)
-        received = read(connection, 1 << 24)
-        self.assertIn(b"\xaa" * 64, received)
-        self.assertNotIn(b"\xbb" * 64, received)
+        self.assert_no_later_contents(connection)
