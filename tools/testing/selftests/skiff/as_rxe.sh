@@ -149,7 +149,7 @@ repeated_cycles()
 	done
 }
 
-# The kernel's selftests/rdma expect this and the next two, each without waiting.
+# The kernel's selftests/rdma expect this and the next, each without waiting.
 port_follows_links()
 {
 	local family families=(-4)
@@ -184,7 +184,8 @@ data_counters_agree()
 	   "$(port_attribute a counters/port_rcv_data)" ]]
 }
 
-loopback_on_tun()
+# rdma_cm on Linux 6.12 binds to a RoCE port only through an Ethernet interface.
+link_on_tun()
 {
 	load_module tun
 	add_host a
@@ -195,6 +196,14 @@ loopback_on_tun()
 	ip_on a link set "${NIC[a]}" up
 	add a
 	wait_for has_gid a
+	holds_port a -4
+}
+
+loopback_is_counted()
+{
+	two_nics
+	add a
+	wait_ready a
 	cm_ping a a
 	expect_ge "$(port_attribute a counters/port_xmit_data)" 7500 "words sent"
 	wait_for data_counters_agree
@@ -246,6 +255,7 @@ check "it unloads under traffic" unloads_under_traffic
 check "load, add, delete and unload, repeatedly" repeated_cycles
 check "the UDP port is held from the first link to the last" port_follows_links
 check "a link goes with its NIC" link_goes_with_nic
-check "a link on a TUN device receives what it sends to itself" loopback_on_tun
+check "a TUN device can have a link" link_on_tun
+check "a link counts as received what it sends to itself" loopback_is_counted
 check "it does not load without rdma_skiff" needs_skiff
 check "uninstalling it restores rxe" removal_restores_rxe

@@ -36,7 +36,8 @@ tgt_admin()
 	on b tgtadm --control-port 4791 --lld iser "$@"
 }
 
-# tgtd ignores SIGTERM, keeps LUN 0 for itself, and for iSER wants both kinds of ACL.
+# tgtd keeps LUN 0 for itself, and for iSER wants both kinds of ACL. It can crash when tgtadm
+# shuts it down, so it is left to the SIGKILL that follows the SIGTERM which it ignores.
 start_tgt()
 {
 	need tgtd tgtadm
@@ -45,9 +46,7 @@ start_tgt()
 	daemon b tgtd --foreground --control-port 4791 --iscsi portal=127.0.0.1:18605 \
 		--iser pool_sz_mb=128
 	wait_for unix_listening b "$TGT_IPC_SOCKET"
-	defer tgt_admin --mode system --op delete
 	tgt_admin --mode target --op new --tid 1 --targetname "$IQN"
-	defer tgt_admin --mode target --op delete --tid 1 --force
 	tgt_admin --mode logicalunit --op new --tid 1 --lun 1 --backing-store "$IMAGE"
 	tgt_admin --mode target --op bind --tid 1 --initiator-address ALL
 	tgt_admin --mode target --op bind --tid 1 --initiator-name "$IQN.initiator"
