@@ -78,6 +78,8 @@ hog()
 swap_on_nvme()
 {
 	need mkswap swapon
+	! grep -qa __asan_report "$(modinfo -n rdma_skiff)" ||
+		skip "under KASAN, slabs grow into the memory reserves while pages are swapped out"
 	connect_nvme rdma --queue-size 16 --nr-io-queues 1
 	write_to "/sys/block/${DISK##*/}/queue/max_sectors_kb" 64
 	mkswap -q "$DISK"
