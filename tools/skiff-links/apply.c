@@ -104,9 +104,10 @@ static bool bring_up(const struct link *link, bool after_udev, char nic[IF_NAMES
 	if (!has_type(link) || !attribute_is(link, "parent", nic))
 		return fail(problem, "the device of this name is not a %s link on %s",
 			    type_names[link->type], nic);
-	if (link->loopback_wire && !set_attribute(link, "loopback", "wire", problem))
+	if (link->loopback_given &&
+	    !set_attribute(link, "loopback", link->loopback_wire ? "wire" : "direct", problem))
 		return false;
-	if (link->strict && !set_attribute(link, "strict", "1", problem))
+	if (link->strict_given && !set_attribute(link, "strict", link->strict ? "1" : "0", problem))
 		return false;
 	for (enum skiff_limit limit = 0; limit < SKIFF_LIMIT_COUNT; limit++)
 		if (*link->limits[limit] &&
@@ -118,7 +119,8 @@ static bool bring_up(const struct link *link, bool after_udev, char nic[IF_NAMES
 		return set_attribute(link, "udp_checksum", link->udp_checksum ? "1" : "0", problem);
 	case TYPE_SKIFF_TCP:
 		/* A line that is silent about TLS never turns it off. */
-		return !link->tls || set_attribute(link, "tls", "1", problem);
+		return !link->tls_given ||
+		       set_attribute(link, "tls", link->tls ? "1" : "0", problem);
 	default:
 		return connect_port(link, problem);
 	}

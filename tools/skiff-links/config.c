@@ -91,16 +91,19 @@ static bool set_udp_checksum(struct link *link, const char *value)
 
 static bool set_tls(struct link *link, const char *value)
 {
+	link->tls_given = true;
 	return set_flag(&link->tls, value);
 }
 
 static bool set_strict(struct link *link, const char *value)
 {
+	link->strict_given = true;
 	return set_flag(&link->strict, value);
 }
 
 static bool set_loopback(struct link *link, const char *value)
 {
+	link->loopback_given = true;
 	link->loopback_wire = !strcasecmp(value, "wire");
 	return link->loopback_wire || !strcasecmp(value, "direct");
 }

@@ -25,9 +25,9 @@ struct link {
 	char netdev[IF_NAMESIZE];
 	char mac[MAC_SIZE];		/* as sysfs spells it */
 	bool udp_checksum;
-	bool tls;
-	bool loopback_wire;
-	bool strict;
+	bool tls, tls_given;
+	bool loopback_wire, loopback_given;
+	bool strict, strict_given;
 	char limits[SKIFF_LIMIT_COUNT][LIMIT_SIZE];
 	char connect[INET6_ADDRSTRLEN];
 	unsigned int timeout;

@@ -136,6 +136,13 @@ applied()
 	sed -i 1d "$FILE"
 	on a skiff-links apply "$FILE"
 
+	echo "link $roce mac $mac loopback wire" >"$FILE"
+	on a skiff-links apply "$FILE"
+	says 'loopback: +wire.*strict: +on' on a skiffctl set "$roce"
+	echo "link $roce mac $mac loopback direct strict off" >"$FILE"
+	on a skiff-links apply "$FILE"
+	says 'loopback: +direct.*strict: +off' on a skiffctl set "$roce"
+
 	echo "link $roce netdev borrower" >"$FILE"
 	refused 'is not a skiff link on borrower' on a skiff-links apply "$FILE"
 	echo "link $ib netdev ${NIC[a]}" >"$FILE"

@@ -174,6 +174,15 @@ needs_own_authority()
 	tlshd_config a a
 	on a skiff-links apply "$file"
 	says 'tls: +on' skiffctl set "${DEV[a]}"
+
+	# Only a line that says so turns it off.
+	sed -i 's/ tls on//' "$file"
+	on a skiff-links apply "$file"
+	says 'tls: +on' skiffctl set "${DEV[a]}"
+	sed -i 's/$/ tls off/' "$file"
+	on a skiff-links apply "$file"
+	says 'tls: +off' skiffctl set "${DEV[a]}"
+	on a skiffctl set "${DEV[a]}" tls on
 }
 
 # A daemon that never answers keeps the handshake open for as long as the link lasts.
