@@ -116,10 +116,14 @@ def _fetch(top: Path, log: Path) -> None:
     # The packages expect to be in /usr.
     headers = top / "usr/src" / f"linux-headers-{release}"
     makefile = headers / "Makefile"
-    makefile.write_text(makefile.read_text().replace("include /usr/", f"include {top}/usr/"))
-    build = top / "lib/modules" / release / "build"
-    build.unlink(missing_ok=True)
-    build.symlink_to(headers)
+    makefile.write_text(makefile.read_text().replace("/usr/src/", f"{top}/usr/src/"))
+    modules = top / "lib/modules" / release
+    (modules / "build").unlink(missing_ok=True)
+    (modules / "build").symlink_to(headers)
+    # Debian's newer packages leave it to their scripts to fill /boot.
+    if (modules / "vmlinuz").exists():
+        (top / "boot").mkdir(exist_ok=True)
+        (modules / "vmlinuz").replace(top / f"boot/vmlinuz-{release}")
 
 
 def fetched(cache: Path) -> Kernel:

@@ -2,9 +2,11 @@
 """Carry standard input, output and error between this process and a guest's virtio ports.
 
 The ports have flow control, so a slow reader holds the command up, and loses nothing.
+Our own descriptors may be non-blocking, as another process can share them.
 """
 
 import os
+import select
 import socket
 import threading
 from contextlib import suppress
@@ -30,7 +32,7 @@ class Input(Port):
 
     def _copy(self) -> None:
         with suppress(OSError):
-            while data := os.read(self.fd, CHUNK):
+            while select.select([self.fd], [], []) and (data := os.read(self.fd, CHUNK)):
                 self.ours.sendall(data)
         with suppress(OSError):
             self.ours.shutdown(socket.SHUT_WR)
@@ -47,6 +49,7 @@ class Output(Port):
         try:
             while data := self.ours.recv(CHUNK):
                 while data:
+                    select.select([], [self.fd], [])
                     written = os.write(self.fd, data)
                     self.copied += written
                     data = data[written:]
