@@ -22,7 +22,7 @@ def _sources() -> list[str]:
 
 
 def _compile(kernel: Kernel, tree: Path, log: Path) -> None:
-    # Debugging information would take a third of the time.
+    # Debugging information would only slow the first run.
     run(["env", "-u", "MAKEFLAGS", "make", "-C", tree, f"-j{len(os.sched_getaffinity(0))}",
          f"KDIR={kernel.modules}/build", "CC=gcc", "KCFLAGS=-g0", "CFLAGS=-O1",
          "CONFIG_DEBUG_INFO_BTF_MODULES=", f"PROGRAMS={' '.join(PROGRAMS)}", "modules", "programs"],

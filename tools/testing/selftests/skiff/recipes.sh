@@ -23,9 +23,13 @@ commands()
 		{ previous = $0 }' "${PAGES[@]}"
 }
 
-listens_after()
+# server_listens HOST COMMAND: look in the namespace that the command enters, if any.
+server_listens()
 {
-	[[ $("$@" rdma resource show cm_id) =~ LISTEN[^$'\n']*:18515 ]]
+	local -A NS=([$1]="")
+
+	[[ ! $2 =~ ^ip\ netns\ exec\ ([a-z]+) ]] || NS[$1]=${BASH_REMATCH[1]}
+	cm_listening "$1" 18515
 }
 
 restart_server()
@@ -61,8 +65,7 @@ type_in()
 	elif [[ $2 == *\& ]]; then
 		daemon "$1" bash -c "exec ${2%&}"
 		server=$! server_command=$2
-		# shellcheck disable=SC2086 # what comes before the program enters a namespace
-		[[ $2 != *ib_write_bw* ]] || wait_for listens_after ${2%ib_write_bw*}
+		[[ $2 != *ib_write_bw* ]] || wait_for server_listens "$1" "$2"
 	else
 		on "$1" bash -c "$2"
 	fi
