@@ -30,12 +30,28 @@ copy_file()
 	cmp "$TMP/original" "$TMP/copy"
 }
 
+rds_is_disconnected()
+{
+	[[ $(rdma resource show qp link "${DEV[r]}/1") != *"type RC"* &&
+		$(rdma resource show cm_id) != *"${DEV[r]}/1"* ]]
+}
+
+# RDS keeps its connections for ever, and corrupts a list if rds_rdma is unloaded while one
+# is open: rds_ib_exit() does not wait for them to close. So break them for good first.
+disconnect_rds()
+{
+	ip address flush dev "${NIC[r]}"
+	skiffctl inject "${DEV[r]}" qp-error >/dev/null
+	wait_for rds_is_disconnected
+}
+
 # RDS over RDMA serves only the initial namespace, so both ends share a device there.
 rds()
 {
 	local other=198.18.1.2
 
-	need python3
+	need_skiff
+	need python3 skiffctl
 	NS[r]=
 	add_host c
 	add_cable r c
@@ -43,6 +59,7 @@ rds()
 	ip address add $other/24 dev "${NIC[r]}"
 	LOOPBACK=wire link_hosts r
 	load_module rds_rdma
+	defer disconnect_rds
 	wait_for has_gid r $other
 	rises r tx_bytes 800000 on r python3 "$HERE/lib/rds.py" "${IP4[r]}" $other
 }
