@@ -7,6 +7,7 @@ import socket
 import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 from skiffrun import initramfs, qemu
@@ -90,6 +91,7 @@ def run(machine: Machine, command: Sequence[str], timeout: float, printer: Print
     """Build the checkout and run a command on it. No command means a shell on the terminal."""
     kernel = kernels.prepare(machine.kernel)
     modules = initramfs.module_files(kernel.directory, kernel.release, ["virtio_blk", "ext4"])
+    machine = replace(machine, append=f"{qemu.ONE_CPU_AT_BOOT} {machine.append}")
     roles = list(ADDRESSES) if machine.pair else [""]
     (CACHE / "jobs").mkdir(exist_ok=True)
     with ExitStack() as stack:

@@ -4,11 +4,11 @@
 import random
 import tempfile
 from pathlib import Path
-from unittest import TestCase
+from unittest import TestCase, mock
 
 from riglib import boundaries, ktap, layers, suite
 from riglib.suite import judge
-from skiffrun.guest import Guest, Outcome, is_emulator_crash
+from skiffrun.guest import Guest, Outcome, is_emulator_crash, watch
 from skiffrun.util import Failure
 
 REPORT = """\
@@ -111,6 +111,17 @@ class Judging(TestCase):
                 guest.console.path.write_text(console)
                 guest.relay()
                 self.assertEqual(guest.failed_to_boot(), failed, console)
+
+    def test_a_boot_that_hangs_fails_before_the_commands_time_is_up(self):
+        for console, fault in (("booting\n", "did not boot"), ("job: started\n", "timed out")):
+            with (tempfile.TemporaryDirectory() as job,
+                  mock.patch.multiple("skiffrun.guest", START_SECONDS=0, GRACE_SECONDS=0)):
+                guest = Guest(Path(job), "", lambda line: None)
+                guest.process = mock.Mock(poll=lambda: None)
+                guest.console.path.write_text(console)
+                outcome = watch([guest], 1, dump_stacks=False)
+                self.assertIn(fault, outcome.fault)
+                self.assertEqual(outcome.failed_to_boot, fault == "did not boot")
 
     def test_only_a_stale_breakpoint_in_the_kernel_earns_a_second_boot(self):
         int3, elsewhere = "Oops: int3: 0000 [#1] SMP", "RIP: 0010:kmem_cache_alloc+0x5/0x90"

@@ -25,6 +25,8 @@ KERNEL_FAULT = re.compile(
 )
 # How long a guest may go on once the run has failed.
 GRACE_SECONDS = 30
+# How long it may take to boot, however long its command may run.
+START_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -133,6 +135,9 @@ def watch(guests: Sequence[Guest], timeout: float, dump_stacks: bool = True) -> 
     deadline = limit = start + timeout
     while running := [guest for guest in guests if guest.running()]:
         now = time.monotonic()
+        for guest in running:
+            if guest.boot_log is not None and now > start + START_SECONDS:
+                guest.fault = guest.fault or f"the guest did not boot in {START_SECONDS} s"
         if any(guest.status or guest.fault for guest in guests):
             deadline = min(deadline, now + GRACE_SECONDS)
         if now > deadline:

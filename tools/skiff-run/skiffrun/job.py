@@ -107,7 +107,8 @@ def _attempt(job: Job, kernel: Kernel, built: Path,
         initramfs.write(work / "initramfs", built / "init",
                         initramfs.module_files(built, kernel.release, BOOT_MODULES), FSTAB,
                         _script(job, built, nodes.terminal), directories=("upper", "work"))
-        args = [*qemu.machine(kernel.image, job.cpus, job.memory, "mitigations=off"), *processor,
+        append = f"mitigations=off {qemu.ONE_CPU_AT_BOOT}"
+        args = [*qemu.machine(kernel.image, job.cpus, job.memory, append), *processor,
                 "-initrd", str(work / "initramfs"), *qemu.share(Path("/"), "host", writable=False),
                 *qemu.share(Path.cwd(), "directory", writable=Path.cwd() != Path("/")),
                 "-device", "virtio-serial-pci,max_ports=4",

@@ -12,6 +12,9 @@ KERNEL_ARGS = (
     "console=ttyS0 loglevel=5 printk.devkmsg=on log_buf_len=4M panic=-1 oops=panic "
     "no_timer_check tsc=reliable cryptomgr.notests sysrq_always_enabled"
 )
+# A second emulated CPU can lose the end of an interrupt while PCI devices are probed, which
+# hangs the guest. So a guest's job starts the other CPUs, once its drivers are loaded.
+ONE_CPU_AT_BOOT = "maxcpus=1"
 KVM = ["-accel", "kvm", "-cpu", "host"]
 KVM_TRIAL_SECONDS = 8
 

@@ -84,8 +84,9 @@ class Command(Case):
         words = ["a b", "$(exit 1)", "it's", "", "*", "-n", "line\nbreak", "é"]
         outside = self.enterContext(tempfile.NamedTemporaryFile(dir="/tmp"))
         Path(outside.name).write_text("the host's")
-        done = self.skiff_run("bash", "-ec", """
+        done = self.skiff_run("--cpus", "2", "bash", "-ec", """
             ./mine
+            nproc >cpus
             printf '%s\\0' "$@" "$ODD" "$PWD" "$(<"$OUTSIDE")" >words
             echo changed >"$OUTSIDE"
             if touch ../escaped; then exit 1; fi 2>/dev/null
@@ -103,6 +104,7 @@ class Command(Case):
         self.assertEqual(Path(outside.name).read_text(), "the host's")
         self.assertFalse((self.directory.parent / "escaped").exists())
         self.assertRegex(self.text_of("settings"), r"strict: off")
+        self.assertEqual(self.text_of("cpus"), "2")
 
     def test_output_comes_at_once_and_ctrl_c_ends_everything(self):
         process = self.start("sh", "-c", "echo ready; sleep infinity", stdin=subprocess.DEVNULL,
