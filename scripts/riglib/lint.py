@@ -43,6 +43,7 @@ SPARSE = ["KBUILD_CHECKSRC=1",
           "CHECK=sparse -Wsparse-error -Wno-context -include /skiff/scripts/sparse.h"]
 INDEXER = "CHECK=/skiff/scripts/guest/check-source -include /skiff/scripts/sparse.h"
 SPARSE_PROBE = re.compile(r".*(checker-valid\.sh|is not available or not up to date).*\n")
+SHELLCHECK = ["shellcheck", "--external-sources", "--format=gcc", "--"]
 TESTS = ("tools/testing/", "scripts/tests/")
 RUFF = "ruff=0.14"
 ACTIONLINT = "actionlint=1.7"
@@ -78,17 +79,14 @@ def _is_kernel_code(name: str) -> bool:
     return not name.startswith("tools/") or (CHECKOUT / name).with_name("Kbuild").exists()
 
 
-def _checkpatch(files: list[str]) -> str:
-    script = root.inside(kernels.prepare(kernels.SUPPORTED[-1]).directory / "source/scripts")
-    passed = CACHE / "checkpatch"  # It is slow, so remember the texts that passed.
+def _each(files: list[str], command_for: Callable[[str], list[str]], context: str = "") -> str:
+    """Run a slow linter on each file, unless it has passed with the same text and context."""
+    passed = CACHE / "linted"
     passed.mkdir(exist_ok=True)
 
     def check(name: str) -> str:
-        ignored = [] if _is_kernel_code(name) else ["--ignore", KERNEL_ONLY]
-        ignored += [f"--ignore={kinds}" for end, kinds in IDIOMS.items() if name.endswith(end)]
-        command = ["GIT_DIR=/nonexistent", "perl", f"{script}/checkpatch.pl", *CHECKPATCH,
-                   *ignored, name]
-        mark = passed / digest(*command, read(CHECKOUT / name))
+        command = command_for(name)
+        mark = passed / digest(*command, context, read(CHECKOUT / name))
         found = "" if mark.exists() else _in_chroot(*command)
         if not found:
             mark.touch()
@@ -96,6 +94,18 @@ def _checkpatch(files: list[str]) -> str:
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return "".join(pool.map(check, files))
+
+
+def _checkpatch(files: list[str]) -> str:
+    script = root.inside(kernels.prepare(kernels.SUPPORTED[-1]).directory / "source/scripts")
+
+    def command_for(name: str) -> list[str]:
+        ignored = [] if _is_kernel_code(name) else ["--ignore", KERNEL_ONLY]
+        ignored += [f"--ignore={kinds}" for end, kinds in IDIOMS.items() if name.endswith(end)]
+        return ["GIT_DIR=/nonexistent", "perl", f"{script}/checkpatch.pl", *CHECKPATCH, *ignored,
+                name]
+
+    return _each(files, command_for)
 
 
 def _layers(files: list[str]) -> str:
@@ -107,7 +117,7 @@ def _compile(name: str, _files: list[str]) -> str:
     """A file that draws a warning leaves no object, so the next run sees it again."""
     kernel = kernels.prepare(name)
     with tree.copy(f"{kernel.directory.name}-lint") as copy:
-        command = [*tree.make(kernel), "-k", "W=1", "KCFLAGS=-Werror -g0", *SPARSE]
+        command = [*tree.make(kernel), *tree.STRICT, *SPARSE]
         # Only the newer Kbuild runs in the driver's directory, which is what semind indexes.
         indexing = name == kernels.SUPPORTED[-1]
         command += [INDEXER] if indexing else []
@@ -129,7 +139,7 @@ def _boundaries(driver: Path) -> str:
 def _compile_only(version: str, _files: list[str]) -> str:
     if not (kdir := kernels.headers(version)):
         raise Unavailable(f"Debian's archive has no headers of Linux {version}")
-    make = ["make", "-sk", tree.JOBS, f"KDIR={kdir}", "W=1", "KCFLAGS=-Werror -g0",
+    make = ["make", "-sk", tree.JOBS, f"KDIR={kdir}", *tree.STRICT,
             "CONFIG_DEBUG_INFO_BTF_MODULES=", "modules"]
     with tree.copy(f"{kdir.name}-lint") as copy:
         builds = ([*make, f"CONFIG_RDMA_SKIFF_IB={option}", f"CONFIG_RDMA_SKIFF_TCP={option}"]
@@ -147,7 +157,10 @@ def _docs(_files: list[str]) -> str:
 
 
 def _shellcheck(files: list[str]) -> str:
-    return _in_chroot("shellcheck", "--external-sources", "--format=gcc", "--", *files)
+    """A script's verdict also depends on the files that it sources, which have no #! line."""
+    texts = (read(CHECKOUT / name) for name in tree.sources() if _language(name) == "shell")
+    return _each(files, lambda name: [*SHELLCHECK, name],
+                 digest(*(text for text in texts if not text.startswith("#!"))))
 
 
 def _from_conda_forge(package: str) -> str:
@@ -219,15 +232,15 @@ def run(kernel_names: Sequence[str], paths: Sequence[Path]) -> Tally:
         ("ruff", _ruff, python),
         ("mypy", _mypy, [name for name in python if not name.startswith(TESTS)]),
     ]
-    tally = Tally()
-    for title, linter, files in linters:
-        if not files:
-            continue
+
+    def verdict(title: str, linter: Callable[[list[str]], str], files: list[str]) -> Tally:
         try:
             found = linter(files)
         except Unavailable as reason:
-            tally.skipped.append(f"{title}: {reason}")
-            continue
+            return Tally(skipped=[f"{title}: {reason}"])
         print(f"{found}{title}: {'FAILED' if found else 'ok'}", flush=True)
-        tally += Tally(failed=[title]) if found else Tally(passed=1)
-    return tally
+        return Tally(failed=[title]) if found else Tally(passed=1)
+
+    # Some use only one CPU, and the others end on one.
+    with ThreadPoolExecutor(2) as pool:
+        return sum(pool.map(lambda row: verdict(*row), [row for row in linters if row[2]]), Tally())

@@ -13,10 +13,12 @@ from pathlib import Path
 from skiffrun.util import CHECKOUT, Failure, digest, mirror_sources, output, read
 
 from . import root
-from .kernel import Kernel
+from .kernel import SUPPORTED, Kernel
 from .util import CACHE, lock, make_image
 
 JOBS = f"-j{os.cpu_count()}"
+# The linters compile with these. So do the tests' builds, which then find their objects in ccache.
+STRICT = ["W=1", "KCFLAGS=-Werror -g0"]
 MODULE_FACT = re.compile(rb"\b(?:name|alias|depends|softdep)=[^\0]*")
 # What a guest has no use for.
 INTERMEDIATE = shutil.ignore_patterns("*.o", "*.cmd", "*.mod", "*.mod.c")
@@ -80,7 +82,8 @@ def make(kernel: Kernel) -> list[str]:
 
 def _build(tree: Path, kernel: Kernel) -> None:
     shutil.rmtree(tree / ".rig/install", ignore_errors=True)
-    command = root.chroot(["scripts/guest/build", kernel.release, *make(kernel)], tree)
+    flags = STRICT if kernel.name in SUPPORTED else []
+    command = root.chroot(["scripts/guest/build", kernel.release, *make(kernel), *flags], tree)
     if subprocess.run(command, stdin=subprocess.DEVNULL, stdout=sys.stderr, check=False).returncode:
         raise Failure(f"the build for {kernel.name} failed")
     _index_modules(tree, kernel)
