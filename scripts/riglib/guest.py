@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 """Run a command in one guest or a pair, on the rig's disks."""
 
-import shlex
 import shutil
 import socket
 import tempfile
@@ -70,7 +69,7 @@ def _init() -> Path:
 
 
 def _script(machine: Machine, role: str, command: Sequence[str]) -> str:
-    """Return what the guest's first bash runs. The settings are for scripts/guest/job."""
+    """The settings are for scripts/guest/job."""
     variables = {"RIG_KERNEL": machine.kernel}
     if role:
         peer = "b" if role == "a" else "a"
@@ -80,10 +79,9 @@ def _script(machine: Machine, role: str, command: Sequence[str]) -> str:
         variables |= {"RIG_NIC": "eth0", "RIG_NIC2": "eth1"}
     driver = "e1000e" if machine.nic == "e1000e" else "virtio_net"
     columns, rows = shutil.get_terminal_size()
-    settings = (
-        "".join(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items())
-        + f"driver={driver} columns={columns} rows={rows}\ncommand=({shlex.join(command)})\n")
-    return f"settings={shlex.quote(settings)}\nsource /skiff/scripts/guest/init </dev/null\n"
+    return initramfs.job(Path("/skiff/scripts/guest/init"), {
+        **{f"export {name}": value for name, value in variables.items()},
+        "driver": driver, "columns": columns, "rows": rows, "command": command})
 
 
 def run(machine: Machine, command: Sequence[str], timeout: float, printer: Printer,

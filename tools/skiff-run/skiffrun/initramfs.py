@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 """The initramfs that a guest boots from. init.c says what it does with each file."""
 
+import shlex
 import stat
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from .util import output
@@ -23,10 +24,18 @@ def module_files(prefix: Path, release: str, names: Sequence[str]) -> list[Path]
                               for line in lines if line.startswith("insmod ")))
 
 
-def write(path: Path, init: Path, modules: Sequence[Path], fstab: str, job: str,
+def job(script: Path, settings: Mapping[str, int | Path | Sequence[str]]) -> str:
+    """Return what the guest's first bash runs: a script that finds assignments in $settings.
+    A sequence of words becomes an array. Users' words are only ever quoted values."""
+    text = "".join(f"{name}={shlex.quote(str(value))}\n" if isinstance(value, str | int | Path)
+                   else f"{name}=({shlex.join(value)})\n" for name, value in settings.items())
+    return f"settings={shlex.quote(text)}\nsource {shlex.quote(str(script))} </dev/null\n"
+
+
+def write(path: Path, init: Path, modules: Sequence[Path], fstab: str, script: str,
           directories: Sequence[str] = ()) -> None:
     files = {"init": init.read_bytes(), "fstab": fstab.encode(),
-             "job": job.encode(errors="surrogateescape"),
+             "job": script.encode(errors="surrogateescape"),
              **{f"modules/{number:02}-{module.name}": module.read_bytes()
                 for number, module in enumerate(modules)}}
     path.write_bytes(b"".join([

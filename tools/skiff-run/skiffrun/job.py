@@ -3,7 +3,6 @@
 
 import os
 import re
-import shlex
 import shutil
 import sys
 import tempfile
@@ -82,19 +81,15 @@ class NodesGuest(guest.Guest):
 
 
 def _script(job: Job, built: Path, terminal: bool) -> str:
-    """Return what the guest's first bash runs. Users' words are only ever quoted values."""
     here = CHECKOUT / "tools/skiff-run/guest"
     environment = {name: value for name, value in os.environ.items() if name not in LEFT_OUT}
     environment["PATH"] = f"{built}/bin:{here}/bin:{environment['PATH']}"
     columns, rows = shutil.get_terminal_size()
-    values = {"here": here, "built": built, "directory": Path.cwd(), "nodes": job.nodes,
-              "link": job.link, "strict": int(job.strict), "terminal": int(terminal),
-              "columns": columns, "rows": rows}
-    arrays = {"command": job.command, "netem": job.netem,
-              "environment": [f"{name}={value}" for name, value in environment.items()]}
-    settings = "".join([*(f"{name}={shlex.quote(str(value))}\n" for name, value in values.items()),
-                        *(f"{name}=({shlex.join(words)})\n" for name, words in arrays.items())])
-    return f"settings={shlex.quote(settings)}\nsource {shlex.quote(f'{here}/boot')} </dev/null\n"
+    return initramfs.job(here / "boot", {
+        "here": here, "built": built, "directory": Path.cwd(), "nodes": job.nodes,
+        "link": job.link, "strict": int(job.strict), "terminal": int(terminal),
+        "columns": columns, "rows": rows, "command": job.command, "netem": job.netem,
+        "environment": [f"{name}={value}" for name, value in environment.items()]})
 
 
 def _attempt(job: Job, kernel: Kernel, built: Path,
