@@ -83,6 +83,13 @@ static struct words how_to_stop_rxe(void)
 		     "modprobe -r rdma_rxe");
 }
 
+/* skiff-as-rxe has the same name, but holds no port. */
+static bool rxe_is_loaded(void)
+{
+	return !access("/sys/module/rdma_rxe", F_OK) &&
+	       access("/sys/module/rdma_rxe/parameters/skiff_as_rxe", F_OK);
+}
+
 /* For a namespace without a RoCE link, where any holder keeps one from being added. */
 void check_udp_port(void)
 {
@@ -96,7 +103,7 @@ void check_udp_port(void)
 			      words("UDP port %d is held by %s, process %ld", ROCE_PORT,
 				    first_line("/proc/%ld/comm", pid).text, pid),
 			      words("stop that program"));
-	else if (!access("/sys/module/rdma_rxe", F_OK))
+	else if (rxe_is_loaded())
 		found_problem("udp-port", words("UDP port %d is held by rxe", ROCE_PORT),
 			      how_to_stop_rxe());
 	else

@@ -19,6 +19,10 @@
 
 static const struct skiff_as_rxe_ops *skiff;
 
+static bool marker = true;
+module_param_named(skiff_as_rxe, marker, bool, 0444);
+MODULE_PARM_DESC(skiff_as_rxe, "has no effect; its presence tells this module from rxe");
+
 static struct rdma_link_ops as_rxe_link_ops = {
 	.type = "rxe",
 };

@@ -209,6 +209,20 @@ loopback_is_counted()
 	wait_for data_counters_agree
 }
 
+doctor_does_not_blame_rxe()
+{
+	need skiffctl python3
+	tree_modprobe rdma_rxe
+	add_host a
+	daemon a python3 -Ic "import signal, socket
+holder = socket.socket(type=socket.SOCK_DGRAM)
+holder.bind(('', $PORT))
+signal.pause()"
+	wait_for holds_port a -4
+	refused "$PORT is held by the kernel or another user" \
+		on a setpriv --reuid 65534 --regid 65534 --clear-groups skiffctl doctor
+}
+
 needs_skiff()
 {
 	unload_both
@@ -257,5 +271,6 @@ check "the UDP port is held from the first link to the last" port_follows_links
 check "a link goes with its NIC" link_goes_with_nic
 check "a TUN device can have a link" link_on_tun
 check "a link counts as received what it sends to itself" loopback_is_counted
+check "doctor does not blame it for another holder of the port" doctor_does_not_blame_rxe
 check "it does not load without rdma_skiff" needs_skiff
 check "uninstalling it restores rxe" removal_restores_rxe
