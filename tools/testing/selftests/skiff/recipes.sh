@@ -38,7 +38,7 @@ restart_server()
 	type_in b "$server_command"
 }
 
-# run_perftest HOST COMMAND: perftest() in lib/traffic.sh says why it may be refused.
+# run_perftest HOST COMMAND
 run_perftest()
 {
 	local report tries
@@ -46,7 +46,8 @@ run_perftest()
 	for tries in 2 1 0; do
 		report=$(at "$1" try_in "$1" "$2")
 		[[ $report == *FAILED ]] || break
-		[[ $tries != 0 && $report == *'EVENT_REJECTED; error: 8.'* ]] || fail "$report"
+		((tries)) || fail "$report"
+		client_came_early "$report" || fail "$report"
 		at b restart_server
 	done
 	echo "$report"

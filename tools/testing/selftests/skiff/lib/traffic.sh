@@ -74,6 +74,13 @@ cm_ping()
 	expect_eq "$(grep -c '^ping data' <<<"$replies")" 3 "replies to rping"
 }
 
+# client_came_early REPORT: with -R, perftest's server listens a second time only after it has
+# told the client to connect. If the client is faster it is refused, and crashes as it tries again.
+client_came_early()
+{
+	[[ $1 == *'EVENT_REJECTED; error: 8.'* ]]
+}
+
 # perftest TOOL [OPTION...]: from a to b. It compares no data, but must report.
 perftest()
 {
@@ -85,10 +92,8 @@ perftest()
 		at b with_device serve b "$1" -x -F "${@:2}"
 		at b wait_for "$listens" b 18515
 		report=$(with_device on a "$1" -x -F "${@:2}" "${IP4[b]}" 2>&1) && break
-
-		# With -R, the server listens a second time only after it has told the client to
-		# connect. If the client is faster it is refused, and crashes as it tries again.
-		[[ $tries != 0 && $report == *'EVENT_REJECTED; error: 8.'* ]] || fail "$report"
+		((tries)) || fail "$report"
+		client_came_early "$report" || fail "$report"
 		at b server_stops
 	done
 	at b server_succeeds
