@@ -947,7 +947,7 @@ void skiff_requester_end_turn(struct skiff_turn *turn)
 	if (unlikely(skiff_sq_done(&qp->sq) != skiff_sq_head(&qp->sq) ||
 		     qp->requester.zerocopy_wait_ms || skiff_zerocopy_is_waiting(&qp->zerocopy)))
 		requester_watch_zerocopy(turn);
-	if (skiff_zerocopy_is_wanted_back(&qp->zerocopy))
+	if (skiff_zerocopy_test_and_clear_wanted(&qp->zerocopy))
 		skiff_zerocopy_recall(qp);
 	skiff_timer_set(&qp->timer, SKIFF_TIMER_RECOVERY,
 			skiff_qp_is_sending(qp) ? skiff_recovery_deadline(rec) : 0);

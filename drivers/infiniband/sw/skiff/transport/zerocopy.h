@@ -56,8 +56,8 @@ static inline bool skiff_zerocopy_is_waiting(const struct skiff_zerocopy *zeroco
 	return zerocopy->waiting;
 }
 
-/* If so, skiff_zerocopy_recall() is due. */
-static inline bool skiff_zerocopy_is_wanted_back(struct skiff_zerocopy *zerocopy)
+/* If a deregistration had asked for the pages, skiff_zerocopy_recall() is due. */
+static inline bool skiff_zerocopy_test_and_clear_wanted(struct skiff_zerocopy *zerocopy)
 {
 	if (likely(!READ_ONCE(zerocopy->wanted_back)))
 		return false;
