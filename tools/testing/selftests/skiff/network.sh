@@ -161,6 +161,80 @@ shared_socket()
 	server_succeeds
 }
 
+readonly GROUP=239.1.2.4
+
+# has_joined HOST INTERFACE
+has_joined()
+{
+	[[ $(ip_on "$1" maddress show dev "$2") == *" $GROUP"* ]]
+}
+
+# attach HOST: its program ends when it has had three datagrams, in order.
+attach()
+{
+	: >"$TMP/qpn"
+	serve "$1" "$HERE/programs/datagrams" -d "${DEV[$1]}" -a "$GROUP" -n 3 >"$TMP/qpn"
+	wait_for test -s "$TMP/qpn"
+}
+
+group_is_heard()
+{
+	with_device on a "$HERE/programs/datagrams" -g -a "$GROUP" -n 3
+	server_succeeds
+}
+
+multicast_on_vlan()
+{
+	local nic
+
+	need_skiff
+	load_module 8021q
+	two_hosts
+	nic=${NIC[b]}
+	attach b
+	move_to_vlan a 1
+	move_to_vlan b 2
+	wait_ready a b
+	group_is_heard
+	not has_joined b vlan7
+	not has_joined b "$nic"
+
+	attach b
+	ip_on b link set vlan7 netns "${NS[a]}" name away
+	not has_joined a away
+	ip_on a link set away netns "${NS[b]}" name vlan7 up
+	add_addresses b 2 7
+	wait_ready b
+	group_is_heard
+}
+
+# The macvlan gets a copy of each datagram, which the QP must not see.
+multicast_on_bridge()
+{
+	local nic
+
+	need_skiff
+	load_module bridge
+	load_module macvlan
+	two_hosts
+	nic=${NIC[b]}
+	ip_on b address flush dev "$nic"
+	ip_on b link add br0 up type bridge mcast_snooping 0
+	ip_on b link set "$nic" master br0
+	ip_on b link add copy link br0 up type macvlan
+	NIC[b]=br0
+	add_addresses b 2
+	wait_ready b
+	attach b
+	not has_joined b copy
+	group_is_heard
+
+	attach b
+	ip_on b link set "$nic" nomaster
+	not has_joined b br0
+	has_joined b "$nic"
+}
+
 load_driver
 check "IPv4, MTU 1500" ipv4 1500
 check "IPv4, MTU 9000" ipv4 9000
@@ -174,6 +248,8 @@ for version in 4 6; do
 	check "IPv$version between two devices of one host" two_devices "$version"
 done
 check "a NIC leaves after an SL was used on its VLAN" nic_leaves_with_priority
+check "multicast on a VLAN that comes, goes and returns" multicast_on_vlan
+check "multicast on a bridge above the NIC" multicast_on_bridge
 check "between the initial namespace and another" initial_namespace
 check "namespaces with the same addresses stay apart" twin_namespaces
 check "ends with different MTUs" unequal_mtus

@@ -12,6 +12,8 @@
 #define SKIFF_MAX_OBJECTS	SZ_1M
 #define SKIFF_MAX_GROUPS	8192
 #define SKIFF_MAX_GROUP_QPS	256
+/* A RoCE port's groups, times the VLANs, bridges and bonds on which it joins them. */
+#define SKIFF_MAX_UPPER_JOINS	65536
 
 /* Queues. A ring has a power of two of slots, and one stays empty. */
 #define SKIFF_MAX_WR		(SZ_1M - 1)
@@ -26,9 +28,9 @@
 #define SKIFF_MAX_FAST_PAGES	65536
 #define SKIFF_MAX_PREFETCH	SZ_4G
 
-/* Page faults that run at once in one queue. A user's queue is the UID modulo this prime. */
+/* Page faults that run at once in one queue. Each user has one, and late ones share the last. */
 #define SKIFF_MAX_FAULTS	64
-#define SKIFF_FAULT_QUEUES	251
+#define SKIFF_FAULT_QUEUES	256
 
 /* Unacknowledged PSNs of one QP, and so how far ahead a responder keeps early packets. */
 #define SKIFF_MAX_CWND	16384

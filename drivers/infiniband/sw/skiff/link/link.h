@@ -169,6 +169,8 @@ enum skiff_fate {
  * @resolve: check an address vector and fill in a zeroed address; cannot sleep.
  *	@netns is the cookie of the user's network namespace, or 0 for the kernel.
  *	@why is set if it fails.
+ * @prepare: set up what sending to a resolved address needs; may sleep, and may be NULL.
+ *	It is left out for a kernel ULP's address handle that is made in atomic context.
  * @join: start receiving a multicast group; NULL if the link has none
  * @leave: undo @join
  * @groups_class: lockdep's class for the lock that those two run under. One link
@@ -203,6 +205,7 @@ struct skiff_link_ops {
 	void (*close)(struct skiff_port *port);
 	int (*resolve)(struct skiff_port *port, const struct rdma_ah_attr *attr, u64 netns,
 		       struct skiff_address *address, struct skiff_cause *why);
+	int (*prepare)(struct skiff_port *port, const struct skiff_address *address);
 	int (*join)(struct skiff_port *port, const union ib_gid *group);
 	void (*leave)(struct skiff_port *port, const union ib_gid *group);
 	struct lock_class_key *groups_class;

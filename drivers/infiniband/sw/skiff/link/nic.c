@@ -205,6 +205,11 @@ static int nic_event(struct notifier_block *block, unsigned long event, void *in
 			skiff_udp_vrf_changed(ndev);
 	}
 
+	if (event == NETDEV_CHANGEUPPER || event == NETDEV_REGISTER || event == NETDEV_UNREGISTER)
+		list_for_each_entry(nic, &skiff_nics, node)
+			if (nic->restacked && net_eq(dev_net(ndev), nic->net))
+				nic->restacked(nic, event == NETDEV_UNREGISTER ? ndev : NULL);
+
 	/* Other events may come without the global RTNL. */
 	if (event != NETDEV_UNREGISTER && event != NETDEV_UP && event != NETDEV_DOWN &&
 	    event != NETDEV_CHANGE && event != NETDEV_CHANGEMTU)

@@ -13,6 +13,8 @@
  * @changed: set by the link. Runs under RTNL, once on attaching and whenever
  *	the carrier or the MTU may have changed.
  * @leaving: set by the link, or NULL. Runs under RTNL, before the NIC leaves.
+ * @restacked: set by the link, or NULL. Runs under RTNL when an interface of the NIC's
+ *	namespace is @leaving it; or, with NULL, when one has come or has been stacked anew.
  * @ndev: the NIC, held until detached
  * @net: its namespace on attaching, which outlives the attachment
  * @tracker: for the hold on @ndev
@@ -24,6 +26,7 @@ struct skiff_nic {
 	struct skiff_port *port;
 	void (*changed)(struct skiff_nic *nic);
 	void (*leaving)(struct skiff_nic *nic);
+	void (*restacked)(struct skiff_nic *nic, struct net_device *leaving);
 
 	struct net_device *ndev;
 	struct net *net;

@@ -43,6 +43,8 @@ static int skiff_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init,
 	err = skiff_verb_begin(&verb) ?:
 	      port->ops->resolve(port, init->ah_attr, skiff_caller_netns(udata), &ah->address,
 				 &verb.why);
+	if (!err && port->ops->prepare && init->flags & RDMA_CREATE_AH_SLEEPABLE)
+		err = port->ops->prepare(port, &ah->address);
 	if (err || !udata)
 		return skiff_verb_end(&verb, err);
 

@@ -114,6 +114,7 @@ static int modify_acquire(struct skiff_qp *qp, const struct ib_qp_attr *attr, in
 			  struct skiff_cause *why)
 {
 	struct skiff_port *port = &qp->dev->port;
+	int err;
 
 	if (mask & IB_QP_MAX_QP_RD_ATOMIC) {
 		new->rd_atomics = kcalloc(roundup_pow_of_two(attr->max_rd_atomic ?: 1),
@@ -134,8 +135,9 @@ static int modify_acquire(struct skiff_qp *qp, const struct ib_qp_attr *attr, in
 		return 0;
 
 	/* The core creates an XRC target with no udata, as if it were the kernel's. */
-	return port->ops->resolve(port, &attr->ah_attr, qp->netns ?: skiff_caller_netns(udata),
-				  &new->address, why);
+	err = port->ops->resolve(port, &attr->ah_attr, qp->netns ?: skiff_caller_netns(udata),
+				 &new->address, why);
+	return err || !port->ops->prepare ? err : port->ops->prepare(port, &new->address);
 }
 
 static void modify_apply(struct skiff_qp *qp, const struct ib_qp_attr *attr, int mask,

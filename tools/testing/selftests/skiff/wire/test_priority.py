@@ -78,7 +78,7 @@ class Priority(unittest.TestCase):
     def test_sl_without_an_egress_map(self):
         if not has_egress_hooks():
             self.skipTest("this kernel has no CONFIG_NETFILTER_EGRESS")
-        wait_for(lambda: self.sent(3) == (3, 0), "priority 3")
+        self.assertEqual(self.sent(3), (3, 0))
         self.assertEqual([self.sent(sl)[0] for sl in range(16)], [*range(8)] * 2)
 
     def test_egress_map(self):

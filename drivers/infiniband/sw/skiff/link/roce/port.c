@@ -1,10 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The state of a RoCE port, which is its NIC's, and the verbs that report it. */
 #include <linux/ethtool.h>
-#include <linux/igmp.h>
-#include <linux/inetdevice.h>
 #include <linux/rtnetlink.h>
-#include <net/addrconf.h>
 #include <rdma/ib_addr.h>
 #include <rdma/ib_mad.h>
 #include <rdma/ib_sysfs.h>
@@ -112,63 +109,6 @@ static struct net_device *roce_get_netdev(struct ib_device *ibdev, u32 port_num)
 
 	dev_hold(ndev);
 	return ndev;
-}
-
-/*
- * Groups are joined on the NIC itself, as a socket could hold only a few. That
- * programs the NIC's filter and tells the switches, by IGMP or MLD.
- */
-static int roce_change_membership(struct skiff_roce *roce, const union ib_gid *group, bool join)
-{
-	const struct in6_addr *address = (const struct in6_addr *)group->raw;
-	struct net_device *ndev = roce->nic.ndev;
-	struct in_device *ipv4 = __in_dev_get_rtnl(ndev);
-
-	if (!ipv6_addr_v4mapped(address)) {
-		if (!IS_ENABLED(CONFIG_IPV6) || !skiff_udp_has_ipv6(roce->udp))
-			return -EAFNOSUPPORT;
-		return join ? ipv6_dev_mc_inc(ndev, address) : ipv6_dev_mc_dec(ndev, address);
-	}
-
-	if (!ipv4)
-		return -ENODEV;
-	if (join)
-		ip_mc_inc_group(ipv4, address->s6_addr32[3]);
-	else
-		ip_mc_dec_group(ipv4, address->s6_addr32[3]);
-	return 0;
-}
-
-/**
- * skiff_roce_join() - start receiving a multicast group
- * @port: the port
- * @group: its GID
- *
- * Context: process; takes RTNL.
- * Return: 0, or a negative errno.
- */
-int skiff_roce_join(struct skiff_port *port, const union ib_gid *group)
-{
-	int err;
-
-	rtnl_lock();
-	err = roce_change_membership(port->link, group, true);
-	rtnl_unlock();
-	return err;
-}
-
-/**
- * skiff_roce_leave() - undo skiff_roce_join()
- * @port: the port
- * @group: its GID
- *
- * Context: process; takes RTNL.
- */
-void skiff_roce_leave(struct skiff_port *port, const union ib_gid *group)
-{
-	rtnl_lock();
-	roce_change_membership(port->link, group, false);
-	rtnl_unlock();
 }
 
 /**

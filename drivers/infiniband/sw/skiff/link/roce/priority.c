@@ -9,10 +9,9 @@
  * rdma_cm derives the SL from the TOS through that same map, so its packets need no help.
  * Where the map would give another priority than the SL, the skb gets a priority that says
  * so, and a netfilter hook on the NIC corrects the tag. That hook costs every packet of
- * the NIC something, so it is registered only once an address has needed it.
+ * the NIC something, so it is registered only for the first address that needs it.
  */
 #include <linux/if_vlan.h>
-#include <linux/rtnetlink.h>
 #include <net/route.h>
 
 #include "link/roce/priority.h"
@@ -33,38 +32,26 @@ static unsigned int priority_hook(void *priv, struct sk_buff *skb,
 	return NF_ACCEPT;
 }
 
-static void priority_set_hooked(struct skiff_priority *priority, bool hooked)
+static int priority_register(struct skiff_priority *priority)
 {
-	ASSERT_RTNL();
-	if (hooked == priority->hooked)
-		return;
+	priority->hook = (struct nf_hook_ops) {
+		.hook = priority_hook,
+		.dev = priority->nic->ndev,
+		.pf = NFPROTO_NETDEV,
+		.hooknum = NF_NETDEV_EGRESS,
+		.priority = INT_MIN,
+	};
+	return nf_register_net_hook(priority->nic->net, &priority->hook);
+}
 
-	if (hooked) {
-		priority->hook = (struct nf_hook_ops) {
-			.hook = priority_hook,
-			.dev = priority->nic->ndev,
-			.pf = NFPROTO_NETDEV,
-			.hooknum = NF_NETDEV_EGRESS,
-			.priority = INT_MIN,
-		};
-		hooked = !nf_register_net_hook(priority->nic->net, &priority->hook);
-	} else {
-		nf_unregister_net_hook(priority->nic->net, &priority->hook);
-	}
-	WRITE_ONCE(priority->hooked, hooked);
+static void priority_unregister(struct skiff_priority *priority)
+{
+	nf_unregister_net_hook(priority->nic->net, &priority->hook);
 }
 #else
-static void priority_set_hooked(struct skiff_priority *priority, bool hooked) { }
+static int priority_register(struct skiff_priority *priority) { return 0; }
+static void priority_unregister(struct skiff_priority *priority) { }
 #endif
-
-static void priority_work(struct work_struct *work)
-{
-	struct skiff_priority *priority = container_of(work, struct skiff_priority, work);
-
-	rtnl_lock();
-	priority_set_hooked(priority, !priority->stopped);
-	rtnl_unlock();
-}
 
 /* The VLAN interface that tags an interface's packets, as the core finds it; or NULL. */
 static struct net_device *priority_vlan(struct net_device *ndev)
@@ -83,7 +70,6 @@ static u8 priority_mapped(struct net_device *vlan, u32 skb_priority)
 
 /**
  * skiff_priority_choose() - the skb->priority for an address vector
- * @priority: the port's
  * @ndev: the interface of the source GID
  * @sl: the SL. With 0, the traffic class decides, as the TOS does for a socket.
  * @traffic_class: the traffic class
@@ -91,8 +77,7 @@ static u8 priority_mapped(struct net_device *vlan, u32 skb_priority)
  * Context: under RCU.
  * Return: the priority, to be sign-extended.
  */
-s8 skiff_priority_choose(struct skiff_priority *priority, struct net_device *ndev, u8 sl,
-			 u8 traffic_class)
+s8 skiff_priority_choose(struct net_device *ndev, u8 sl, u8 traffic_class)
 {
 	u8 pcp = sl & PCP_MASK, by_tos = rt_tos2priority(traffic_class);
 	struct net_device *vlan = priority_vlan(ndev);
@@ -107,14 +92,35 @@ s8 skiff_priority_choose(struct skiff_priority *priority, struct net_device *nde
 		return by_tos;
 	if (priority_mapped(vlan, pcp) == pcp)
 		return pcp;
-
-	if (!READ_ONCE(priority->hooked))
-		queue_work(system_highpri_wq, &priority->work);
 	return RETAG + pcp;
 }
 
 /**
- * skiff_priority_init() - prepare a port's hook
+ * skiff_priority_prepare() - put the hook on the NIC, if packets of this priority need it
+ * @priority: the port's
+ * @chosen: from skiff_priority_choose()
+ *
+ * Context: process. RTNL may be held.
+ * Return: 0, or a negative errno.
+ */
+int skiff_priority_prepare(struct skiff_priority *priority, s8 chosen)
+{
+	int err;
+
+	if ((chosen & ~PCP_MASK) != RETAG)
+		return 0;
+
+	guard(mutex)(&priority->lock);
+	if (priority->hooked || priority->stopped)
+		return 0;
+
+	err = priority_register(priority);
+	priority->hooked = !err;
+	return err;
+}
+
+/**
+ * skiff_priority_init() - set up a port's hook, which is not registered yet
  * @priority: zeroed
  * @nic: the port's, which need not be attached yet
  *
@@ -123,31 +129,20 @@ s8 skiff_priority_choose(struct skiff_priority *priority, struct net_device *nde
 void skiff_priority_init(struct skiff_priority *priority, struct skiff_nic *nic)
 {
 	priority->nic = nic;
-	INIT_WORK(&priority->work, priority_work);
+	mutex_init(&priority->lock);
 }
 
 /**
- * skiff_priority_stop() - take the hook off the NIC for good, before that leaves its namespace
- * @priority: the port's
+ * skiff_priority_stop() - take the hook off the NIC for good
+ * @priority: of a port that is closing, or whose NIC is about to leave its namespace
  *
- * Context: under RTNL.
+ * Context: process. RTNL may be held.
  */
 void skiff_priority_stop(struct skiff_priority *priority)
 {
+	guard(mutex)(&priority->lock);
+	if (priority->hooked)
+		priority_unregister(priority);
+	priority->hooked = false;
 	priority->stopped = true;
-	priority_set_hooked(priority, false);
-}
-
-/**
- * skiff_priority_exit() - undo skiff_priority_init()
- * @priority: of a port that resolves no more addresses, and whose NIC is still attached
- *
- * Context: process; takes RTNL.
- */
-void skiff_priority_exit(struct skiff_priority *priority)
-{
-	cancel_work_sync(&priority->work);
-	rtnl_lock();
-	skiff_priority_stop(priority);
-	rtnl_unlock();
 }

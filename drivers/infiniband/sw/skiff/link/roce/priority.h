@@ -7,11 +7,11 @@
 
 #include "link/nic.h"
 
-/* A port's hook on its NIC. RTNL covers the last three fields. */
+/* A port's hook on its NIC. @lock covers the fields after it, and nests in RTNL. */
 struct skiff_priority {
 	/* private: */
 	struct skiff_nic *nic;
-	struct work_struct work;	/* registers the hook */
+	struct mutex lock; /* a verb takes it with its QP locked, so it cannot be RTNL */
 #ifdef CONFIG_NETFILTER_EGRESS
 	struct nf_hook_ops hook;
 #endif
@@ -21,8 +21,7 @@ struct skiff_priority {
 
 void skiff_priority_init(struct skiff_priority *priority, struct skiff_nic *nic);
 void skiff_priority_stop(struct skiff_priority *priority);
-void skiff_priority_exit(struct skiff_priority *priority);
-s8 skiff_priority_choose(struct skiff_priority *priority, struct net_device *ndev, u8 sl,
-			 u8 traffic_class);
+s8 skiff_priority_choose(struct net_device *ndev, u8 sl, u8 traffic_class);
+int skiff_priority_prepare(struct skiff_priority *priority, s8 chosen);
 
 #endif /* SKIFF_LINK_ROCE_PRIORITY_H */

@@ -2,6 +2,7 @@
 /* The RoCEv2 link: the BTH follows the UDP header, and GIDs are IP addresses. */
 #include <linux/if_arp.h>
 #include <linux/if_vlan.h>
+#include <linux/rtnetlink.h>
 #include <net/addrconf.h>
 #include <net/inet_ecn.h>
 #include <net/l3mdev.h>
@@ -290,11 +291,41 @@ int skiff_roce_resolve(struct skiff_port *port, const struct rdma_ah_attr *attr,
 	address->flow_label = grh->flow_label & IB_GRH_FLOWLABEL_MASK;
 	address->traffic_class = grh->traffic_class;
 	address->sl = rdma_ah_get_sl(attr);
-	address->priority = skiff_priority_choose(&roce->priority, ndev, address->sl,
-						  grh->traffic_class);
+	address->priority = skiff_priority_choose(ndev, address->sl, grh->traffic_class);
 	address->hop_limit = grh->hop_limit ?: IPDEFTTL;
 	address->global = true;
 	return 0;
+}
+
+static int roce_prepare(struct skiff_port *port, const struct skiff_address *address)
+{
+	struct skiff_roce *roce = port->link;
+
+	return skiff_priority_prepare(&roce->priority, address->priority);
+}
+
+static int roce_join(struct skiff_port *port, const union ib_gid *group)
+{
+	const struct in6_addr *address = (const struct in6_addr *)group->raw;
+	struct skiff_roce *roce = port->link;
+	int err;
+
+	if (!ipv6_addr_v4mapped(address) && !skiff_roce_has_ipv6(roce))
+		return -EAFNOSUPPORT;
+
+	rtnl_lock();
+	err = skiff_groups_join(&roce->groups, address);
+	rtnl_unlock();
+	return err;
+}
+
+static void roce_leave(struct skiff_port *port, const union ib_gid *group)
+{
+	struct skiff_roce *roce = port->link;
+
+	rtnl_lock();
+	skiff_groups_leave(&roce->groups, (const struct in6_addr *)group->raw);
+	rtnl_unlock();
 }
 
 static void roce_connect(struct skiff_port *port, struct skiff_path *path)
@@ -400,6 +431,16 @@ static void roce_nic_leaving(struct skiff_nic *nic)
 	skiff_priority_stop(&container_of(nic, struct skiff_roce, nic)->priority);
 }
 
+static void roce_nic_restacked(struct skiff_nic *nic, struct net_device *leaving)
+{
+	struct skiff_groups *groups = &container_of(nic, struct skiff_roce, nic)->groups;
+
+	if (leaving)
+		skiff_groups_forget(groups, leaving);
+	else
+		skiff_groups_restacked(groups);
+}
+
 /**
  * skiff_roce_attach() - make a port that has IP addresses for GIDs, all but its GID table
  * @port: whose link becomes a struct skiff_roce
@@ -425,6 +466,8 @@ int skiff_roce_attach(struct skiff_port *port, struct net_device *ndev)
 	roce->nic.port = port;
 	roce->nic.changed = skiff_roce_nic_changed;
 	roce->nic.leaving = roce_nic_leaving;
+	roce->nic.restacked = roce_nic_restacked;
+	skiff_groups_init(&roce->groups, &roce->nic);
 	skiff_priority_init(&roce->priority, &roce->nic);
 	port->link = roce;
 	port->down = true;
@@ -451,6 +494,7 @@ void skiff_roce_detach(struct skiff_roce *roce)
 	if (roce->udp)
 		skiff_udp_put(roce->udp);
 	skiff_nic_detach(&roce->nic);
+	skiff_groups_exit(&roce->groups);
 	kfree(roce);
 }
 
@@ -460,7 +504,7 @@ void skiff_roce_close(struct skiff_port *port)
 
 	/* The core has deleted our GIDs. Wait for the packets that found one. */
 	synchronize_net();
-	skiff_priority_exit(&roce->priority);
+	skiff_priority_stop(&roce->priority);
 	skiff_gid_table_close(&roce->gids);
 	skiff_roce_detach(roce);
 }
@@ -509,8 +553,9 @@ const struct skiff_link_ops skiff_roce_ops = {
 	.open = roce_open,
 	.close = skiff_roce_close,
 	.resolve = skiff_roce_resolve,
-	.join = skiff_roce_join,
-	.leave = skiff_roce_leave,
+	.prepare = roce_prepare,
+	.join = roce_join,
+	.leave = roce_leave,
 	.groups_class = &groups_class,
 	.connect = roce_connect,
 	.disconnect = roce_disconnect,

@@ -6,6 +6,7 @@
 #include "link/nic.h"
 #include "link/packet/udp.h"
 #include "link/roce/gid.h"
+#include "link/roce/groups.h"
 #include "link/roce/priority.h"
 
 /**
@@ -13,6 +14,7 @@
  * @nic: the NIC
  * @udp: the sockets of its namespace; NULL on a TCP link
  * @gids: its addresses
+ * @groups: its multicast memberships
  * @priority: what puts the SL in a VLAN tag
  * @checksum: send UDP checksums, without which there are no trains
  */
@@ -20,6 +22,7 @@ struct skiff_roce {
 	struct skiff_nic nic;
 	struct skiff_udp *udp;
 	struct skiff_gid_table gids;
+	struct skiff_groups groups;
 	struct skiff_priority priority;
 	bool checksum;
 };
@@ -46,7 +49,5 @@ bool skiff_roce_reverse(struct skiff_port *port, const struct skiff_path *path,
 bool skiff_roce_serves(struct skiff_port *port, u64 netns, u64 user_netns);
 void skiff_roce_describe_whole(const struct skiff_address *from, u32 len, bool user,
 			       struct ib_wc *wc, union rdma_network_hdr *grh);
-int skiff_roce_join(struct skiff_port *port, const union ib_gid *group);
-void skiff_roce_leave(struct skiff_port *port, const union ib_gid *group);
 
 #endif /* SKIFF_LINK_ROCE_H */
