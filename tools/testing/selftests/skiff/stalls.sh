@@ -63,6 +63,7 @@ need_skiff
 load_driver
 check "a link is removed under a fault on a frozen file" frozen fault
 check "a link is removed under a prefetch of a frozen file" frozen_prefetch
+check "one user's stuck faults do not hold up another's" frozen other_user
 check "a QP that falls behind sends a CNP" frozen backlog
 
 two_hosts

@@ -12,8 +12,12 @@ struct workqueue_struct *skiff_engine_wq;
 struct workqueue_struct *skiff_link_wq;
 struct workqueue_struct *skiff_slow_wq;
 
-static struct workqueue_struct *skiff_fault_wqs[SKIFF_FAULT_QUEUES];
-static DEFINE_MUTEX(skiff_fault_wqs_lock);
+/* Filled from the start, as users first register on-demand MRs. */
+static struct skiff_fault_queue {
+	kuid_t user;
+	struct workqueue_struct *wq;
+} skiff_fault_queues[SKIFF_FAULT_QUEUES];
+static DEFINE_MUTEX(skiff_fault_queues_lock);
 
 static atomic_t skiff_unload_delays;
 
@@ -28,18 +32,22 @@ static atomic_t skiff_unload_delays;
  */
 struct workqueue_struct *skiff_fault_wq(void)
 {
+	struct skiff_fault_queue *queue = skiff_fault_queues;
 	kuid_t user = current_uid();
-	unsigned int index;
 
 	for (const struct user_namespace *ns = current_user_ns(); ns->parent; ns = ns->parent)
 		user = ns->owner;
-	index = __kuid_val(user) % SKIFF_FAULT_QUEUES;
 
-	guard(mutex)(&skiff_fault_wqs_lock);
-	if (!skiff_fault_wqs[index])
-		skiff_fault_wqs[index] = alloc_workqueue("skiff_fault/%u", WQ_UNBOUND,
-							 SKIFF_MAX_FAULTS, index);
-	return skiff_fault_wqs[index];
+	guard(mutex)(&skiff_fault_queues_lock);
+	while (queue->wq && !uid_eq(queue->user, user) &&
+	       queue < &skiff_fault_queues[SKIFF_FAULT_QUEUES - 1])
+		queue++;
+	if (!queue->wq) {
+		queue->user = user;
+		queue->wq = alloc_workqueue("skiff_fault/%u", WQ_UNBOUND, SKIFF_MAX_FAULTS,
+					    from_kuid(&init_user_ns, user));
+	}
+	return queue->wq;
 }
 
 /**
@@ -93,8 +101,8 @@ void skiff_work_exit(void)
 	if (skiff_slow_wq)
 		destroy_workqueue(skiff_slow_wq);
 	for (unsigned int i = 0; i < SKIFF_FAULT_QUEUES; i++)
-		if (skiff_fault_wqs[i])
-			destroy_workqueue(skiff_fault_wqs[i]);
+		if (skiff_fault_queues[i].wq)
+			destroy_workqueue(skiff_fault_queues[i].wq);
 	if (skiff_link_wq)
 		destroy_workqueue(skiff_link_wq);
 	if (skiff_engine_wq)

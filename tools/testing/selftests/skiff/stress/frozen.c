@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 /* An on-demand fault on a frozen file system, which stalls.sh has mounted and thaws. */
 #include <fcntl.h>
+#include <pthread.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
 #include "script.h"
 
-#define LEN	(4 * PAGE)
+#define LEN		(4 * PAGE)
+#define MAX_FAULTS	64	/* of one user */
 
 static struct buf *frozen_buf(void)
 {
@@ -52,6 +55,59 @@ TEST_CASE(frozen, backlog, 0)
 	wait_until(end_counter(end_b, "tx_cnps") > sent);
 	wait_until(end_counter(end_a, "rx_cnps") > received);
 	buf_forget(buf);
+}
+
+struct registration {
+	struct buf *buf;
+	uid_t user;
+};
+
+static void *register_in_thread(void *argument)
+{
+	const struct registration *wanted = argument;
+
+	/* Unlike the C library's call, this changes only one thread. */
+	check_ok(syscall(SYS_setreuid, wanted->user, -1));
+	buf_register(wanted->buf, end_b->pd, ACCESS_ALL | IBV_ACCESS_ON_DEMAND);
+	return NULL;
+}
+
+/* A thread that has changed its credentials can no longer post, so another one registers. */
+static void register_as(uid_t user, struct buf *buf)
+{
+	struct registration wanted = { buf, user };
+	pthread_t thread;
+
+	check_eq(pthread_create(&thread, NULL, register_in_thread, &wanted), 0);
+	check_eq(pthread_join(thread, NULL), 0);
+}
+
+/* A region's faults are those of the real UID that registered it. */
+TEST_CASE(frozen, other_user, 0)
+{
+	struct buf *source = buf_new(end_a, LEN), *plain = buf_alloc(LEN, 0);
+	struct buf *frozen = frozen_buf();
+	uint64_t faults = end_counter(end_b, "page_faults");
+	struct qp *qps[MAX_FAULTS + 1];
+	struct op stuck, other;
+
+	buf_deregister(frozen);
+	register_as(1000, frozen);
+	register_as(1251, plain);
+	stuck = op_make(IBV_WR_RDMA_WRITE, source, 0, frozen, 0, 1);
+	other = op_make(IBV_WR_RDMA_WRITE, source, 0, plain, 0, LEN);
+	for (int i = 0; i <= MAX_FAULTS; i++)
+		qps[i] = pair_open(&(struct qp_opts){ .type = i ? IBV_QPT_UC : IBV_QPT_RC });
+
+	act("freeze");
+	for (int i = 1; i <= MAX_FAULTS; i++) {
+		op_post(qps[i], &stuck);
+		op_expect_send(qps[i], &stuck);
+	}
+	wait_until(end_counter(end_b, "page_faults") >= faults + MAX_FAULTS);
+	op_run(qps[0], &other);
+	act("thaw");
+	buf_forget(frozen);
 }
 
 TEST_CASE(frozen, prefetch, 0)
