@@ -99,7 +99,7 @@ clean:
 
 # The rest runs in QEMU guests, never on this machine: see Documentation/testing.rst.
 
-demo demo-ipoib shell netlink docs lint check test test-install test-ports soak bench: python3
+demo-ipoib netlink docs lint check test test-install test-ports soak bench: python3
 
 python3:
 	@command -v python3 >/dev/null || { \

@@ -90,11 +90,11 @@ def _job_of(args: argparse.Namespace) -> job.Job:
                    timeout or math.inf)
 
 
-def _run() -> int:
-    args = _parser().parse_args()
+def _run(words: list[str] | None, needs: dict[str, str]) -> int:
+    args = _parser().parse_args(words)
     wanted = _job_of(args)
     os.environ["PATH"] = f"{os.environ.get('PATH', os.defpath)}:/usr/sbin:/sbin"
-    host.check(wanted.link)
+    host.check(wanted.link, needs)
     cache = host.cache()
     linux = kernel.installed(args.kernel) if args.kernel else kernel.fetched(cache)
     built = build.prepare(linux, cache)
@@ -107,13 +107,14 @@ def _run() -> int:
     return EXIT_TIMED_OUT if outcome.timed_out else EXIT_FAILED
 
 
-def main() -> int:
+def main(words: list[str] | None = None, needs: dict[str, str] | None = None) -> int:
+    """The command's own needs are as in host.NEEDS, and are named together with those."""
     for number in (signal.SIGHUP, signal.SIGTERM):
         signal.signal(number, lambda number, _: sys.exit(128 + number))
     # In the background, reading the terminal then fails, and does not stop us.
     signal.signal(signal.SIGTTIN, signal.SIG_IGN)
     try:
-        return _run()
+        return _run(words, needs or {})
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except BrokenPipeError:

@@ -39,8 +39,8 @@ def missing(needs: dict[str, str]) -> list[str]:
             if not (os.path.exists(name) if name.startswith("/") else shutil.which(name))]
 
 
-def check(link: str) -> None:
+def check(link: str, more: dict[str, str]) -> None:
     if platform.machine() != "x86_64":
         raise Failure("this needs an x86-64 machine")
-    if packages := missing(NEEDS | (NEEDS_FOR_INFINIBAND if link == "skiff_ib" else {})):
+    if packages := missing(NEEDS | more | (NEEDS_FOR_INFINIBAND if link == "skiff_ib" else {})):
         raise Failure(f"some packages are missing: sudo apt install {' '.join(packages)}")

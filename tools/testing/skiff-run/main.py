@@ -198,6 +198,12 @@ class Refusals(Case):
 
 
 class Demo(Case):
+    def test_one_command_installs_all_that_is_missing(self):
+        (self.directory / "python3").symlink_to(sys.executable)
+        done = subprocess.run([CHECKOUT / "scripts/demo"], env={"PATH": str(self.directory)},
+                              capture_output=True, timeout=DEADLINE, check=False)
+        self.assertRegex(done.stderr, rb"apt install qemu-system-x86 gcc make .*perftest\n")
+
     def test_it_fits_a_screen(self):
         lines = subprocess.run(["make", "-s", "demo"], cwd=CHECKOUT, stdin=subprocess.DEVNULL,
                                stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,
