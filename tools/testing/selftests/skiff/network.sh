@@ -163,10 +163,10 @@ shared_socket()
 
 readonly GROUP=239.1.2.4
 
-# has_joined HOST INTERFACE
+# has_joined HOST INTERFACE [GROUP]
 has_joined()
 {
-	[[ $(ip_on "$1" maddress show dev "$2") == *" $GROUP"* ]]
+	[[ $(ip_on "$1" -4 maddress show dev "$2")$'\n' == *" ${3:-$GROUP}"$'\n'* ]]
 }
 
 # attach HOST: its program ends when it has had three datagrams, in order.
@@ -190,6 +190,7 @@ multicast_on_vlan()
 	need_skiff
 	load_module 8021q
 	two_hosts
+	keep_flows_in_order b
 	nic=${NIC[b]}
 	attach b
 	move_to_vlan a 1
@@ -217,6 +218,7 @@ multicast_on_bridge()
 	load_module bridge
 	load_module macvlan
 	two_hosts
+	keep_flows_in_order b
 	nic=${NIC[b]}
 	ip_on b address flush dev "$nic"
 	ip_on b link add br0 up type bridge mcast_snooping 0
@@ -235,6 +237,25 @@ multicast_on_bridge()
 	has_joined b "$nic"
 }
 
+# 256 groups on each of 64 VLANs reach the limit.
+joins_are_limited()
+{
+	need_skiff
+	load_module 8021q
+	two_hosts
+	seq -f "link add link ${NIC[b]} type vlan id %g" 64 | ip_on b -batch -
+	spawn b "$HERE/programs/datagrams" -d "${DEV[b]}" -a "$GROUP" -s -n 257 >"$TMP/ready"
+	wait_for test -s "$TMP/ready"
+	has_joined b vlan63 239.1.3.3
+	not has_joined b vlan63 239.1.3.4
+	has_joined b "${NIC[b]}" 239.1.3.4
+
+	ip_on b link add late link "${NIC[b]}" type vlan id 65
+	not has_joined b late
+	ip_on b link delete vlan0
+	has_joined b late
+}
+
 load_driver
 check "IPv4, MTU 1500" ipv4 1500
 check "IPv4, MTU 9000" ipv4 9000
@@ -250,6 +271,7 @@ done
 check "a NIC leaves after an SL was used on its VLAN" nic_leaves_with_priority
 check "multicast on a VLAN that comes, goes and returns" multicast_on_vlan
 check "multicast on a bridge above the NIC" multicast_on_bridge
+check "groups times VLANs have a limit" joins_are_limited
 check "between the initial namespace and another" initial_namespace
 check "namespaces with the same addresses stay apart" twin_namespaces
 check "ends with different MTUs" unequal_mtus

@@ -13,7 +13,7 @@
 #define SKIFF_MAX_GROUPS	8192
 #define SKIFF_MAX_GROUP_QPS	256
 /* A RoCE port's groups, times the VLANs, bridges and bonds on which it joins them. */
-#define SKIFF_MAX_UPPER_JOINS	65536
+#define SKIFF_MAX_UPPER_JOINS	16384
 
 /* Queues. A ring has a power of two of slots, and one stays empty. */
 #define SKIFF_MAX_WR		(SZ_1M - 1)

@@ -29,7 +29,7 @@ static struct ibv_comp_channel *channel;
 static struct ibv_cq *cq;
 static struct ibv_qp *qp;
 static struct ibv_mr *mr;
-static bool spread;	/* each datagram goes to the next address */
+static bool spread;	/* each datagram goes to the next address; or join that many groups */
 
 static void *must(void *object, const char *what)
 {
@@ -90,6 +90,12 @@ static struct ibv_wc next_completion(void)
 	return wc;
 }
 
+static void next_address(union ibv_gid *address)
+{
+	if (!++address->raw[15])
+		address->raw[14]++;
+}
+
 static void send_all(union ibv_gid *dest, int gid_index, uint32_t qpn, uint64_t count)
 {
 	struct ibv_sge sge = { (uintptr_t)&slots->number, PAYLOAD, mr->lkey };
@@ -109,8 +115,7 @@ static void send_all(union ibv_gid *dest, int gid_index, uint32_t qpn, uint64_t 
 		next_completion();
 		if (!spread)
 			continue;
-		if (!++attr.grh.dgid.raw[15])
-			attr.grh.dgid.raw[14]++;
+		next_address(&attr.grh.dgid);
 		ibv_destroy_ah(wr.wr.ud.ah);
 		wr.wr.ud.ah = must(ibv_create_ah(qp->pd, &attr), "address handle");
 	}
@@ -152,9 +157,20 @@ static void receive_all(uint64_t count)
 	}
 }
 
+static void join(union ibv_gid group, uint64_t count)
+{
+	for (unsigned long long number = 1; number <= count; number++) {
+		int error = ibv_attach_mcast(qp, &group, 0);
+
+		if (error)
+			errx(1, "cannot join group %llu: %s", number, strerror(error));
+		next_address(&group);
+	}
+}
+
 static void bad_arguments(void)
 {
-	errx(2, "usage: -d DEVICE -n COUNT, then [-a GROUP] to receive\n"
+	errx(2, "usage: -d DEVICE -n COUNT, then [-a GROUP [-s]] to receive\n"
 		"or -g GID-INDEX -a IPV4-ADDRESS [-q QPN] [-s] to send");
 }
 
@@ -191,8 +207,8 @@ int main(int argc, char **argv)
 		send_all(&address, gid_index, qpn, count);
 		return 0;
 	}
-	if (has_address && ibv_attach_mcast(qp, &address, 0))
-		errx(1, "cannot join the group");
+	if (has_address)
+		join(address, spread ? count : 1);
 	receive_all(count);
 	return 0;
 }

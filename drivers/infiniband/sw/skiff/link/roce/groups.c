@@ -19,6 +19,7 @@
 struct groups_entry {
 	struct list_head node;
 	struct in6_addr address;
+	bool on_uppers;		/* false if it came past the limit */
 };
 
 static int groups_change(struct net_device *ndev, const struct in6_addr *address, bool join)
@@ -71,12 +72,19 @@ static bool groups_fit(unsigned int groups, unsigned int uppers)
 	return groups * uppers <= SKIFF_MAX_UPPER_JOINS;
 }
 
+static void groups_report_limit(const struct skiff_groups *groups)
+{
+	net_info_ratelimited("%s: too many RDMA multicast groups to join on all upper devices\n",
+			     netdev_name(groups->nic->ndev));
+}
+
 static void groups_change_all(struct skiff_groups *groups, struct net_device *ndev, bool join)
 {
 	const struct groups_entry *entry;
 
 	list_for_each_entry(entry, &groups->groups, node)
-		groups_change(ndev, &entry->address, join);
+		if (entry->on_uppers)
+			groups_change(ndev, &entry->address, join);
 }
 
 static void groups_update_uppers(struct skiff_groups *groups)
@@ -97,8 +105,7 @@ static void groups_update_uppers(struct skiff_groups *groups)
 			groups->upper_count++;
 			groups_change_all(groups, ndev, true);
 		} else {
-			net_info_ratelimited("%s: no room for skiff's multicast groups\n",
-					     netdev_name(ndev));
+			groups_report_limit(groups);
 		}
 	}
 }
@@ -135,25 +142,30 @@ void skiff_groups_forget(struct skiff_groups *groups, struct net_device *ndev)
  * @address: of a group that it has not joined, v4-mapped if IPv4
  *
  * Context: under RTNL.
- * Return: 0, -ENOMEM past the limit, or why the NIC cannot join.
+ * Return: 0, -ENOMEM, or why the NIC cannot join.
  */
 int skiff_groups_join(struct skiff_groups *groups, const struct in6_addr *address)
 {
 	struct groups_entry *entry __free(kfree) = kzalloc(sizeof(*entry), GFP_KERNEL_ACCOUNT);
 	int err;
 
-	groups_update_uppers(groups);
-	if (!entry || !groups_fit(groups->count + 1, groups->upper_count))
+	if (!entry)
 		return -ENOMEM;
 
 	err = groups_change(groups->nic->ndev, address, true);
 	if (err)
 		return err;
 
-	groups_change_uppers(groups, address, true);
+	groups_update_uppers(groups);
 	entry->address = *address;
+	entry->on_uppers = groups_fit(groups->count + 1, groups->upper_count);
+	if (entry->on_uppers) {
+		groups_change_uppers(groups, address, true);
+		groups->count++;
+	} else {
+		groups_report_limit(groups);
+	}
 	list_add_tail(&no_free_ptr(entry)->node, &groups->groups);
-	groups->count++;
 	return 0;
 }
 
@@ -168,15 +180,18 @@ void skiff_groups_leave(struct skiff_groups *groups, const struct in6_addr *addr
 {
 	struct groups_entry *entry;
 
-	groups_change_uppers(groups, address, false);
 	groups_change(groups->nic->ndev, address, false);
 	list_for_each_entry(entry, &groups->groups, node) {
-		if (ipv6_addr_equal(&entry->address, address)) {
-			list_del(&entry->node);
-			kfree(entry);
+		if (!ipv6_addr_equal(&entry->address, address))
+			continue;
+
+		if (entry->on_uppers) {
+			groups_change_uppers(groups, address, false);
 			groups->count--;
-			return;
 		}
+		list_del(&entry->node);
+		kfree(entry);
+		return;
 	}
 }
 

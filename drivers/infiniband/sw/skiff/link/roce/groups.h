@@ -5,12 +5,12 @@
 
 #include "link/nic.h"
 
-/* Each group is joined on the NIC and on each upper. RTNL covers all of it. */
+/* A group is joined on the NIC and, within a limit, on each upper. RTNL covers all of it. */
 struct skiff_groups {
 	/* private: */
 	struct skiff_nic *nic;
 	struct list_head groups;
-	unsigned int count;		/* of those */
+	unsigned int count;		/* of those that are joined on the uppers too */
 	struct xarray uppers;		/* by ifindex; may be out of date while @count is 0 */
 	unsigned int upper_count;
 };
