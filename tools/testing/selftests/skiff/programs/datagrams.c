@@ -157,7 +157,7 @@ static void receive_all(uint64_t count)
 	}
 }
 
-static void join(union ibv_gid group, uint64_t count)
+static void attach_groups(union ibv_gid group, uint64_t count)
 {
 	for (unsigned long long number = 1; number <= count; number++) {
 		int error = ibv_attach_mcast(qp, &group, 0);
@@ -208,7 +208,7 @@ int main(int argc, char **argv)
 		return 0;
 	}
 	if (has_address)
-		join(address, spread ? count : 1);
+		attach_groups(address, spread ? count : 1);
 	receive_all(count);
 	return 0;
 }
