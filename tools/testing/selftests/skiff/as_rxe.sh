@@ -214,10 +214,7 @@ doctor_does_not_blame_rxe()
 	need skiffctl python3
 	tree_modprobe rdma_rxe
 	add_host a
-	daemon a python3 -Ic "import signal, socket
-holder = socket.socket(type=socket.SOCK_DGRAM)
-holder.bind(('', $PORT))
-signal.pause()"
+	hold_udp_port a "$PORT"
 	wait_for holds_port a -4
 	refused "$PORT is held by the kernel or another user" \
 		on a setpriv --reuid 65534 --regid 65534 --clear-groups skiffctl doctor

@@ -89,10 +89,7 @@ port_held_by_program()
 	need python3
 	load_driver
 	add_host a
-	daemon a python3 -Ic 'import signal, socket
-holder = socket.socket(type=socket.SOCK_DGRAM)
-holder.bind(("", 4791))
-signal.pause()'
+	hold_udp_port a 4791
 	wait_for finds problem udp-port "held by python3, process"
 }
 

@@ -46,6 +46,15 @@ daemon()
 	DEADLINE=0 spawn "$@" >>"$TMP/daemons.log" 2>&1
 }
 
+# hold_udp_port HOST PORT: python3 binds it, for as long as the case or test lasts.
+hold_udp_port()
+{
+	daemon "$1" python3 -Ic 'import signal, socket, sys
+holder = socket.socket(type=socket.SOCK_DGRAM)
+holder.bind(("", int(sys.argv[1])))
+signal.pause()' "$2"
+}
+
 # in_network HOST PROGRAM...: "on" gives a program mounts of its own; this does not.
 in_network()
 {
