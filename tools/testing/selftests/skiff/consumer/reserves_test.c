@@ -4,21 +4,43 @@
  * reserves are left. This suite comes first, while the driver has no pages in hand.
  */
 
+#include <linux/cpu.h>
 #include <linux/mm.h>
 #include <linux/skbuff.h>
 
 #include "connection.h"
 #include "memory.h"
 
-#define MAX_RAM	(8ULL * SZ_1G)
+#define MAX_RAM		(8ULL * SZ_1G)
+#define SPARE_PAGES	(SZ_64M >> PAGE_SHIFT)
 
-/* Take all that @gfp may have, large blocks first. */
-static void hog_pages(struct list_head *pages, gfp_t gfp)
+static void online_cpu_again(void *cpu)
+{
+	add_cpu((unsigned long)cpu);
+}
+
+/* A task that ran while the memory is gone would call the OOM killer. */
+static void offline_other_cpus(struct kunit *test)
+{
+	unsigned long cpu;
+
+	for_each_online_cpu(cpu) {
+		if (cpu == cpumask_first(cpu_online_mask))
+			continue;
+		if (remove_cpu(cpu))
+			kunit_skip(test, "CPU %lu cannot be taken offline", cpu);
+		KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, online_cpu_again, (void *)cpu), 0);
+	}
+}
+
+/* Take all that @gfp may have, large blocks first, until fewer than @spare are available. */
+static void hog_pages(struct list_head *pages, gfp_t gfp, long spare)
 {
 	struct page *page;
 
 	for (int order = MAX_PAGE_ORDER; order >= 0; order--) {
-		while ((page = alloc_pages(gfp | __GFP_COMP | __GFP_NOWARN, order))) {
+		while (si_mem_available() >= spare &&
+		       (page = alloc_pages(gfp | __GFP_COMP | __GFP_NOWARN, order))) {
 			list_add(&page->lru, pages);
 			if (!in_softirq())
 				cond_resched();
@@ -69,16 +91,17 @@ static void sends_when_atomic_allocations_fail(struct kunit *test)
 		kunit_skip(test, "this machine has too much memory to take");
 
 	KUNIT_ASSERT_NOT_NULL(test, conn);
+	offline_other_cpus(test);
 	connection_open(test, conn, 0);
 	end_post_receive(&conn->server, mem->server.bytes, SZ_1K);
 	sge = end_sge(&conn->client, mem->client.bytes, SZ_1K);
 	wr.sg_list = &sge;
 	wr.num_sge = 1;
 
-	/* Without waking kswapd, which would give memory back meanwhile. */
-	hog_pages(&pages, 0);
+	/* Most of it while other tasks can run, and the rest while none can. */
+	hog_pages(&pages, 0, SPARE_PAGES);
 	local_bh_disable();
-	hog_pages(&pages, GFP_ATOMIC);
+	hog_pages(&pages, GFP_ATOMIC, 0);
 	fragments = hog_fragments();
 	err = ib_post_send(conn->client.qp, &wr, NULL);
 	release(&pages, fragments);
