@@ -14,7 +14,7 @@
 #define MAX_RAM		(8ULL * SZ_1G)
 #define SPARE_PAGES	(SZ_64M >> PAGE_SHIFT)
 
-static void online_cpu_again(void *cpu)
+static void online(void *cpu)
 {
 	add_cpu((unsigned long)cpu);
 }
@@ -29,7 +29,7 @@ static void offline_other_cpus(struct kunit *test)
 			continue;
 		if (remove_cpu(cpu))
 			kunit_skip(test, "CPU %lu cannot be taken offline", cpu);
-		KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, online_cpu_again, (void *)cpu), 0);
+		KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, online, (void *)cpu), 0);
 	}
 }
 
