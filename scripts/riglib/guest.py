@@ -69,7 +69,7 @@ def _init() -> Path:
 
 
 def _script(machine: Machine, role: str, command: Sequence[str]) -> str:
-    """The settings are for scripts/guest/job."""
+    """The settings are for scripts/guest/job, which exports those named RIG_*."""
     variables = {"RIG_KERNEL": machine.kernel}
     if role:
         peer = "b" if role == "a" else "a"
@@ -80,8 +80,7 @@ def _script(machine: Machine, role: str, command: Sequence[str]) -> str:
     driver = "e1000e" if machine.nic == "e1000e" else "virtio_net"
     columns, rows = shutil.get_terminal_size()
     return initramfs.job(Path("/skiff/scripts/guest/init"), {
-        **{f"export {name}": value for name, value in variables.items()},
-        "driver": driver, "columns": columns, "rows": rows, "command": command})
+        **variables, "driver": driver, "columns": columns, "rows": rows, "command": command})
 
 
 def run(machine: Machine, command: Sequence[str], timeout: float, printer: Printer,
