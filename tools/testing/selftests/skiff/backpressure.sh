@@ -48,6 +48,37 @@ act_discard_held()
 	on a tc qdisc replace dev "${NIC[a]}" parent 1:2 handle 7: pfifo
 }
 
+act_plug()
+{
+	on a tc qdisc replace dev "${NIC[a]}" parent 1:2 handle 7: plug limit 10000000
+}
+
+nic_drops()
+{
+	ip_on a -stats link show "${NIC[a]}" | awk '$1 == "TX:" { getline; print $4 }'
+}
+
+# unplug DROPS: how many packets the NIC must be spared.
+unplug()
+{
+	local before
+
+	before=$(nic_drops)
+	on a tc qdisc change dev "${NIC[a]}" parent 1:2 handle 7: plug release_indefinite
+	wait_for says 'backlog 0b' qdisc_statistics parent 1:2
+	wait_for says "^$((before + $1))\$" nic_drops
+}
+
+act_unplug_and_drop()
+{
+	unplug 1
+}
+
+act_unplug_and_send()
+{
+	unplug 0
+}
+
 act_expect_held()
 {
 	says 'backlog [1-9]' qdisc_statistics parent 1:2
@@ -112,4 +143,8 @@ check "a flush waits for the pages" held flush_waits
 check "deregistration waits for the pages" held deregistration_waits
 check "destroying the QP waits for the pages" held destruction_waits
 check "none of those waits for ever" held waits_are_bounded
-check "nor does removing the link" held removal
+check "a packet that outlasts a flush is dropped" held stale_after_flush
+check "a packet that outlasts its region is dropped" held stale_after_deregistration
+check "a packet that outlasts its QP is dropped" held stale_after_destruction
+check "a packet that is only late is sent" held late_but_wanted
+check "removing the link does not wait for ever" held removal

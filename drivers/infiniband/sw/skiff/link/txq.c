@@ -390,6 +390,19 @@ void skiff_txq_dictate(struct skiff_txq *txq, u32 limit)
 	txq_set_limit(txq, limit);
 }
 
+/* The stack counts the drop as the NIC's. */
+static __maybe_unused struct sk_buff *txq_validate_xmit(struct sock *sk, struct net_device *ndev,
+							struct sk_buff *skb)
+{
+	const struct ubuf_info *ubuf = skb_zcopy(skb);
+
+	if (!ubuf || !container_of(ubuf->ops, struct skiff_ubuf_ops, ops)->is_stale(ubuf))
+		return skb;
+
+	kfree_skb(skb);
+	return NULL;
+}
+
 static void txq_destruct(struct sock *sk)
 {
 	skiff_unload_allow();
@@ -409,6 +422,9 @@ static struct skiff_txq *txq_create(void)
 	sock_set_flag(sk, SOCK_RCU_FREE);
 	sk->sk_write_space = txq_write_space;
 	sk->sk_destruct = txq_destruct;
+#ifdef CONFIG_SOCK_VALIDATE_XMIT /* which a build outside the kernel's tree cannot select */
+	sk->sk_validate_xmit_skb = txq_validate_xmit;
+#endif
 
 	txq = container_of(sk, struct skiff_txq, inet.sk);
 	txq->limit = INITIAL_LIMIT;

@@ -35,6 +35,17 @@ struct skiff_txq_waiter {
 	void (*wake)(struct skiff_txq_waiter *waiter);
 };
 
+/**
+ * struct skiff_ubuf_ops - what the ubuf_info of a train with attached pages must have
+ * @ops: the stack's part
+ * @is_stale: might the pages have other contents by the time that the NIC reads them? Asked
+ *	as the train leaves a qdisc, with bottom halves off; if so it is dropped.
+ */
+struct skiff_ubuf_ops {
+	struct ubuf_info_ops ops;
+	bool (*is_stale)(const struct ubuf_info *ubuf);
+};
+
 /* Returns 0 while the waiter is still in line. Else it is out of it, and may join again. */
 static inline u32 skiff_txq_take_quantum(struct skiff_txq_waiter *waiter)
 {

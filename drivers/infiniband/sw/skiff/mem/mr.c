@@ -178,7 +178,7 @@ static int mr_invalidate(struct skiff_mr *mr)
 	if (atomic_read(&mr->mw_count))
 		return -EBUSY;
 
-	mr->rights.state = SKIFF_KEY_INVALID;
+	WRITE_ONCE(mr->rights.state, SKIFF_KEY_INVALID); /* for skiff_mr_is_gone() */
 	return 0;
 }
 

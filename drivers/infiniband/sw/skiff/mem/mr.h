@@ -235,6 +235,12 @@ static inline struct skiff_reg_wr skiff_mr_reg_wr(const struct ib_reg_wr *wr)
 				       wr->key, wr->access };
 }
 
+/* Has the deregistration of a user's MR begun? For a holder of a reference, without the lock. */
+static inline bool skiff_mr_is_gone(const struct skiff_mr *mr)
+{
+	return READ_ONCE(mr->rights.state) == SKIFF_KEY_INVALID;
+}
+
 /* A train takes pages of a valid MR, whose lock is held. skiff_mr_put() ends that. */
 static inline void skiff_mr_lend(struct skiff_mr *mr)
 {

@@ -6,7 +6,8 @@
  * first copy, or the peer may lie. So such a train has a ubuf_info, as with MSG_ZEROCOPY,
  * and a WQE completes only once that has been released. Success waits for as long as it
  * takes. A qdisc cannot be made to give an skb back, so a QP in error, a reset and a
- * deregistration give up after SKIFF_ZEROCOPY_PATIENCE.
+ * deregistration give up after SKIFF_ZEROCOPY_PATIENCE. The txq then drops the train as
+ * it leaves the qdisc, so that the buffer's later contents are not sent.
  *
  * Payloads are copied instead while the NIC's queue is not draining, and for a second
  * after attaching has proved a loss: the stack copied the pages anyway, as it does for
@@ -18,6 +19,8 @@
 
 #define MAX_TRAIN_AGE	(HZ / 10)
 #define PAUSE		HZ
+/* The NIC has the rest of the patience to send a train that was let through. */
+#define STALE_AGE	(SKIFF_ZEROCOPY_PATIENCE / 2)
 
 static struct skiff_zerocopy_train *zerocopy_train(struct skiff_zerocopy *zerocopy, u32 index)
 {
@@ -48,8 +51,18 @@ static void zerocopy_complete(struct sk_buff *skb, struct ubuf_info *ubuf, bool 
 	skiff_qp_put(qp);
 }
 
-static const struct ubuf_info_ops zerocopy_ops = {
-	.complete = zerocopy_complete,
+static bool zerocopy_is_stale(const struct ubuf_info *ubuf)
+{
+	const struct skiff_zerocopy_train *train =
+		container_of(ubuf, struct skiff_zerocopy_train, ubuf);
+
+	return time_after(jiffies, train->sent_at + STALE_AGE) &&
+	       (READ_ONCE(train->abandoned) || skiff_mr_is_gone(train->mr));
+}
+
+static const struct skiff_ubuf_ops zerocopy_ops = {
+	.ops.complete = zerocopy_complete,
+	.is_stale = zerocopy_is_stale,
 };
 
 /**
@@ -110,7 +123,7 @@ struct ubuf_info *skiff_zerocopy_begin(struct skiff_qp *qp, struct skiff_mr *mr)
 	zerocopy->recalled = false;
 	*train = (struct skiff_zerocopy_train) {
 		.ubuf = {
-			.ops = &zerocopy_ops,
+			.ops = &zerocopy_ops.ops,
 			.refcnt = REFCOUNT_INIT(1),
 			.flags = SKBFL_ZEROCOPY_FRAG | SKBFL_DONT_ORPHAN,
 		},
@@ -160,11 +173,12 @@ static bool zerocopy_all_released(const struct skiff_zerocopy *zerocopy)
 }
 
 /**
- * skiff_zerocopy_recall() - have a stream give a QP's pages back
- * @qp: which has failed, is being reset, or has sent from an MR that is being deregistered
+ * skiff_zerocopy_recall() - keep the later contents of a QP's pages from being sent
+ * @qp: which has failed or is being reset; on a stream also one that has sent from an MR
+ *	that is being deregistered
  *
- * A peer that stops reading could else keep them in the stream for longer than we wait, and
- * then get their later contents. The wait begins anew, so that it outlasts the recall.
+ * A qdisc, or a stream whose peer stops reading, may keep them for longer than we wait.
+ * A stream gives them back, and the wait begins anew so that it outlasts that.
  *
  * Context: the QP's owner.
  */
@@ -173,11 +187,16 @@ void skiff_zerocopy_recall(struct skiff_qp *qp)
 	struct skiff_zerocopy *zerocopy = &qp->zerocopy;
 	struct skiff_port *port = &qp->dev->port;
 
-	if (!skiff_port_is_stream(port) || !qp->reliable || zerocopy->recalled ||
-	    zerocopy_all_released(zerocopy))
+	if (!qp->reliable || zerocopy->recalled || zerocopy_all_released(zerocopy))
 		return;
 
 	zerocopy->recalled = true;
+	if (!skiff_port_is_stream(port)) {
+		for (unsigned int i = 0; i < ARRAY_SIZE(zerocopy->trains); i++)
+			WRITE_ONCE(zerocopy->trains[i].abandoned, true);
+		return;
+	}
+
 	zerocopy_train(zerocopy, zerocopy->tail - 1)->sent_at = jiffies;
 	port->ops->recall(port, &qp->path);
 }

@@ -17,6 +17,7 @@ struct skiff_zerocopy_train {
 	struct skiff_mr *mr;		/* likewise, and NULL from then on */
 	u32 wqe;			/* the index of the first WQE whose pages they are */
 	bool copied;			/* the stack has copied them */
+	bool abandoned;			/* the QP has since failed or been reset */
 	unsigned long sent_at;		/* jiffies */
 };
 
@@ -25,7 +26,7 @@ struct skiff_zerocopy {
 	u32 head;			/* the oldest train that completions wait for; not masked */
 	u32 tail;
 	bool waiting;			/* a completion waits, so a release must run the QP */
-	bool recalled;			/* the link has been asked for the latest train */
+	bool recalled;			/* the latest train has been recalled */
 	bool wanted_back;		/* a deregistration asks the owner for a recall */
 	unsigned long paused_until;	/* jiffies before which payloads are copied; or 0 */
 	struct skiff_zerocopy_train trains[SKIFF_MAX_ZEROCOPY_TRAINS];

@@ -22,15 +22,20 @@ static struct qp *patient_pair(void)
 	return qp;
 }
 
-static struct op post_held(struct qp *qp, unsigned int delay_ms)
+static struct op post_attached(struct qp *qp)
 {
 	struct op op = op_fresh(qp, IBV_WR_RDMA_WRITE, LEN);
 	uint64_t before = attached();
 
-	act("delay %u", delay_ms);
 	op_post(qp, &op);
 	wait_until(attached() == before + LEN);
 	return op;
+}
+
+static struct op post_held(struct qp *qp, unsigned int delay_ms)
+{
+	act("delay %u", delay_ms);
+	return post_attached(qp);
 }
 
 /* Let a retransmission overtake the first copy, and be acknowledged. */
@@ -125,6 +130,53 @@ TEST_CASE(zerocopy, deregistration_waits, 0)
 TEST_CASE(zerocopy, destruction_waits, 0)
 {
 	waits_for_the_packet(destroy);
+}
+
+/* The ICRC was taken before, so the peer would count later contents as a bad one. */
+static void outlasts_the_wait(void (*verb)(struct qp *qp, struct op *op))
+{
+	uint64_t bad = end_counter(end_b, "rx_bad_icrc");
+	struct qp *qp = patient_pair();
+	struct op op;
+
+	act("plug");
+	op = post_attached(qp);
+	buf_forget(op.remote.at->buf);
+	verb(qp, &op);
+	buf_randomize(op.local.at->buf, 0, op.local.at->buf->len);
+	act("unplug_and_drop");
+	linger();
+	check_eq(end_counter(end_b, "rx_bad_icrc"), bad);
+}
+
+TEST_CASE(zerocopy, stale_after_flush, 0)
+{
+	outlasts_the_wait(flush);
+}
+
+TEST_CASE(zerocopy, stale_after_deregistration, 0)
+{
+	outlasts_the_wait(deregister);
+}
+
+TEST_CASE(zerocopy, stale_after_destruction, 0)
+{
+	outlasts_the_wait(destroy);
+}
+
+/* While the QP and the region stand, a packet is good however long it was held. */
+TEST_CASE(zerocopy, late_but_wanted, 0)
+{
+	struct qp *qp = patient_pair();
+	double start;
+	struct op op;
+
+	act("plug");
+	op = post_attached(qp);
+	start = now();
+	wait_until(now() > start + 2);
+	act("unplug_and_send");
+	op_finish(qp, &op);
 }
 
 /* The train outlives its QP, its region and its device. */
