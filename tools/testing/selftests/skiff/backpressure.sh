@@ -43,6 +43,11 @@ act_delay()
 	on a tc qdisc change dev "${NIC[a]}" parent 1:2 netem limit 1000 delay "$1ms"
 }
 
+act_bypass()
+{
+	on a tc filter delete dev "${NIC[a]}" parent 1:
+}
+
 act_discard_held()
 {
 	on a tc qdisc replace dev "${NIC[a]}" parent 1:2 handle 7: pfifo
@@ -58,15 +63,20 @@ nic_drops()
 	ip_on a -stats link show "${NIC[a]}" | awk '$1 == "TX:" { getline; print $4 }'
 }
 
-# unplug DROPS: how many packets the NIC must be spared.
+# drained DROPS
+drained()
+{
+	[[ $(qdisc_statistics parent 1:2) == *'backlog 0b'* ]] && (($(nic_drops) == $1))
+}
+
+# unplug DROPS: how many packets must be dropped on their way out.
 unplug()
 {
 	local before
 
 	before=$(nic_drops)
 	on a tc qdisc change dev "${NIC[a]}" parent 1:2 handle 7: plug release_indefinite
-	wait_for says 'backlog 0b' qdisc_statistics parent 1:2
-	wait_for says "^$((before + $1))\$" nic_drops
+	wait_for drained $((before + $1))
 }
 
 act_unplug_and_drop()

@@ -43,7 +43,7 @@ static void overtake(const struct op *op)
 {
 	uint64_t received = end_counter(end_a, "rx_packets");
 
-	act("delay 0");
+	act("bypass");
 	wait_until(end_counter(end_a, "rx_packets") > received);
 	op_apply(op);
 	linger();
@@ -132,7 +132,10 @@ TEST_CASE(zerocopy, destruction_waits, 0)
 	waits_for_the_packet(destroy);
 }
 
-/* The ICRC was taken before, so the peer would count later contents as a bad one. */
+/*
+ * The ICRC was taken before, so the peer would count later contents as a bad one. The request
+ * is acknowledged first, or its retransmission would fail the QP after a deregistration.
+ */
 static void outlasts_the_wait(void (*verb)(struct qp *qp, struct op *op))
 {
 	uint64_t bad = end_counter(end_b, "rx_bad_icrc");
@@ -141,7 +144,7 @@ static void outlasts_the_wait(void (*verb)(struct qp *qp, struct op *op))
 
 	act("plug");
 	op = post_attached(qp);
-	buf_forget(op.remote.at->buf);
+	overtake(&op);
 	verb(qp, &op);
 	buf_randomize(op.local.at->buf, 0, op.local.at->buf->len);
 	act("unplug_and_drop");
