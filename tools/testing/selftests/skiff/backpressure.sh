@@ -53,9 +53,13 @@ act_discard_held()
 	on a tc qdisc replace dev "${NIC[a]}" parent 1:2 handle 7: pfifo
 }
 
+# A delay in front orphans the packets. Else they would fill the txq, and no probe could follow.
 act_plug()
 {
-	on a tc qdisc replace dev "${NIC[a]}" parent 1:2 handle 7: plug limit 10000000
+	on a tc -batch - <<-END
+	qdisc replace dev ${NIC[a]} parent 1:2 handle 7: netem delay 1us
+	qdisc add dev ${NIC[a]} parent 7:1 handle 8: plug limit 10000000
+	END
 }
 
 nic_drops()
@@ -75,7 +79,7 @@ unplug()
 	local before
 
 	before=$(nic_drops)
-	on a tc qdisc change dev "${NIC[a]}" parent 1:2 handle 7: plug release_indefinite
+	on a tc qdisc change dev "${NIC[a]}" parent 7:1 handle 8: plug release_indefinite
 	wait_for drained $((before + $1))
 }
 
