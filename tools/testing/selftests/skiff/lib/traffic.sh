@@ -76,9 +76,10 @@ cm_ping()
 
 # client_came_early REPORT: with -R, perftest's server listens a second time only after it has
 # told the client to connect. If the client is faster it is refused, and crashes as it tries again.
+# "No listener" is IB_CM_REJ_INVALID_SERVICE_ID for RC, and IB_SIDR_UNSUPPORTED for UD.
 client_came_early()
 {
-	[[ $1 == *'EVENT_REJECTED; error: 8.'* ]]
+	[[ $1 == *'EVENT_REJECTED; error: 8.'* || $1 == *'EVENT_UNREACHABLE; error: 1.'* ]]
 }
 
 # perftest TOOL [OPTION...]: from a to b. It compares no data, but must report.
