@@ -86,10 +86,21 @@ rounds_exceed()
 	(($(wc -l <"$TMP/rounds") > $1))
 }
 
+# svcrdma neither answers nor frees a connection request that comes after its threads have
+# ended and before its listener is closed. So the client is held back for that moment.
+restart_nfsd()
+{
+	on a tc qdisc add dev "${NIC[a]}" root plug limit 10000000
+	at b stop_nfsd
+	on a tc qdisc delete dev "${NIC[a]}" root
+	at b start_nfsd
+}
+
 server_restart()
 {
 	local dir=restart$1 restarts=1 load
 
+	need tc
 	! soaking || restarts=$((2 * LENGTH))
 	mount_nfs "$1" rdma
 	mkdir "$TMP/$dir" "$MOUNT/$dir"
@@ -101,8 +112,7 @@ server_restart()
 
 	wait_for rounds_exceed 0
 	while ((restarts--)); do
-		at b stop_nfsd
-		at b start_nfsd
+		restart_nfsd
 		wait_for rounds_exceed $(($(wc -l <"$TMP/rounds") + 1))
 	done
 	touch "$TMP/stop"
