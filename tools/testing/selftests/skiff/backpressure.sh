@@ -73,24 +73,14 @@ drained()
 	[[ $(qdisc_statistics parent 1:2) == *'backlog 0b'* ]] && (($(nic_drops) == $1))
 }
 
-# unplug DROPS: how many packets must be dropped on their way out.
-unplug()
+# act_unplug DROPS: how many packets must be dropped on their way out.
+act_unplug()
 {
 	local before
 
 	before=$(nic_drops)
 	on a tc qdisc change dev "${NIC[a]}" parent 7:1 handle 8: plug release_indefinite
 	wait_for drained $((before + $1))
-}
-
-act_unplug_and_drop()
-{
-	unplug 1
-}
-
-act_unplug_and_send()
-{
-	unplug 0
 }
 
 act_expect_held()

@@ -98,7 +98,10 @@ static void sends_when_atomic_allocations_fail(struct kunit *test)
 	wr.sg_list = &sge;
 	wr.num_sge = 1;
 
-	/* Most of it while other tasks can run, and the rest while none can. */
+	/*
+	 * Most of it while other tasks can run, without waking kswapd, which would give
+	 * memory back meanwhile. The rest while none can.
+	 */
 	hog_pages(&pages, 0, SPARE_PAGES);
 	local_bh_disable();
 	hog_pages(&pages, GFP_ATOMIC, 0);

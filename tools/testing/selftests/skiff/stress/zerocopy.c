@@ -147,7 +147,7 @@ static void outlasts_the_wait(void (*verb)(struct qp *qp, struct op *op))
 	overtake(&op);
 	verb(qp, &op);
 	buf_randomize(op.local.at->buf, 0, op.local.at->buf->len);
-	act("unplug_and_drop");
+	act("unplug 1");
 	linger();
 	check_eq(end_counter(end_b, "rx_bad_icrc"), bad);
 }
@@ -178,7 +178,7 @@ TEST_CASE(zerocopy, late_but_wanted, 0)
 	op = post_attached(qp);
 	start = now();
 	wait_until(now() > start + 2);
-	act("unplug_and_send");
+	act("unplug 0");
 	op_finish(qp, &op);
 }
 
